@@ -1,0 +1,35 @@
+from snakemake.utils import min_version
+
+from gpuperf.pipeline.project import Project
+
+min_version("9.0")
+
+# gpuperf reads config.yaml and any --configfile itself, to name the file in its messages.
+project = Project(
+    workflow.config_settings.configfiles, workflow.config_settings.config
+)
+
+
+report: "workflow/report/workflow.rst"
+
+
+wildcard_constraints:
+    run="[^/]+",
+
+
+rule all:
+    input:
+        lambda wildcards: f"reports/{project.sweep.run}/.passed",
+    default_target: True
+
+
+include: "workflow/rules/measure.smk"
+include: "workflow/rules/report.smk"
+
+
+onstart:
+    project.begin()
+
+
+onerror:
+    project.name_faults()

@@ -1,0 +1,65 @@
+# The default sweep. docs/config.md describes every key.
+run: auto # folder name; auto is the device's short name: h100, cpu
+device: auto # auto | cuda | cuda:1 | cpu
+repeats: 1 # independent jobs per point
+timeout_s: 120 # for one call of a contender
+seed: 0
+
+timing: # a row's sampling stops when
+  precision: 0.005 # its median's 95% interval is this tight,
+  budget_s: 0.2 # or it has had this much time,
+  min_samples: 10 # but not before this many samples,
+  limit_s: 2 # unless those would take longer than this
+
+cpu: # with no GPU, the host's BLAS and LAPACK are measured
+  max_gflop: 2.5 # larger points are skipped
+  threads: 1
+
+sweep: # an axis takes one value or a list
+  - operation: sgemm
+    sizes: {start: 256, stop: 6144, step: 256} # stop included; or a list: [1000, 35x79x19]
+    trans: NN # N, T or C for each operand
+    alpha: 1
+    beta: 0
+    launch: queued # queued | graph | eager
+    cache: cold # cold | hot
+    slow_max_size: 2048 # where ladder steps 1 to 4 stop
+
+  - operation: batched_gemm
+    dtype: float64
+    batch: 1024
+    sizes: {start: 8, stop: 256, factor: 2}
+    streams: [1, 2, 8, 32]
+    launch: [eager, graph]
+
+  - operation: batched_gemm
+    dtype: complex128
+    batch: 100
+    sizes: {start: 16, stop: 1024, factor: 2}
+    streams: [1, 2, 8, 32]
+    launch: [eager, graph]
+
+  - operation: geqrf
+    dtype: complex128
+    sizes:
+      - 1024x128
+      - 8192x128
+      - 65536x32
+      - 65536x128
+      - 262144x64
+      - 1048576x32
+      - 1048576x128
+      - 16384x512
+      - 2048x2048
+      - 4096x4096
+
+  - operation: memory
+    sizes: [1000, 2000, 4000]
+    contenders: [pageable, pinned, mapped]
+
+contenders: [] # your own: see docs/own-kernels.md
+
+report: # changing this measures nothing: see docs/figures.md
+  style: ieee # ieee | acm | slides
+  figures: []
+  tables: []

@@ -1,0 +1,23 @@
+"""Check GPU linear algebra, and time it beside the vendor's.
+
+The names here are the Python API; docs/python.md describes them.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from gpuperf.errors import UsageError
+
+if TYPE_CHECKING:
+    from gpuperf.api import figure, load_runs, load_samples, measure
+
+__version__ = "0.1.0"
+__all__ = ["UsageError", "figure", "load_runs", "load_samples", "measure"]
+
+
+def __getattr__(name: str) -> Any:
+    """The API needs pandas, which planning and jobs must not pay for."""
+    if name not in __all__:
+        raise AttributeError(f"module 'gpuperf' has no attribute {name!r}")
+    from gpuperf import api
+
+    return getattr(api, name)

@@ -1,0 +1,13 @@
+"""What each arithmetic may lose."""
+
+# The relative error of cutting an input down to this format, by truncation at worst.
+INPUT_ERROR = {"fp64": 0.0, "fp32": 2.0**-23, "tf32": 2.0**-10, "fp16": 2.0**-10, "bf16": 2.0**-7}
+
+
+def unit_roundoff(arithmetic: str, native: str) -> float:
+    """Of the sums, which every arithmetic below FP32 still keeps in FP32."""
+    return 2.0**-53 if arithmetic == native == "fp64" else 2.0**-24
+
+
+def input_error(arithmetic: str, native: str) -> float:
+    return INPUT_ERROR[arithmetic] if INPUT_ERROR[arithmetic] > INPUT_ERROR[native] else 0.0

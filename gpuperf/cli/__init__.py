@@ -1,0 +1,50 @@
+"""The `gpuperf` command. Exit status: 0 fine, 1 a wrong or failed result, 2 bad usage or input."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gpuperf import __version__
+from gpuperf.cli import doctor, project, run
+from gpuperf.errors import UsageError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(project.init)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
+    project.sweep
+)
+app.command()(run.run)
+app.command()(project.report)
+app.command("list")(project.list_contenders)
+app.command()(doctor.doctor)
+app.command()(project.schema)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Check GPU linear algebra, and time it beside the vendor's."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="gpuperf")
+    except UsageError as error:
+        print(f"gpuperf: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,101 @@
+"""The commands around a sweep: init, sweep, report, list and schema."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuperf.config import load
+from gpuperf.config.model import Config
+from gpuperf.errors import UsageError
+from gpuperf.measuring.supervisor import python_path
+from gpuperf.registry import OPERATIONS
+
+
+def init(
+    file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("config.yaml"),
+) -> None:
+    """Write the default config, with its comments."""
+    target = file / "config.yaml" if file.is_dir() else file
+    try:
+        with target.open("xb") as written:
+            written.write((load.WORKFLOW_ROOT / "config.yaml").read_bytes())
+    except FileExistsError:
+        raise UsageError(f"{target} exists already; name another file, or remove it.") from None
+    except OSError as error:
+        raise UsageError(f"{target}: {error.strerror}") from None
+    print(f"Wrote {target}. Edit it, then run: gpuperf sweep")
+
+
+def sweep(context: typer.Context) -> None:
+    """Run the sweep and its report in this folder.
+
+    Arguments go to Snakemake: `--config preset=quick`, `--configfile FILE`, `--dry-run`, `paper`.
+    """
+    given = context.args
+    has_cores = any(re.match(r"--cores|--jobs|-[cj](\d*|all)$", argument) for argument in given)
+    cores = [] if has_cores else ["--cores", "1"]
+    command = ["snakemake", *cores, "--snakefile", str(load.WORKFLOW_ROOT / "Snakefile"), *given]
+    # In place of this process, so that a signal meant for the sweep reaches it.
+    environment = os.environ | {"PYTHONPATH": python_path()}
+    os.execve(sys.executable, [sys.executable, "-P", "-m", *command], environment)
+
+
+def report(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN_DIR...", help="Such as results/h100.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The report's folder.")],
+    config: Annotated[
+        Path | None, typer.Option(help="Take `report:` from this file, not from the first run.")
+    ] = None,
+    style: Annotated[str | None, typer.Option(help="ieee, acm or slides.")] = None,
+) -> None:
+    """Make tables, figures and HTML from stored results. Needs no GPU."""
+    from gpuperf.report.build import build_report, stored_settings
+    from gpuperf.report.runs import load_results
+
+    results = load_results(runs)
+    layers = [load.read_layer(config) if config else stored_settings(results)]
+    layers += [load.Layer("--style", {"report": {"style": style}})] if style else []
+    faults = build_report(results, output, load.report_settings(layers))
+    print(faults, end="", file=sys.stderr)
+    print(f"Report: {output / 'index.html'}")
+    raise typer.Exit(1 if faults else 0)
+
+
+def list_contenders(
+    config: Annotated[Path | None, typer.Option(help="Also list this file's contenders.")] = None,
+) -> None:
+    """Name the operations, their axes and their contenders."""
+    loaded = load.load([load.default_layer(), *([load.read_layer(config)] if config else [])])
+    for operation in OPERATIONS.values():
+        print(f"{operation.name}: {operation.summary}")
+        streams = ["streams"] * any(contender.streamed for contender in operation.contenders)
+        print(f"  dtypes: {', '.join(operation.dtypes)}")
+        print(f"  axes: {', '.join([*operation.axes, *streams])}")
+        for contender in operation.contenders:
+            notes = [
+                contender.origin,
+                "CPU" if contender.device == "cpu" else "GPU",
+                *["baseline"] * (contender.name in operation.baselines.values()),
+                *filter(None, [contender.arithmetic]),
+                *["only when named"] * contender.opt_in,
+            ]
+            step = "" if contender.step is None else contender.step
+            print(f"  {step:>3} {contender.name:<18} {', '.join(notes)}")
+        for own in loaded.config.contenders:
+            if own.operation == operation.name:
+                print(f"      {own.name:<18} user, {own.python or own.cuda or own.library}")
+        print()
+
+
+def schema() -> None:
+    """Print the config's JSON Schema."""
+    described = Config.model_json_schema()
+    # A file is laid over the default config, and so may leave out any key.
+    del described["required"]
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    print(json.dumps(dialect | described, indent=1))

@@ -1,0 +1,76 @@
+"""The `report` section: the page style, and a user's own figures and tables."""
+
+from functools import partial
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from gpuperf.config import values
+from gpuperf.config.values import Section, Text, Texts, axis, choice, pick
+from gpuperf.points import POINT_COLUMNS
+from gpuperf.registry import OPERATIONS
+
+STYLES = ("ieee", "acm", "slides")
+# Columns of the summary that say what was measured, and those that say what came out.
+KEYS = (
+    *("run", "device", *POINT_COLUMNS, "size", "shape"),
+    *("contender", "origin", "arithmetic", "streams", "launch", "cache"),
+)
+MEASURES = ("gflops", "time_s", "speedup", "error", "roofline_share")
+
+Key = Annotated[str, choice("column", KEYS)]
+Keys = Annotated[tuple[str, ...], axis(partial(pick, "column", names=KEYS))]
+
+
+class View(Section):
+    """A table, or what a figure shows."""
+
+    name: Text = Field(min_length=1, max_length=80)
+    operation: Annotated[str, choice("operation", OPERATIONS)]
+    filter: dict[Key, Texts] = Field({}, description="Keep rows with one of these values")
+    x: Key = "size"
+    y: Annotated[str, choice("measure", MEASURES)] = "gflops"
+    series: Keys = ("contender",)
+    panels: Keys = ()
+    labels: dict[Text, Text] = Field({}, description="Text for x, y, or any series or panel")
+    caption: Text = ""
+
+    @field_validator("filter")
+    @classmethod
+    def _dtype_spelling(cls, given: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        if "dtype" not in given:
+            return given
+        return given | {"dtype": tuple(map(values.dtype, given["dtype"]))}
+
+
+def _width(value: object) -> str | float:
+    if not str(value).strip()[:1].isdigit():
+        return pick("width", value, ("column", "page"))
+    if not 2 <= (inches := values.number(str(value).removesuffix("in"))) <= 20:
+        raise ValueError(f"found {value}; use column, page, or 2 to 20 (inches)")
+    return inches
+
+
+class FigureView(View):
+    """A figure of your own."""
+
+    kind: Annotated[str, choice("kind", ("line", "bar"))] = "line"
+    width: Annotated[str | float, BeforeValidator(_width)] = "column"
+    x_scale: Annotated[str, choice("scale", ("auto", "linear", "log"))] = "auto"
+    y_scale: Annotated[str, choice("scale", ("auto", "linear", "log"))] = "auto"
+
+
+class ReportSettings(Section):
+    """Changing these never measures anything."""
+
+    style: Annotated[str, choice("style", STYLES)] = "ieee"
+    figures: Annotated[tuple[FigureView, ...], BeforeValidator(values.as_list)] = ()
+    tables: Annotated[tuple[View, ...], BeforeValidator(values.as_list)] = ()
+
+    @field_validator("figures", "tables")
+    @classmethod
+    def _distinct_names(cls, views: tuple[View, ...]) -> tuple[View, ...]:
+        names = [view.name for view in views]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two have the name {twice[0]!r}; rename one")
+        return views

@@ -1,0 +1,95 @@
+"""One entry of `sweep`: an operation and the values of its axes."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from gpuperf.config import values
+from gpuperf.config.values import Count, Number, Section, axis, choice, pick
+from gpuperf.points import CACHES, INPUTS, LAUNCHES, Point
+from gpuperf.registry import OPERATIONS
+
+_POINT_AXES = ("batch", "trans", "alpha", "beta", "input")
+_MOST_STREAMS = 1024
+_SCALAR_RANGE = (1e-20, 1e20)
+
+
+def _trans(value: object) -> str:
+    if not re.fullmatch("[NTC]{2}", letters := str(value).strip().upper()):
+        raise ValueError(f"found {value!r}; give N, T or C for each operand, such as NN or TN")
+    return letters
+
+
+def _scalar(value: object) -> float:
+    low, high = _SCALAR_RANGE
+    if (parsed := values.number(value)) and not low <= abs(parsed) <= high:
+        raise ValueError(f"found {value}; use 0, or a magnitude from {low:g} to {high:g}")
+    return parsed
+
+
+def _streams(value: object) -> int:
+    if (parsed := values.count(value)) > _MOST_STREAMS:
+        raise ValueError(f"found {value}; use at most {_MOST_STREAMS} streams")
+    return parsed
+
+
+class SweepEntry(Section):
+    """An operation and its axes. An axis takes one value or a list."""
+
+    operation: Annotated[str, choice("operation", OPERATIONS)]
+    sizes: Annotated[
+        tuple[tuple[int, ...], ...], BeforeValidator(values.sizes, json_schema_input_type=Any)
+    ] = Field(description="N, MxNxK (MxN for QR), {start, stop, step or factor}, or a list")
+    dtype: Annotated[tuple[str, ...], axis(values.dtype)] = ()
+    batch: Annotated[tuple[int, ...], axis(values.count)] = ()
+    trans: Annotated[tuple[str, ...], axis(_trans)] = ()
+    alpha: Annotated[tuple[float, ...], axis(_scalar)] = ()
+    beta: Annotated[tuple[float, ...], axis(_scalar)] = ()
+    input: Annotated[tuple[str, ...], axis(partial(pick, "input", names=INPUTS))] = ()
+    streams: Annotated[tuple[int, ...], axis(_streams)] = (1, 2, 8, 32)
+    launch: Annotated[tuple[str, ...], axis(partial(pick, "launch", names=LAUNCHES))] = ()
+    cache: Annotated[tuple[str, ...], axis(partial(pick, "cache", names=CACHES))] = ("cold",)
+    contenders: Annotated[tuple[str, ...], axis(values.text)] = Field(
+        (), description="Default: all that the device has. The baseline always runs."
+    )
+    slow_max_size: Count = Field(2048, description="Where ladder steps 1 to 4 stop, unless named")
+    sustained_s: Number = Field(0, ge=0, description="Seconds of back-to-back calls for each row")
+
+    @model_validator(mode="after")
+    def _fits_the_operation(self) -> Self:
+        operation = OPERATIONS[self.operation]
+        has = {*operation.axes, *["streams"] * any(c.streamed for c in operation.contenders)}
+        for name in sorted(self.model_fields_set & {*_POINT_AXES, "streams"} - has):
+            raise ValueError(f"{operation.name} has no axis `{name}`; remove that key")
+        for dtype in set(self.dtype) - set(operation.dtypes):
+            known = ", ".join(operation.dtypes)
+            raise ValueError(f"dtype: {operation.name} does not take {dtype}; use {known}")
+        for size in self.sizes:
+            if len(size) not in (1, operation.sides):
+                form = "x".join("MNK"[: operation.sides])
+                found = "x".join(map(str, size))
+                raise ValueError(f"sizes: found {found}, but {operation.name} takes N or {form}")
+        if operation.eager_only and set(self.launch) - {"eager"}:
+            raise ValueError(f"launch: {operation.name} is timed by the host; use eager")
+        if 0 < self.sustained_s < 1:
+            raise ValueError("sustained_s: use 1 or more; the energy counter moves every 0.1 s")
+        return self
+
+    def _axes(self) -> dict[str, tuple[Any, ...]]:
+        operation = OPERATIONS[self.operation]
+        given = {name: getattr(self, name) or (usual,) for name, usual in operation.axes.items()}
+        return {"dtype": self.dtype or operation.dtypes[:1], **given}
+
+    def point_count(self) -> int:
+        return len(self.sizes) * math.prod(map(len, self._axes().values()))
+
+    def points(self) -> Iterator[Point]:
+        axes, sides = self._axes(), OPERATIONS[self.operation].sides
+        for *chosen, size in itertools.product(*axes.values(), self.sizes):
+            shape = dict(zip("mnk", size * (sides // len(size)), strict=False))
+            yield Point(self.operation, **(shape | dict(zip(axes, chosen, strict=True))))

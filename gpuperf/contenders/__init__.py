@@ -1,0 +1,1 @@
+"""The three forms in which a contender can be brought: CUDA source, a library, Python."""

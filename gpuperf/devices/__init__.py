@@ -1,0 +1,1 @@
+"""Finding a device, and the CPU and CUDA sides of what a worker needs from one."""

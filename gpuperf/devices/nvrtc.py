@@ -1,0 +1,136 @@
+"""Compile CUDA C++ to a cubin, with a cache on disk. Needs no GPU.
+
+Unlike CuPy's RawKernel, this keeps FP32 subnormals.
+"""
+
+import hashlib
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cuda import pathfinder
+from cuda.bindings import nvrtc
+
+from gpuperf import sources
+from gpuperf.errors import CompileError
+from gpuperf.files import write_atomically
+
+_SHIM = sources.KERNELS / "host_shim.cuh"
+# Host headers that kernels include out of habit. NVRTC gets an empty file for each.
+_HOST_HEADERS = """
+    algorithm array assert.h cassert cfloat chrono climits cmath cstddef cstdint cstdio cstdlib
+    cstring ctime float.h fstream functional inttypes.h iomanip iostream limits.h map math.h
+    memory numeric random sstream stdbool.h stddef.h stdexcept stdint.h stdio.h stdlib.h string
+    string.h sys/time.h time.h unistd.h vector cublas.h cublas_v2.h cublasLt.h cuda.h
+    cuda_profiler_api.h cuda_runtime.h cuda_runtime_api.h curand.h device_launch_parameters.h
+""".split()  # noqa: SIM905
+# These have device versions in libcu++.
+_LIBCUXX_HEADERS = ("limits", "tuple", "type_traits", "utility")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    entry: str  # as C++ names it, with any template arguments
+    options: tuple[str, ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    headers: tuple[Path, ...] = ()  # that it includes; the cache must notice when one changes
+
+
+@dataclass(frozen=True)
+class Binary:
+    cubin: bytes
+    symbol: str
+    parameter_bytes: tuple[int, ...]
+
+
+def version() -> str:
+    return ".".join(map(str, _checked(nvrtc.nvrtcVersion())))
+
+
+def compile_kernel(source: Source, architecture: str) -> Binary:
+    files = (source.path, *source.headers, _SHIM, Path(__file__))
+    key = [[sources.digest([file]) for file in files], repr(source), architecture, version()]
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cached = home / "gpuperf" / hashlib.sha256(json.dumps(key).encode()).hexdigest()
+    try:
+        header, _, cubin = cached.read_bytes().partition(b"\n")
+        symbol, parameter_bytes = json.loads(header)
+        return Binary(cubin, symbol, tuple(parameter_bytes))
+    except (OSError, ValueError):
+        binary = _compile(source, architecture)
+    try:
+        header = json.dumps([binary.symbol, binary.parameter_bytes]).encode()
+        write_atomically(cached, header + b"\n" + binary.cubin)
+    except OSError:
+        pass  # A read-only home only costs the next compilation.
+    return binary
+
+
+def _compile(source: Source, architecture: str) -> Binary:
+    headers = dict.fromkeys(_HOST_HEADERS, "")
+    for name in _LIBCUXX_HEADERS:
+        headers[name] = (
+            f"#include <cuda/std/{name}>\nnamespace std {{ using namespace ::cuda::std; }}\n"
+        )
+    options = [
+        f"--gpu-architecture={architecture}",
+        # Helpers without __device__, such as a constexpr ceil_div, count as device code.
+        "--device-as-default-execution-space",
+        f"--pre-include={_SHIM}",
+        *(f"-I{folder}" for folder in (source.path.parent, *source.include_dirs, *_cuda_headers())),
+        *([] if any("std=" in option for option in source.options) else ["--std=c++17"]),
+        *source.options,
+    ]
+    (program,) = _checked(
+        nvrtc.nvrtcCreateProgram(
+            source.path.read_bytes().removeprefix(b"\xef\xbb\xbf"),
+            os.fsencode(source.path),
+            len(headers),
+            [text.encode() for text in headers.values()],
+            [name.encode() for name in headers],
+        )
+    )
+    try:
+        entry = source.entry.encode()
+        _checked(nvrtc.nvrtcAddNameExpression(program, entry))
+        (result,) = nvrtc.nvrtcCompileProgram(program, len(options), [*map(os.fsencode, options)])
+        if result != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            log = _output(program, "ProgramLog").decode(errors="replace").strip("\0\n ")
+            raise CompileError(f"{source.entry} does not compile: {log or result.name}")
+        symbol = _checked(nvrtc.nvrtcGetLoweredName(program, entry))[0].decode()
+        ptx = _output(program, "PTX").decode(errors="replace")
+        return Binary(_output(program, "CUBIN"), symbol, _parameter_bytes(ptx, symbol, source))
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+def _parameter_bytes(ptx: str, symbol: str, source: Source) -> tuple[int, ...]:
+    signature = re.search(rf"\.entry\s+{re.escape(symbol)}\s*\(([^)]*)\)", ptx)
+    if signature is None:
+        raise CompileError(f"{source.entry} in {source.path} is not a __global__ function")
+    parameters = re.findall(r"\.param\b[^,]*?\.[usbf](\d+)\b[^,\[]*(?:\[(\d+)\])?", signature[1])
+    return tuple(int(bits) // 8 * int(count or 1) for bits, count in parameters)
+
+
+@cache
+def _cuda_headers() -> list[str]:
+    folders = (pathfinder.find_nvidia_header_directory(name) for name in ("cudart", "cccl"))
+    return [folder for folder in folders if folder]
+
+
+def _output(program: Any, kind: str) -> bytes:
+    (size,) = _checked(getattr(nvrtc, f"nvrtcGet{kind}Size")(program))
+    buffer = bytearray(size)
+    _checked(getattr(nvrtc, f"nvrtcGet{kind}")(program, buffer))
+    return bytes(buffer)
+
+
+def _checked(returned: tuple[Any, ...]) -> tuple[Any, ...]:
+    if returned[0] != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+        raise CompileError(f"NVRTC failed with {returned[0].name}")
+    return returned[1:]

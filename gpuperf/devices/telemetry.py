@@ -1,0 +1,64 @@
+"""Readings from NVML. Whatever the card or its driver does not report is None."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pynvml
+
+# Hardware slowdown, software and hardware thermal slowdown, and the external power brake.
+# The ordinary power cap is left out: it comes and goes, and samples carry their own clock.
+_SLOWDOWN_REASONS = 0x08 | 0x20 | 0x40 | 0x80
+
+
+class NvmlTelemetry:
+    def __init__(self, uuid: str | None) -> None:
+        # By UUID, because NVML's indices ignore CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER.
+        try:
+            pynvml.nvmlInit()
+            self._handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+        except pynvml.NVMLError:
+            self._handle = None
+
+    def _read(self, query: Callable[..., Any], *arguments: int) -> Any:
+        if self._handle is None:
+            return None
+        try:
+            return query(self._handle, *arguments)
+        except pynvml.NVMLError:
+            return None
+
+    def max_clock_mhz(self) -> int | None:
+        clock: int | None = self._read(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM)
+        return clock
+
+    def slowed(self) -> bool | None:
+        reasons = self._read(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons)
+        return None if reasons is None else bool(reasons & _SLOWDOWN_REASONS)
+
+    def shared(self) -> bool | None:
+        computing = self._read(pynvml.nvmlDeviceGetComputeRunningProcesses)
+        if not computing:
+            return None  # This process is on the card, so an empty list says nothing.
+        # Counted, not named: in a container NVML's process numbers are not ours.
+        ours = {process.pid for process in computing}
+        drawing = self._read(pynvml.nvmlDeviceGetGraphicsRunningProcesses) or []
+        return len(computing) > 1 or any(process.pid not in ours for process in drawing)
+
+    def energy_j(self) -> float | None:
+        return _thousandths(self._read(pynvml.nvmlDeviceGetTotalEnergyConsumption))
+
+    def settings(self) -> dict[str, Any]:
+        clock = pynvml.nvmlDeviceGetClockInfo
+        return {
+            "sm_clock_mhz": self._read(clock, pynvml.NVML_CLOCK_SM),
+            "max_sm_clock_mhz": self.max_clock_mhz(),
+            "memory_clock_mhz": self._read(clock, pynvml.NVML_CLOCK_MEM),
+            "power_limit_w": _thousandths(self._read(pynvml.nvmlDeviceGetEnforcedPowerLimit)),
+            "temperature_c": self._read(
+                pynvml.nvmlDeviceGetTemperature, pynvml.NVML_TEMPERATURE_GPU
+            ),
+        }
+
+
+def _thousandths(count: int | None) -> float | None:
+    return None if count is None else count / 1000

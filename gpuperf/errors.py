@@ -1,0 +1,47 @@
+"""The errors that users see, and the ways in which a contender loses its time."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """Bad input or an unusable machine. The message is complete without a traceback."""
+
+
+class Refusal(Exception):
+    """Becomes a row with this status, and with the message as its reason."""
+
+    status = "failed"
+
+
+class Unsupported(Refusal):
+    status = "unsupported"
+
+
+class Skipped(Refusal):
+    status = "skipped"
+
+
+class CompileError(Refusal):
+    status = "failed"
+
+
+class Wrong(Refusal):
+    status = "wrong"
+
+
+class Trespass(Wrong):
+    """A write outside the output, after which no memory of the process can be trusted."""
+
+
+class NotQueueable(Exception):
+    """The contender's work cannot wait behind the gate; the message says why."""
+
+
+def unknown(kind: str, found: object, known: Iterable[str]) -> str:
+    """The message for a name that does not exist, with the nearest one that does."""
+    names = list(known)
+    by_folded = {name.casefold(): name for name in names}
+    nearest = difflib.get_close_matches(str(found).casefold(), by_folded, n=1, cutoff=0.5)
+    guess = f"did you mean {by_folded[nearest[0]]!r}? " if nearest else ""
+    return f"unknown {kind} {found!r}; {guess}Choose from: {', '.join(names)}"

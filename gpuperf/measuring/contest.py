@@ -1,0 +1,234 @@
+"""One point on one device: check every contender, time them in turns, and check them again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from statistics import median
+
+from gpuperf.devices.base import Device
+from gpuperf.errors import NotQueueable, Skipped, Trespass, Wrong
+from gpuperf.job import Entry, Job
+from gpuperf.measuring.channel import SETUP_TIMEOUT_S, Channel, Entrant
+from gpuperf.measuring.outcome import Outcome, sample_flags
+from gpuperf.measuring.sampling import ClockWatch, Sample, Series, take_turns
+from gpuperf.measuring.sustained import sustain
+from gpuperf.operations.base import FRESH, MAIN, Call, Finding, Solver
+from gpuperf.points import Mode
+
+_TRACED_SAMPLES = 5
+
+
+@dataclass
+class _Lane:
+    """An entry that is ready to be timed."""
+
+    outcome: Outcome
+    solver: Solver
+    start: Call
+    series: Series = field(init=False)
+
+    @property
+    def entry(self) -> Entry:
+        return self.outcome.entry
+
+
+class Contest:
+    def __init__(self, job: Job, device: Device, channel: Channel) -> None:
+        self.job, self.device, self.channel = job, device, channel
+        self.timer = device.timer
+        self.solvers: dict[Entrant, Solver] = {}
+        self.findings: dict[Entrant, Finding] = {}
+
+    def run(self) -> list[Outcome]:
+        """The outcomes of the entrants that were not dropped on the way."""
+        job = self.job
+        needed, free = job.operation.footprint_bytes(job.point), self.device.free_bytes()
+        if needed > free:
+            reason = (
+                f"needs {needed / 2**30:.1f} GiB with its check; {free / 2**30:.1f} GiB is free"
+            )
+            for entrant in {entry.entrant for entry in job.entries}:
+                self.channel.drop(entrant, Skipped.status, reason)
+            return []
+        self.problem = job.operation.problem(self.device, job.point, job.seed)
+
+        self._load(MAIN)
+        self._bind()
+        self._check_all()
+        lanes, unqueued = self._open_lanes()
+        if self.problem.probes:
+            for case in self.problem.probes:
+                self._load(case)
+                self._check_all()
+            self._load(MAIN)
+        self._time(lanes)
+        self._load(FRESH)
+        for lane in self._alive(lanes):
+            with self.channel.attempt(lane.entry.entrant):
+                lane.solver.check(partial(self._call, lane.start))
+        self.channel.blame(None)
+        outcomes = [lane.outcome for lane in lanes] + unqueued
+        return [one for one in outcomes if one.entry.entrant not in self.channel.dropped]
+
+    def _load(self, case: str) -> None:
+        self.channel.blame(None)
+        self.problem.load(case)
+
+    def _alive(self, lanes: list[_Lane]) -> Iterator[_Lane]:
+        return (lane for lane in lanes if lane.entry.entrant not in self.channel.dropped)
+
+    def _call(self, start: Call) -> None:
+        with self.channel.deadline():
+            start()
+            self.device.synchronize()
+
+    def _bind(self) -> None:
+        for entrant, entry in {entry.entrant: entry for entry in self.job.entries}.items():
+            with self.channel.attempt(entrant), self.channel.deadline(SETUP_TIMEOUT_S):
+                self.solvers[entrant] = self.problem.bind(entry.contender, entry.streams)
+
+    def _check_all(self) -> None:
+        for entrant, solver in self.solvers.items():
+            if entrant not in self.channel.dropped:
+                with self.channel.attempt(entrant):
+                    found = solver.check(partial(self._call, solver.issue))
+                    first = self.findings.setdefault(entrant, found)
+                    self.findings[entrant] = replace(first, flags=first.flags or found.flags)
+
+    def _open_lanes(self) -> tuple[list[_Lane], list[Outcome]]:
+        """Also returns the entries that cannot be queued and have an eager row anyway."""
+        lanes: dict[tuple[Entrant, Mode], _Lane] = {}
+        unqueued: list[Outcome] = []
+        asked = {(entry.entrant, entry.mode) for entry in self.job.entries}
+        baseline = (self.job.baseline or "", 1)
+        baseline_cannot: set[str] = set()
+
+        def add_eager(entry: Entry, reason: str) -> _Lane | None:
+            eager = replace(entry, mode=replace(entry.mode, launch="eager"))
+            key = (entry.entrant, eager.mode)
+            if key in asked or key in lanes:
+                return None
+            solver = self.solvers[entry.entrant]
+            lanes[key] = _Lane(Outcome(eager, reason=reason), solver, solver.issue)
+            return lanes[key]
+
+        # Planning puts the baseline first.
+        for entry in self.job.entries:
+            if entry.entrant in self.channel.dropped:
+                continue
+            with self.channel.attempt(entry.entrant):
+                try:
+                    if entry.mode.launch in baseline_cannot:
+                        raise NotQueueable("the baseline cannot be")
+                    start = self._launcher(entry)
+                    solver = self.solvers[entry.entrant]
+                    lanes[entry.entrant, entry.mode] = _Lane(Outcome(entry), solver, start)
+                except NotQueueable as cause:
+                    why = f"not timed in {entry.mode.launch} mode: {cause}"
+                    if lane := add_eager(entry, why):
+                        lane.outcome.flags.append("not-queued")
+                    else:
+                        unqueued.append(Outcome(entry, "unsupported", why))
+                    if entry.entrant == baseline:
+                        baseline_cannot.add(entry.mode.launch)
+                    elif baseline in self.solvers and baseline not in self.channel.dropped:
+                        partner = replace(self.job.entries[0], mode=entry.mode)
+                        add_eager(partner, "the baseline for contenders that cannot be queued")
+        return list(lanes.values()), unqueued
+
+    def _launcher(self, entry: Entry) -> Call:
+        solver, launch = self.solvers[entry.entrant], entry.mode.launch
+        if launch == "eager":
+            return solver.issue
+        solver.reset()
+        # Several calls, and as long again behind a gate that waits in vain.
+        with self.channel.deadline(16 * self.job.timeout_s):
+            start = self.timer.launcher(solver.issue, launch)
+        if entry.contender.origin != "user":
+            return start
+        in_order = partial(self.timer.run_in_order, start, solver.operands)
+        try:
+            solver.check(partial(self._call, in_order))
+        except Trespass:
+            raise
+        except Wrong:
+            # A plain call was right, so some work falls outside the two events.
+            raise NotQueueable(
+                "it works on a stream that the timed one does not wait for"
+            ) from None
+        return start
+
+    def _sample(self, lane: _Lane, start: Call) -> Sample | None:
+        mode, sample = lane.entry.mode, None
+        if lane.entry.entrant in self.channel.dropped:
+            return None
+        with self.channel.attempt(lane.entry.entrant):
+            if mode.cache == "hot":
+                lane.solver.restore()
+                self._call(start)
+            lane.solver.restore()
+            with self.channel.deadline():
+                sample = self.timer.sample(start, mode.launch, cold=mode.cache == "cold")
+        return sample
+
+    def _keep_trace(self, lane: _Lane) -> None:
+        for name, value in lane.solver.trace().items():
+            lane.outcome.details.setdefault(name, []).append(value)
+
+    def _time(self, lanes: list[_Lane]) -> None:
+        telemetry = self.device.telemetry
+        for lane in self._alive(lanes):
+            lane.solver.reset()
+            lane.series = Series(partial(self._sample, lane, lane.start))
+            if lane.solver.traced is None:
+                lane.series.on_kept = partial(self._keep_trace, lane)
+        shared = telemetry.shared()
+        watch = ClockWatch(self.timer.clock_mhz)
+        take_turns([lane.series for lane in self._alive(lanes)], self.job.stopping, watch)
+        doubts = {"shared-gpu": shared or telemetry.shared(), "throttled": telemetry.slowed()}
+
+        for lane in self._alive(lanes):
+            if lane.series.abandoned:
+                reason = "it began to synchronise during timing; measure it with `launch: eager`"
+                self.channel.drop(lane.entry.entrant, "failed", reason)
+                continue
+            self._conclude(lane, watch, [flag for flag, raised in doubts.items() if raised])
+            with self.channel.attempt(lane.entry.entrant):
+                self._trace_apart(lane)
+                if self.job.sustained_s:
+                    watch.wait()
+                    self._sustain(lane)
+
+    def _conclude(self, lane: _Lane, watch: ClockWatch, doubts: list[str]) -> None:
+        outcome, contender, point = lane.outcome, lane.entry.contender, self.job.point
+        finding = self.findings[lane.entry.entrant]
+        peak = self.device.peak_flops(contender.arithmetic or point.arithmetic)
+        executed = self.job.operation.flops(point) * contender.executed_share
+        outcome.samples, outcome.error = lane.series.samples, finding.error
+        outcome.details |= {name: [value] for name, value in finding.details.items()}
+        measured = sample_flags(outcome.samples, watch.best_mhz, executed / peak if peak else None)
+        outcome.flags = sorted({*outcome.flags, *finding.flags, *measured, *doubts})
+
+    def _trace_apart(self, lane: _Lane) -> None:
+        if lane.solver.traced is None:
+            return
+        try:
+            with self.channel.deadline(16 * self.job.timeout_s):
+                start = self.timer.launcher(lane.solver.traced, lane.entry.mode.launch)
+        except NotQueueable:
+            return  # The extra events no longer fit in the queue; the time itself stands.
+        for _ in range(_TRACED_SAMPLES):
+            if self._sample(lane, start):
+                self._keep_trace(lane)
+
+    def _sustain(self, lane: _Lane) -> None:
+        def run_calls(count: int) -> None:
+            with self.channel.deadline(SETUP_TIMEOUT_S):
+                for _ in range(count):
+                    lane.solver.restore()
+                    lane.start()
+                self.device.synchronize()
+
+        call_s = median(lane.series.times_s)
+        found = sustain(run_calls, call_s, self.job.sustained_s, self.device.telemetry.energy_j)
+        lane.outcome.details |= {name: [value] for name, value in found.items()}

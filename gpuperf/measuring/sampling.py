@@ -1,0 +1,141 @@
+"""Who is sampled when, and when sampling stops. Knows nothing of devices."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from gpuperf.measuring.statistics import estimate
+
+Now = Callable[[], float]
+
+_TURN_SAMPLES = 3
+_TURN_S = 0.01
+_FEWEST_SAMPLES = 3
+_MOST_SAMPLES = 300
+_MOST_SPOILT_IN_A_ROW = 10
+
+
+@dataclass(frozen=True)
+class Sample:
+    time_s: float
+    host_wall_s: float  # until the host had issued the work
+    host_cpu_s: float
+    clock_mhz: float | None = None
+    clock_after_mhz: float | None = None
+
+
+def time_on_host(start: Callable[[], object], wait: Callable[[], object]) -> Sample:
+    cpu_began = time.thread_time()
+    began = time.perf_counter()
+    start()
+    issued = time.perf_counter()
+    cpu_s = time.thread_time() - cpu_began
+    # Reading the CPU clock is a system call, which is no part of the operation.
+    resumed = time.perf_counter()
+    wait()
+    return Sample(issued - began + time.perf_counter() - resumed, issued - began, cpu_s)
+
+
+@dataclass(frozen=True)
+class StoppingRule:
+    precision: float = 0.005
+    min_samples: int = 10
+    budget_s: float = 0.2
+    limit_s: float = 2.0
+
+    def satisfied(self, times_s: Sequence[float], spent_s: float) -> bool:
+        if len(times_s) < self.min_samples:
+            return len(times_s) >= _FEWEST_SAMPLES and spent_s >= self.limit_s
+        if spent_s >= self.budget_s or len(times_s) >= _MOST_SAMPLES:
+            return True
+        return estimate(times_s).half_width <= self.precision
+
+
+class ClockWatch:
+    """Keeps one contender from paying for another's heat, by waiting for the clock to return."""
+
+    TOLERANCE = 0.01
+    STEADY_S = 0.05  # A capped clock bounces, so one good reading proves little.
+    WAIT_S = 2.0
+    PATIENCE_S = 10.0  # for all waits of a job
+
+    def __init__(self, read_mhz: Callable[[], float | None], now: Now = time.monotonic) -> None:
+        self._read_mhz, self._now = read_mhz, now
+        self._patience_s = self.PATIENCE_S
+        self._dipped = False
+        self.best_mhz = self._expected_mhz = self._steady_reading()
+
+    def _steady_reading(self) -> float:
+        return sorted(self._read_mhz() or 0.0 for _ in range(3))[1]
+
+    def _is_low(self, clock_mhz: float | None) -> bool:
+        return clock_mhz is not None and clock_mhz < self._expected_mhz * (1 - self.TOLERANCE)
+
+    def accepts(self, sample: Sample) -> bool:
+        """A dip during the sample is the contender's own doing; one before it is not."""
+        self._dipped |= self._is_low(sample.clock_mhz) or self._is_low(sample.clock_after_mhz)
+        return self._patience_s <= 0 or not self._is_low(sample.clock_mhz)
+
+    def wait(self) -> None:
+        if self._patience_s <= 0 or not (self._dipped or self._is_low(self._read_mhz())):
+            return
+        began = low_at = self._now()
+        while (now := self._now()) - low_at < self.STEADY_S and now - began < self.WAIT_S:
+            if self._is_low(self._read_mhz()):
+                low_at = self._now()
+        self._dipped = False
+        self._patience_s -= now - began
+        # Either it has come back, or this is the card's clock from now on.
+        self._expected_mhz = self._steady_reading()
+        self.best_mhz = max(self.best_mhz, self._expected_mhz)
+
+
+@dataclass
+class Series:
+    """The samples of one row. `take` returns None for a spoilt sample."""
+
+    take: Callable[[], Sample | None]
+    on_kept: Callable[[], None] = lambda: None
+    samples: list[Sample] = field(default_factory=list)
+    spent_s: float = 0.0
+    spoilt_in_a_row: int = 0
+
+    @property
+    def times_s(self) -> list[float]:
+        return [sample.time_s for sample in self.samples]
+
+    @property
+    def abandoned(self) -> bool:
+        return self.spoilt_in_a_row >= _MOST_SPOILT_IN_A_ROW
+
+
+def take_turns(
+    series: Sequence[Series], rule: StoppingRule, watch: ClockWatch, now: Now = time.monotonic
+) -> None:
+    """Sample in short rounds until every series is finished, so that drift hits all alike."""
+    unfinished = list(series)
+    while unfinished:
+        for one in unfinished:
+            _take_turn(one, watch, now)
+        unfinished = [
+            one
+            for one in unfinished
+            if not (one.abandoned or rule.satisfied(one.times_s, one.spent_s))
+        ]
+        # Nobody always follows the same neighbour.
+        unfinished.reverse()
+
+
+def _take_turn(series: Series, watch: ClockWatch, now: Now) -> None:
+    spent_before_s = series.spent_s
+    for _ in range(_TURN_SAMPLES):
+        watch.wait()
+        began = now()
+        sample = series.take()
+        series.spent_s += now() - began
+        series.spoilt_in_a_row = 0 if sample else series.spoilt_in_a_row + 1
+        if sample and watch.accepts(sample):
+            series.samples.append(sample)
+            series.on_kept()
+        if series.spent_s - spent_before_s >= _TURN_S:
+            return

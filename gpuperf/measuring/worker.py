@@ -1,0 +1,60 @@
+"""The process that holds the device. Started by the supervisor with its end of a pipe."""
+
+import ctypes
+import os
+import signal
+import sys
+import traceback
+from multiprocessing.connection import Connection
+
+from gpuperf.devices.base import Device
+from gpuperf.devices.discovery import DeviceInfo
+from gpuperf.job import Job
+from gpuperf.measuring.channel import Channel, Restart
+from gpuperf.measuring.contest import Contest
+
+_PR_SET_PDEATHSIG = 1
+
+
+def open_device(info: DeviceInfo) -> Device:
+    if info.kind == "cpu":
+        from gpuperf.devices.cpu import CpuDevice
+
+        return CpuDevice()
+    from gpuperf.devices.cuda import CudaDevice
+
+    return CudaDevice(info)
+
+
+def serve(connection: Connection) -> None:
+    job: Job = connection.recv()
+    channel = Channel(connection, job.timeout_s)
+    try:
+        device = open_device(job.device)
+        contest = Contest(job, device, channel)
+        channel.send("environment", device.environment())
+    except Exception as error:
+        traceback.print_exc()
+        channel.send("unusable", f"{type(error).__name__}: {error}")
+        return
+    try:
+        outcomes = contest.run()
+    except Restart:
+        return
+    # Again, now that every library is loaded.
+    channel.send("environment", device.environment())
+    channel.send("finished", outcomes)
+
+
+def main() -> None:
+    # Die with the supervisor, even by kill -9. Had it died already, the pipe would be closed.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    serve(Connection(int(sys.argv[1])))
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # An orderly shutdown can hang on a broken context or a contender's threads.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Write a report's files."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpuperf.config import load
+from gpuperf.config.report import ReportSettings
+from gpuperf.errors import UsageError
+from gpuperf.files import write_atomically
+from gpuperf.report import canvas, captions, findings, html, paper, text
+from gpuperf.report.contents import Contents
+from gpuperf.report.runs import Results
+from gpuperf.report.summary import fault_lines
+
+FAULTS_FILE = "faults.txt"
+# What the last build wrote: only that is ever removed from a folder that may be the user's.
+_WRITTEN = ".written.json"
+
+
+def stored_settings(results: Results) -> load.Layer:
+    return load.Layer("manifest.json", {"report": results.report_config})
+
+
+def build_report(results: Results, output: Path, settings: ReportSettings | None = None) -> str:
+    """Returns a line for each wrong or failed contender and each file that was left out."""
+    contents = Contents(results, settings or load.report_settings([stored_settings(results)]))
+    faults = "".join(f"{line}\n" for line in [*fault_lines(results.rows), *results.left_out])
+    files = {**dict(_files(contents)), FAULTS_FILE: faults}
+    try:
+        _replace_files(output, files)
+    except OSError as error:
+        raise UsageError(f"Cannot write the report to {output}: {error}") from None
+    for warning in contents.warnings:
+        print(warning, file=sys.stderr)
+    return faults
+
+
+def _files(contents: Contents) -> Iterator[tuple[str, str | bytes]]:
+    for name, table in {"summary": contents.summary, **contents.operation_tables}.items():
+        yield f"tables/{text.file_name(name)}.csv", text.csv(table)
+        yield f"tables/{text.file_name(name)}.parquet", table.to_parquet(index=False)
+    for shown in contents.tables:
+        yield f"tables/{shown.name}.md", shown.markdown()
+        yield f"tables/{shown.name}.tex", shown.latex()
+        yield f"tables/{shown.name}.csv", shown.csv()
+
+    svgs = {}
+    for plot in contents.plots:
+        with canvas.styled(contents.style):
+            figure = plot.draw()
+            rendered = canvas.render(figure)
+        svgs[plot.name] = rendered["svg"]
+        wide = figure.get_figwidth() > contents.style.column_in
+        yield from ((f"figures/{plot.name}.{kind}", data) for kind, data in rendered.items())
+        yield f"figures/{plot.name}.csv", text.csv(plot.plotted)
+        yield f"figures/{plot.name}.txt", plot.caption + "\n"
+        yield f"figures/{plot.name}.tex", paper.figure_float(plot.name, plot.caption, wide)
+
+    found = findings.find(contents.summary)
+    floats = [f"figures/{plot.name}" for plot in contents.plots]
+    floats += [f"tables/{table.name}" for table in contents.tables]
+    yield "paper/macros.tex", paper.macro_file(found)
+    yield "paper/methods.tex", text.latex(captions.methods(contents.summary, contents.raw)) + "\n"
+    yield "paper/sample.tex", paper.sample(found, floats, contents.style)
+    yield "findings.md", "".join(f"- {text.markdown(one.sentence)}\n" for one in found)
+    yield "index.html", html.page(contents, found, svgs)
+
+
+def _replace_files(output: Path, files: dict[str, str | bytes]) -> None:
+    record = output / _WRITTEN
+    try:
+        earlier = set(json.loads(record.read_bytes()))
+    except (OSError, ValueError):
+        earlier = set()
+    (output / "figures").mkdir(parents=True, exist_ok=True)
+    for name, data in files.items():
+        write_atomically(output / name, data.encode() if isinstance(data, str) else data)
+    for name in earlier - set(files):
+        if (output / name).resolve().is_relative_to(output.resolve()):
+            (output / name).unlink(missing_ok=True)
+    write_atomically(record, json.dumps(sorted(files), indent=0).encode())

@@ -1,0 +1,102 @@
+"""The figures and tables that every report has, each the answer to one question."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpuperf.config.report import FigureView
+
+
+def best_variants(summary: pd.DataFrame) -> pd.DataFrame:
+    """Of each swept kernel, only the variant that is right at most sizes, and then fastest."""
+    swept = summary.dropna(subset="family").assign(log_rate=lambda rows: np.log(rows["gflops"]))
+    scores = swept.groupby(["operation", "family", "contender"])["log_rate"].agg(["count", "mean"])
+    best = scores.sort_values(["count", "mean"], na_position="first").groupby(level=[0, 1]).tail(1)
+    return summary[summary["family"].isna() | summary["contender"].isin(best.index.unique(2))]
+
+
+def standard_views(summary: pd.DataFrame) -> Iterator[tuple[FigureView, bool]]:
+    """Each view, and whether it is also a table."""
+    for operation, views in {"sgemm": _sgemm, "batched_gemm": _batched, "geqrf": _geqrf}.items():
+        rows = summary[summary["operation"] == operation]
+        if (rows["status"] == "ok").any():
+            for settings in views(rows):
+                is_table = settings.pop("table", True)
+                yield FigureView.model_validate({"operation": operation, **settings}), is_table
+
+
+def _only(rows: pd.DataFrame, **more: Any) -> dict[str, Any]:
+    return {"contender": list(rows["contender"].unique()), **more}
+
+
+def _sgemm(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    is_fp32, is_baseline = rows["arithmetic"] == "fp32", rows["contender"] == rows["baseline"]
+    fp32, linear = rows[is_fp32], {"y_scale": "linear"}
+    yield {
+        "name": "sgemm_gflops",
+        "caption": "SGEMM throughput by size.",
+        "filter": _only(fp32),
+        **linear,
+    }
+    measured = fp32[(fp32["status"] == "ok") & ~is_baseline[is_fp32]]
+    if len(measured):
+        yield {
+            "name": "sgemm_share",
+            "caption": "SGEMM speed as a share of the baseline's.",
+            "filter": _only(fp32),
+            "y": "speedup",
+            **linear,
+        }
+        # The largest shape that most contenders reach.
+        reach = measured.groupby(["m", "n", "k"]).agg({"contender": "nunique", "flops": "max"})
+        m, n, k = reach.sort_values(["contender", "flops"]).index[-1]
+        yield {
+            "name": "sgemm_ladder",
+            "caption": f"Every SGEMM contender at {m}\u00d7{n}\u00d7{k}.",
+            "filter": _only(fp32, m=m, n=n, k=k),
+            "x": "contender",
+            "kind": "bar",
+            "table": False,
+        }
+    if not is_fp32.all():
+        yield {
+            "name": "sgemm_other_precision",
+            "caption": "SGEMM contenders that do not multiply in FP32, beside the FP32 baseline.",
+            "filter": _only(rows[~is_fp32 | is_baseline]),
+            **linear,
+        }
+
+
+def _batched(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    is_3m = rows["contender"] == "cublas_loop_3m"
+    common = {"x_scale": "log", "y_scale": "log"}
+    yield {
+        "name": "batched_gemm_time",
+        "caption": "Time for a whole batch of products: one batched call against a loop.",
+        "filter": _only(rows[~is_3m]),
+        "y": "time_s",
+        **common,
+    }
+    if is_3m.any():
+        yield {
+            "name": "batched_gemm_3m",
+            "caption": "The 3M loop, which trades a quarter of the multiplications for additions.",
+            "filter": _only(
+                rows[is_3m | (rows["contender"] == rows["baseline"])],
+                dtype=list(rows.loc[is_3m, "dtype"].unique()),
+            ),
+            "y": "speedup",
+            **common,
+        }
+
+
+def _geqrf(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    yield {
+        "name": "geqrf_gflops",
+        "caption": "QR throughput by shape, with LAPACK's flop count for the dtype.",
+        "x": "shape",
+        "y_scale": "log",
+        "labels": {"x": "Rows \u00d7 columns"},
+    }

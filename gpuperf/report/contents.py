@@ -1,0 +1,158 @@
+"""Everything that a report shows, before any of it is written."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from gpuperf.config.report import FigureView, ReportSettings, View
+from gpuperf.errors import UsageError
+from gpuperf.points import POINT_COLUMNS
+from gpuperf.report import captions, catalogue, phases, plots, roofline, summary, tables, views
+from gpuperf.report.canvas import MOST_PANELS
+from gpuperf.report.runs import Results
+from gpuperf.report.style import PAGE_STYLES, Looks
+from gpuperf.report.tables import Table
+from gpuperf.report.text import file_name
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    title: str
+    caption: str
+    plotted: pd.DataFrame
+    draw: Callable[[], Figure]  # inside canvas.styled
+
+
+def _pages(name: str, points: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """As many figures as the panels need: name, name-2, ..."""
+    page = pd.factorize(points["panel"])[0] // MOST_PANELS
+    for number, part in points.groupby(page):
+        yield name + f"-{int(str(number)) + 1}" * bool(number), part
+
+
+class Contents:
+    def __init__(self, results: Results, settings: ReportSettings) -> None:
+        self.results, self.raw, self._settings = results, results.rows, settings
+        self.summary = summary.summarize(self.raw)
+        self.ceilings = summary.ceilings(self.raw)
+        self.style = PAGE_STYLES[settings.style]
+        self._looks = Looks(self.summary)
+        self.warnings: list[str] = []
+
+    @cached_property
+    def operation_tables(self) -> dict[str, pd.DataFrame]:
+        names = self.summary["operation"].unique()
+        return {name: summary.operation_table(self.raw, self.summary, name) for name in names}
+
+    def _caption(self, lead: str, rows: pd.DataFrame) -> str:
+        return captions.caption(lead, rows, self.raw)
+
+    @cached_property
+    def _standard(self) -> list[tuple[views.Selection, FigureView, bool]]:
+        shown, found = catalogue.best_variants(self.summary), []
+        for view, is_table in catalogue.standard_views(shown):
+            if selection := views.select(shown, view):
+                wide = selection.points["panel"].nunique() > 1
+                sized = view.model_copy(update={"width": "page" if wide else "column"})
+                found.append((selection, sized, is_table))
+        return found
+
+    def _own(self, wanted: tuple[View, ...]) -> Iterator[views.Selection]:
+        """One that matches nothing is reported and left out: a preset may lack its rows."""
+        for view in wanted:
+            try:
+                yield views.require(self.summary, view)
+            except UsageError as error:
+                self.warnings.append(str(error))
+
+    def _lead(self, selection: views.Selection) -> str:
+        view = selection.view
+        return view.caption or f"{view.operation}: {selection.y_label} by {view.x}."
+
+    def plots_of(self, selection: views.Selection, view: FigureView) -> Iterator[Plot]:
+        lead = self._lead(selection)
+        for name, points in _pages(file_name(view.name), selection.points):
+            page = views.Selection(**(vars(selection) | {"points": points}))
+            draw = partial(plots.draw, page, view, self.style, self._looks)
+            yield Plot(name, lead, self._caption(lead, points), page.plotted, draw)
+
+    @cached_property
+    def _phase_times(self) -> pd.DataFrame | None:
+        table = self.operation_tables.get("memory")
+        measured = table is not None and (table["status"] == "ok").any()
+        return phases.phase_times(table) if measured else None
+
+    @cached_property
+    def plots(self) -> list[Plot]:
+        found = [plot for one, view, _ in self._standard for plot in self.plots_of(one, view)]
+        if self._phase_times is not None:
+            lead = "One SGEMM from allocation to free, by where its operands live."
+            caption = self._caption(lead, self.operation_tables["memory"])
+            for name, times in _pages("memory_phases", self._phase_times):
+                draw = partial(phases.draw, times, self.style)
+                found.append(Plot(name, lead, caption, times, draw))
+        if len(chosen := roofline.choose(self.summary)):
+            lead = "Roofline of each baseline and the fastest other kernel, at every size."
+            lead += " The CPU's ceilings are not measured." * self.ceilings.empty
+            for name, points in _pages("roofline", chosen):
+                draw = partial(roofline.draw, points, self.ceilings, self.style, self._looks)
+                plotted = points[roofline.PLOTTED]
+                found.append(Plot(name, lead, self._caption(lead, points), plotted, draw))
+        for selection in self._own(self._settings.figures):
+            assert isinstance(selection.view, FigureView)
+            found += self.plots_of(selection, selection.view)
+        # A user's figure replaces the standard one of its name.
+        return list({plot.name: plot for plot in found}.values())
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        def of_selection(selection: views.Selection) -> Table:
+            name, lead = file_name(selection.view.name), self._lead(selection)
+            # Those two names are the full tables', whose CSV must stay what it is.
+            name += "-table" * (name in ("summary", *self.operation_tables))
+            return tables.of_selection(selection, name, self._caption(lead, selection.points))
+
+        found = [of_selection(selection) for selection, _, is_table in self._standard if is_table]
+        if self._phase_times is not None:
+            lead = "Wall time (ms) of each phase; the medians need not add up to the total's."
+            caption = self._caption(lead, self.operation_tables["memory"])
+            found.append(tables.of_phases(self._phase_times, caption))
+        found += self._listings()
+        if len(self.ceilings):
+            measured = self.raw[self.raw["operation"] == "ceilings"]
+            caption = f"Measured ceilings. {captions.machines(measured)}."
+            found.append(tables.of_ceilings(self.ceilings, caption))
+        found += map(of_selection, self._own(self._settings.tables))
+        return list({table.name: table for table in found}.values())
+
+    def _listings(self) -> Iterator[Table]:
+        def listing(name: str, lead: str, rows: pd.DataFrame, **columns: str) -> Iterator[Table]:
+            if len(rows):
+                yield tables.listing(name, self._caption(lead, rows), rows, columns)
+
+        for operation, table in self.operation_tables.items():
+            rows = table[table["status"] == "ok"]
+            if "orthogonality" in rows:
+                lead = "Relative residual of A - QR, and the Frobenius norm of I - Q^H Q."
+                columns = {"error": "Residual", "orthogonality": "Orthogonality"}
+                yield from listing(f"{operation}_accuracy", lead, rows, **columns)
+            if "sustained_gflops" in rows:
+                yield from listing(
+                    f"{operation}_sustained",
+                    "Single calls on a cool card, against seconds of back-to-back calls.",
+                    rows.dropna(subset="sustained_gflops"),
+                    gflops="Burst (GFLOP/s)",
+                    sustained_gflops="Sustained (GFLOP/s)",
+                    sustained_power_w="Power (W)",
+                    gflop_per_joule="GFLOP/J",
+                )
+            swept = rows.dropna(subset="family")
+            point = ["run", *POINT_COLUMNS, "launch", "cache", "family"]
+            best = swept.loc[swept.groupby(point, dropna=False, sort=False)["gflops"].idxmax()]
+            lead = "The fastest compile-time parameters at each size."
+            columns = {"gflops": "GFLOP/s", "speedup": "Speed-up"}
+            yield from listing(f"{operation}_best_parameters", lead, best, **columns)

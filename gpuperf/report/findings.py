@@ -1,0 +1,171 @@
+"""What a run found, in sentences, and each number in them as a LaTeX macro."""
+
+import string
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from gpuperf.report.summary import FAULTS, Row, records
+from gpuperf.report.text import TIMES, rounded
+from gpuperf.report.views import CONTEXT, contender_label, value_label, with_shapes
+
+_DTYPE_WORDS = {
+    "float32": "Single",
+    "float64": "Double",
+    "complex64": "Complex",
+    "complex128": "DoubleComplex",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`template` names its numbers in braces, and `topic` begins the name of their macros."""
+
+    topic: str
+    template: str
+    values: dict[str, str] = field(default_factory=dict)
+    context: str = ""
+
+    @property
+    def sentence(self) -> str:
+        return self.template.format(
+            context=f" ({self.context})" * bool(self.context), **self.values
+        )
+
+
+def _number(row: Row, name: str) -> str:
+    return rounded(row[name], row[f"{name}_low"], row[f"{name}_high"])
+
+
+def _inverse_speedup(row: Row) -> str:
+    return rounded(1 / row["speedup"], 1 / row["speedup_high"], 1 / row["speedup_low"])
+
+
+def _fastest(rows: pd.DataFrame) -> Row:
+    return records(rows.nlargest(1, "gflops"))[0]
+
+
+def find(summary: pd.DataFrame) -> list[Finding]:
+    counts = summary["status"].value_counts()
+    faults = int(counts.reindex(FAULTS).sum())
+    tally = {"Ok": counts.get("ok", 0), "Faulty": faults}
+    tally["Unmeasured"] = len(summary) - sum(tally.values())
+    found = [
+        Finding(
+            "Rows",
+            "Rows that passed their checks: {Ok}. Wrong or failed: {Faulty}. "
+            "Skipped or unsupported: {Unmeasured}.",
+            {name: str(count) for name, count in tally.items()},
+        )
+    ]
+    finders = {"sgemm": _sgemm, "batched_gemm": _batched, "geqrf": _geqrf, "memory": _memory}
+    measured = with_shapes(summary[summary["status"] == "ok"])
+    for operation, finder in finders.items():
+        rows = measured[measured["operation"] == operation]
+        several_runs = ["run"] * (summary["run"].nunique() > 1)
+        keys = [key for key in CONTEXT if key in several_runs or rows[key].nunique() > 1]
+        for _, group in rows.groupby(CONTEXT, dropna=False, sort=False):
+            first = records(group)[0]
+            always = ["dtype", "batch"] if first["batch"] else []
+            shown = [key for key in CONTEXT if key in (*keys, *always)]
+            context = ", ".join(value_label(first, key, {}) for key in shown)
+            found += [Finding(*parts, context) for parts in finder(group, first)]
+    return found
+
+
+_Parts = Iterator[tuple[str, str, dict[str, str]]]
+
+
+def _largest(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["shape"] == rows.loc[rows["flops"].idxmax(), "shape"]]
+
+
+def _sgemm(rows: pd.DataFrame, first: Row) -> _Parts:
+    baselines = rows[rows["contender"] == rows["baseline"]]
+    if len(baselines):
+        row = _fastest(_largest(baselines))
+        yield (
+            "SgemmBaseline",
+            "SGEMM{context}: {Name} reaches {Gflops} GFLOP/s at {Shape}.",
+            {"Name": row["contender"], "Gflops": _number(row, "gflops"), "Shape": row["shape"]},
+        )
+    rivals = rows[(rows["origin"] != "vendor") & rows["speedup"].notna()]
+    for (origin, arithmetic), own in rivals.groupby(["origin", "arithmetic"], sort=False):
+        row = _fastest(_largest(own))
+        whose = "Your fastest" if origin == "user" else "The fastest gpuperf"
+        yield (
+            "SgemmOwn" if origin == "user" else "SgemmKernel",
+            f"{whose} {str(arithmetic).upper()} SGEMM at {{Shape}}{{context}} is {{Name}}: "
+            f"{{Gflops}} GFLOP/s, {{Speedup}}{TIMES} the speed of {{Baseline}}.",
+            {
+                "Name": contender_label(row),
+                "Shape": row["shape"],
+                "Gflops": _number(row, "gflops"),
+                "Speedup": _number(row, "speedup"),
+                "Baseline": row["baseline"],
+            },
+        )
+
+
+def _batched(rows: pd.DataFrame, first: Row) -> _Parts:
+    loops = rows[rows["contender"].str.contains("loop") & (rows["origin"] == "vendor")]
+    loops = loops.dropna(subset="speedup").sort_values("flops")
+    if loops.empty:
+        return
+    best = [_fastest(point) for _, point in loops.groupby("shape", sort=False)]
+    ends = {"Small": best[0], "Large": best[-1]} if len(best) > 1 else {"Small": best[0]}
+    values, clauses = {"Baseline": first["baseline"]}, []
+    for end, row in ends.items():
+        streams = f", {value_label(row, 'streams', {})}" * (row["streams"] > 1)
+        values |= {f"{end}Shape": row["shape"], f"{end}Loop": row["contender"] + streams}
+        values[f"{end}Ratio"] = _inverse_speedup(row)
+        clauses.append(f"{{{end}Ratio}}{TIMES} at {{{end}Shape}} ({{{end}Loop}})")
+    yield (
+        f"Batched{_DTYPE_WORDS[first['dtype']]}{first['launch'].title()}",
+        "Batched GEMM{context}: against {Baseline}, the best loop's time is "
+        + " and ".join(clauses)
+        + ".",
+        values,
+    )
+
+
+def _geqrf(rows: pd.DataFrame, first: Row) -> _Parts:
+    for _, own in rows.groupby("contender", sort=False):
+        slowest, *_, fastest = records(own.sort_values("gflops").iloc[[0, -1]])
+        values = {"Name": contender_label(fastest), "Dtype": first["dtype"]}
+        for end, row in {"Low": slowest, "High": fastest}.items():
+            values |= {f"{end}Gflops": _number(row, "gflops"), f"{end}Shape": row["shape"]}
+        lowest = ", and its lowest is {LowGflops} at {LowShape}" * (len(own) > 1)
+        yield (
+            "Geqrf",
+            "QR of {Dtype} data{context}: {Name} reaches {HighGflops} GFLOP/s at {HighShape}"
+            + f"{lowest}.",
+            values,
+        )
+
+
+def _memory(rows: pd.DataFrame, first: Row) -> _Parts:
+    rivals = rows[(rows["contender"] != rows["baseline"]) & rows["speedup"].notna()]
+    if len(rivals):
+        row = _fastest(_largest(rivals))
+        yield (
+            "Memory",
+            "From allocation to free at {Shape}{context}, the best alternative to {Baseline} "
+            f"memory is {{Name}}, which takes {{Ratio}}{TIMES} its time.",
+            {
+                "Shape": row["shape"],
+                "Baseline": row["baseline"],
+                "Name": row["contender"],
+                "Ratio": _inverse_speedup(row),
+            },
+        )
+
+
+def macros(findings: list[Finding]) -> Iterator[tuple[Finding, dict[str, str]]]:
+    """Each finding with its macros' names by value. A topic that recurs gets B, C, ..."""
+    seen: dict[str, int] = {}
+    for finding in findings:
+        count = seen[finding.topic] = seen.get(finding.topic, -1) + 1
+        letters = "".join(string.ascii_uppercase[int(digit)] for digit in str(count)) * bool(count)
+        yield finding, {key: f"gpuperf{finding.topic}{letters}{key}" for key in finding.values}

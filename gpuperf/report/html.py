@@ -1,0 +1,71 @@
+"""index.html: one file that needs no network."""
+
+import base64
+from collections.abc import Mapping
+from pathlib import Path
+
+import jinja2
+
+from gpuperf.report import captions
+from gpuperf.report.contents import Contents
+from gpuperf.report.findings import Finding
+from gpuperf.report.summary import FAULTS, Row, records
+from gpuperf.report.text import rounded
+from gpuperf.report.views import contender_label, with_shapes
+
+# A heading, and the keys of a value and its interval.
+_NUMBERS = {
+    "Time (\u00b5s)": ("time_s", "time_low_s", "time_high_s"),
+    "GFLOP/s": ("gflops", "gflops_low", "gflops_high"),
+    "Speed-up": ("speedup", "speedup_low", "speedup_high"),
+    "Roofline": ("roofline_share",),
+    "Error": ("error",),
+}
+
+
+def _line(row: Row, with_run: bool) -> dict[str, tuple[str, float | None]]:
+    """Each cell's text, and the number that sorts it if the text does not."""
+    usual = {"batch": None, "trans": "NN", "alpha": 1, "beta": 0}
+    axes = [f"{key} {row[key]}" for key, value in usual.items() if row[key] not in (None, value)]
+    cells: dict[str, tuple[str, float | None]] = {"Run": (row["run"], None)} if with_run else {}
+    cells |= {
+        "Operation": (" ".join([row["operation"], row["dtype"], *axes]), None),
+        "Shape": (row["shape"], row["m"] * row["n"] * (row["k"] or 1)),
+        "Contender": (contender_label(row), None),
+        "Streams": (str(row["streams"]), row["streams"]),
+        "Mode": (f"{row['launch']}, {row['cache']}", None),
+        "Status": (row["status"], None),
+    }
+    for heading, keys in _NUMBERS.items():
+        scale, value = 1e6 if keys[0] == "time_s" else 1, row[keys[0]]
+        cells[heading] = ("" if value is None else rounded(*(scale * row[k] for k in keys)), value)
+    return cells | {"Flags": (row["flags"], None), "Reason": (row["reason"], None)}
+
+
+def page(contents: Contents, findings: list[Finding], svgs: Mapping[str, bytes]) -> str:
+    summary = with_shapes(contents.summary)
+    rows = records(summary)
+    lines = [_line(row, summary["run"].nunique() > 1) for row in rows]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return environment.get_template("index.html.j2").render(
+        title=", ".join(captions.distinct(contents.raw["run"])),
+        machines=captions.machines(contents.raw),
+        findings=findings,
+        notices=[*contents.results.left_out, *contents.warnings],
+        faulty=[line for line in lines if line["Status"][0] in FAULTS],
+        flagged=[line for line in lines if line["Flags"][0]],
+        lines=lines,
+        numeric=["Streams", *_NUMBERS],
+        plots=contents.plots,
+        images={name: base64.b64encode(svg).decode() for name, svg in svgs.items()},
+        tables=contents.tables,
+        methods=captions.methods(contents.summary, contents.raw),
+        environments=captions.environment(contents.raw),
+    )

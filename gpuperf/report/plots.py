@@ -1,0 +1,188 @@
+"""Draw a selection: lines over a numeric x, and bars or dots over a named one."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from gpuperf.config.report import FigureView
+from gpuperf.report import canvas
+from gpuperf.report.style import Look, Looks, PageStyle
+from gpuperf.report.summary import FAULTS, records
+from gpuperf.report.text import rounded
+from gpuperf.report.views import Selection
+
+CEILING: dict[str, Any] = {"color": "0.45", "linestyle": (0, (7, 2)), "linewidth": 0.9}
+_HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "++++")
+_GAPS = {"wrong or failed": "X", "not measured": "x"}
+_WIDE_RANGE = 100
+
+
+def draw(selection: Selection, view: FigureView, style: PageStyle, looks: Looks) -> Figure:
+    points = selection.points
+    by_series = looks.of_series(records(points.drop_duplicates("series")), selection.series_keys)
+    by_panel = {str(title): panel for title, panel in points.groupby("panel", sort=False)}
+    sideways = view.kind == "bar" or not selection.numeric
+    log_y = _is_log(view.y_scale, points["y"], view.kind == "line")
+    bars = view.kind == "bar" and not log_y
+
+    names = list(points["x"].unique())
+    side_by_side = int(points.groupby(["panel", "x"]).size().max())
+    height_in = 0.75 + len(names) * (0.07 + 0.09 * side_by_side) if sideways else 2.15
+    width_in = style.width_in(view.width)
+    figure, grid = canvas.panels(
+        [*by_panel], style, width_in, height_in, sharex=_share_x(by_panel, sideways), sharey=True
+    )
+    entries: dict[str, Artist] = {}
+    notes: dict[str, Artist] = {}
+    for axes, panel in zip(grid, by_panel.values(), strict=True):
+        if log_y:
+            (axes.set_xscale if sideways else axes.set_yscale)("log")
+        if sideways:
+            _categories(axes, panel, names, by_series, bars, entries, notes, style)
+        else:
+            _lines(axes, panel, by_series, entries, notes)
+            _x_axis(axes, panel["x"], _is_log(view.x_scale, points["x"], True, 30))
+        if view.y == "speedup":
+            (axes.axvline if sideways else axes.axhline)(1, color="black", linewidth=0.6, zorder=1)
+    for axes in grid:
+        if not log_y:
+            (axes.set_xlim if sideways else axes.set_ylim)(0, None, auto=None)
+        canvas.plain_ticks(axes.xaxis if sideways else axes.yaxis)
+    if sideways:
+        named = selection.x_label if view.x != "contender" else ""
+        canvas.label_axes(grid, selection.y_label, named)
+    else:
+        canvas.label_axes(grid, selection.x_label, selection.y_label)
+    named_by_axis = points["series"].equals(points["x"])
+    canvas.legend(figure, notes if named_by_axis else entries | notes, style)
+    return figure
+
+
+def _is_log(scale: str, values: pd.Series, allowed: bool, wide: float = _WIDE_RANGE) -> bool:
+    if values.isna().all() or not values.min() > 0:
+        return False
+    return scale == "log" or (scale == "auto" and allowed and values.max() > wide * values.min())
+
+
+def _share_x(by_panel: dict[str, pd.DataFrame], sideways: bool) -> bool:
+    """Runs side by side share their axes; so do panels with the same sizes."""
+    panels = list(by_panel.values())
+    runs = {run for panel in panels for run in panel["run"]}
+    return sideways or len(runs) > 1 or len({frozenset(panel["x"]) for panel in panels}) == 1
+
+
+def _x_axis(axes: Axes, values: pd.Series, log: bool) -> None:
+    ticks = sorted(values.unique())
+    if log:
+        axes.set_xscale("log")
+    canvas.plain_ticks(axes.xaxis)
+    gaps = np.diff(np.log(ticks) if log else ticks)
+    if len(ticks) == 1 or (len(ticks) <= 8 and gaps.min() > gaps.sum() / 9):
+        axes.xaxis.set_major_locator(ticker.FixedLocator(ticks))
+
+
+def intervals(rows: pd.DataFrame) -> np.ndarray:
+    return np.nan_to_num([rows["y"] - rows["y_low"], rows["y_high"] - rows["y"]]).clip(0)
+
+
+def _lines(
+    axes: Axes,
+    panel: pd.DataFrame,
+    looks: dict[str, Look],
+    entries: dict[str, Artist],
+    notes: dict[str, Artist],
+) -> None:
+    all_x = sorted(panel["x"].unique())
+    gap_rows = 0
+    for name, rows in panel.groupby("series", sort=False):
+        look = looks[str(name)]
+        # A point without a value breaks the line instead of being bridged.
+        full = rows.set_index("x").reindex(all_x)
+        axes.errorbar(all_x, full["y"], intervals(full), elinewidth=0.6, capsize=1.2, **look.line())
+        entries[str(name)] = Line2D([], [], **look.line())
+        if (gaps := rows[rows["y"].isna()]).size:
+            heights = np.full(len(gaps), 0.025 + 0.035 * gap_rows)
+            crowded = (gaps["status"] == "skipped").all()
+            _gaps(axes, gaps, gaps["x"], heights, axes.get_xaxis_transform(), look, notes)
+            gap_rows += not crowded
+    roof = panel.groupby("x")["ceiling"].max().dropna()
+    if len(roof):
+        axes.plot(roof.index, roof, marker="_" if len(roof) == 1 else "", zorder=1, **CEILING)
+        notes["measured ceiling"] = Line2D([], [], **CEILING)
+
+
+def _gaps(
+    axes: Axes,
+    rows: pd.DataFrame,
+    across: Any,
+    up: Any,
+    transform: Any,
+    look: Look,
+    notes: dict[str, Artist],
+) -> None:
+    """Crosses along the axis, where a point has no value."""
+    is_fault = rows["status"].isin(FAULTS).to_numpy()
+    for (label, marker), chosen in zip(_GAPS.items(), (is_fault, ~is_fault), strict=True):
+        if chosen.any():
+            fault = marker == "X"
+            mark: dict[str, Any] = {"marker": marker, "linestyle": "", "color": "0.55"}
+            mark |= (
+                {"markersize": 6, "color": look.colour, "markeredgecolor": "black"} if fault else {}
+            )
+            where = np.asarray(across, float)[chosen], np.asarray(up, float)[chosen]
+            axes.plot(*where, transform=transform, clip_on=False, **mark)
+            notes[label] = Line2D([], [], **(mark | {"color": "0.55"}))
+
+
+def _categories(
+    axes: Axes,
+    panel: pd.DataFrame,
+    names: list[Any],
+    looks: dict[str, Look],
+    bars: bool,
+    entries: dict[str, Artist],
+    notes: dict[str, Artist],
+    style: PageStyle,
+) -> None:
+    """Sideways, so that long names stay level."""
+    count = panel.groupby("x")["x"].transform("size")
+    place = panel["x"].map(names.index) + (panel.groupby("x").cumcount() - (count - 1) / 2) * (
+        0.8 / count
+    )
+    for name, rows in panel.groupby("series", sort=False):
+        look, at = looks[str(name)], place[rows.index]
+        if bars:
+            hatch = _HATCHES[list(looks).index(str(name)) % len(_HATCHES)] * (count.max() > 1)
+            fill: dict[str, Any] = {"facecolor": look.colour, "hatch": hatch, "edgecolor": "white"}
+            axes.barh(at, rows["y"].fillna(0), 0.8 / count[rows.index], linewidth=0, **fill)
+            entries[str(name)] = Patch(**fill)
+            mark: dict[str, Any] = {"fmt": "none", "ecolor": "0.3"}
+        else:
+            mark = look.line() | {"linestyle": ""}
+            entries[str(name)] = Line2D([], [], **mark)
+        axes.errorbar(rows["y"], at, xerr=intervals(rows), elinewidth=0.6, capsize=1.2, **mark)
+        for row, height in zip(records(rows), at, strict=True):
+            if row["y"] is not None:
+                text = rounded(row["y"], row["y_low"], row["y_high"])
+                end = row["y_high"] or row["y"], height
+                axes.annotate(text, end, (4, 0), textcoords="offset points", va="center_baseline")
+        gaps = rows[rows["y"].isna()]
+        edge = np.full(len(gaps), 0.03)
+        _gaps(axes, gaps, edge, at[gaps.index], axes.get_yaxis_transform(), look, notes)
+    roofs = panel.dropna(subset="ceiling")
+    if len(roofs):
+        at, reach = place[roofs.index], 0.5 / count[roofs.index]
+        axes.vlines(roofs["ceiling"], at - reach, at + reach, color=CEILING["color"], linewidth=0.9)
+        notes["measured ceiling"] = Line2D([], [], color=CEILING["color"], linewidth=0.9)
+    labels = [canvas.wrapped(str(name), 1.4 * style.scale, style) for name in names]
+    axes.set_yticks(range(len(names)), labels)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.grid(visible=False, axis="y")
+    axes.margins(x=0.15)

@@ -1,0 +1,84 @@
+"""Numbers with the digits that they deserve, and users' words made safe for each format."""
+
+import hashlib
+import re
+import unicodedata
+from math import floor, isfinite, log10
+
+import pandas as pd
+
+TIMES = "\u00d7"
+_MOST_DIGITS, _USUAL_DIGITS = 4, 3
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+    # After a row's \\, a bracket or a star would be read as its argument.
+    **{"[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}", '"': "''"},
+    **{TIMES: r"$\times$", "\u00b5": r"\textmu{}", "\u2013": "--", "\u2020": r"\dag{}"},
+}
+
+
+def rounded(value: float, low: float | None = None, high: float | None = None) -> str:
+    """The last digit shown is the first that the interval's half-width touches."""
+    if not isfinite(value):
+        return ""
+    if value == 0:
+        return "0"
+    first = floor(log10(abs(value)))
+    if low is None or high is None or not high >= low:
+        last = first - _USUAL_DIGITS + 1
+    else:
+        uncertain = floor(log10((high - low) / 2)) if high > low else first - _USUAL_DIGITS + 1
+        last = min(first, max(uncertain, first - _MOST_DIGITS + 1))
+    if first < -4:
+        return f"{value:.{min(first - last, 1)}e}"
+    return f"{round(value, -last):,.{max(-last, 0)}f}"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def latex(text: str) -> str:
+    """Outside Latin-1, which pdfLaTeX sets without packages, a character becomes its code."""
+
+    def escape(character: str) -> str:
+        if character in _LATEX:
+            return _LATEX[character]
+        is_letter = character.isalpha() and unicodedata.decomposition(character)[:1].isdigit()
+        if " " <= character <= "~" or (is_letter and ord(character) < 256):
+            return character
+        return f"{{[}}U+{ord(character):04X}{{]}}"
+
+    return "".join(map(escape, one_line(text)))
+
+
+def markdown(text: str) -> str:
+    # An underscore inside a word is never emphasis, and most names have one.
+    escaped = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def csv(frame: pd.DataFrame) -> str:
+    """A spreadsheet would run a cell that starts like a formula, so it gets an apostrophe."""
+
+    def defuse(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith((*"=+-@\t\r",)) else cell
+
+    safe = frame.copy()
+    for name in safe.select_dtypes(exclude="number"):
+        safe[name] = safe[name].astype(object).map(defuse)
+    return str(safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n"))
+
+
+def file_name(name: str) -> str:
+    """The name itself if it is safe in every file system and in LaTeX; else one like it."""
+    safe = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_-")
+    return (
+        safe if safe == name else f"{safe or 'x'}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    )
+
+
+def listing(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,0 +1,53 @@
+"""manifest.json: the resolved config, the device, and the files that are current."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from gpuperf.errors import UsageError
+from gpuperf.files import write_atomically
+from gpuperf.store import FORMAT_VERSION
+
+NAME = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    run: str
+    device: str  # with its memory and SM count
+    config: dict[str, Any]
+    files: list[str]  # relative to the run's folder
+    format_version: int = FORMAT_VERSION
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=1, ensure_ascii=False) + "\n"
+
+
+def write(folder: Path, manifest: Manifest) -> None:
+    write_atomically(folder / NAME, manifest.to_json().encode())
+
+
+def read(folder: Path) -> Manifest:
+    path = folder / NAME
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format_version"] > FORMAT_VERSION:
+            raise UsageError(
+                f"{path} has format version {content['format_version']}, and this gpuperf "
+                f"reads up to {FORMAT_VERSION}; upgrade gpuperf"
+            )
+        return Manifest(
+            str(content["run"]),
+            str(content["device"]),
+            dict(content["config"]),
+            [str(name) for name in content["files"]],
+        )
+    except OSError as error:
+        below = sorted(str(found.parent) for found in folder.glob(f"*/{NAME}"))
+        hint = f"; did you mean {' or '.join(below[:5])}?" if below else ""
+        raise UsageError(f"{folder} is not a run: {path}: {error.strerror}{hint}") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise UsageError(
+            f"{path} is not a gpuperf manifest ({error!r}); delete it, and the sweep writes it again"
+        ) from None

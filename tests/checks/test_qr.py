@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from gpuperf.checks import qr
+from gpuperf.errors import Wrong
+from gpuperf.points import Point
+from tests.helpers import outcomes_of, own
+
+
+def test_a_users_householder_passes():
+    (outcome,) = outcomes_of("cpu", own("householder", "geqrf"), "60x20", dtype="float64")
+    assert outcome.status == "ok"
+    assert 0 < outcome.details["orthogonality"][0] < 1e-14
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "size", "reason"),
+    [
+        ("qr_zeros", "float32", "1000000x2", "QR differs from A"),
+        ("qr_one_wrong", "float32", "2000x20", "QR differs from A"),
+        ("qr_no_tau", "float64", "60x20", "NaN"),
+        ("qr_in_single", "float64", "60x20", "QR differs from A"),
+    ],
+)
+def test_a_faulty_factorisation_is_wrong(function, dtype, size, reason):
+    (outcome,) = outcomes_of("cpu", own(function, "geqrf"), size, dtype=dtype)
+    assert outcome.status == "wrong"
+    assert reason in outcome.reason
+
+
+def test_a_q_that_is_not_orthogonal_fails_though_the_product_is_exact():
+    a = np.random.default_rng(0).standard_normal((20, 60))
+    with pytest.raises(Wrong, match="not orthogonal"):
+        qr.judge(np, Point("geqrf", "float64", 60, 20), "fp64", a, a, np.eye(20))

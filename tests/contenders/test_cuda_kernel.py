@@ -1,0 +1,162 @@
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from gpuperf.config.own import OwnContender
+from gpuperf.errors import CompileError
+from gpuperf.operations.gemm import GemmProblem
+from gpuperf.points import Point
+from gpuperf.registry import OPERATIONS
+from tests.helpers import DATA, ROOT, opened, outcomes_of, statuses
+
+nvrtc = pytest.importorskip("gpuperf.devices.nvrtc", reason="needs the extra nvrtc or cuda1x")
+
+STRIPS = yaml.safe_load((ROOT / "examples/config.yaml").read_text())["contenders"][0]
+STRIPS["cuda"] = str(ROOT / STRIPS["cuda"])
+
+
+def kernel(entry, **keys):
+    return {
+        "name": "mine",
+        "operation": "sgemm",
+        "cuda": str(DATA / "kernels.cuh"),
+        "entry": entry,
+        "include_dirs": str(DATA / "include"),
+        "defines": {"EXPECTED": 7},
+        "plain": True,
+        "arguments": "A, B, C, M, K",
+        "block": "m",
+        "grid": "n",
+    } | keys
+
+
+TEMPLATED = kernel(
+    "mine::plain<float, WIDTH>",
+    arguments=["c", "a", "b", "k", "m", "n"],
+    parameters={"WIDTH": [32, 64]},
+    block="WIDTH",
+    grid=["ceil_div(m, WIDTH)", "n"],
+    options="--use_fast_math",
+)
+
+
+def compiled(declaration):
+    prepare = OwnContender.model_validate(declaration).contenders()[0].prepare
+    return prepare, nvrtc.compile_kernel(prepare.source(), "sm_80")
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_89", "sm_90", "sm_120"])
+def test_every_kernel_compiles(architecture, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    kernels = ROOT / "gpuperf" / "kernels"
+    sources = [c.prepare.source() for c in OPERATIONS["sgemm"].contenders if c.step]
+    sources += [nvrtc.Source(kernels / f"{name}.cu", name) for name in ("gate", "fma_rate")]
+    assert {source.path for source in sources} == set(kernels.rglob("*.cu"))
+    for source in sources:
+        assert nvrtc.compile_kernel(source, architecture).cubin.startswith(b"\x7fELF")
+
+
+def test_a_file_as_people_have_it_compiles_and_tells_its_argument_widths():
+    assert compiled(TEMPLATED)[1].parameter_bytes == (8, 8, 8, 8, 4, 8)
+    assert compiled(STRIPS)[1].parameter_bytes == (4, 4, 4, 4, 8, 8, 4, 8)
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["mma.h", "cuda_bf16.h", "cuda_pipeline.h", "cooperative_groups.h", "cuda/barrier", "limits"],
+)
+def test_cudas_headers_are_found(header, tmp_path):
+    (file := tmp_path / "k.cu").write_text(
+        f"#include <cstdint>\n#include <cfloat>\n#include <{header}>\n"
+        "__global__ void k(float *x) { *x = FLT_MAX + INFINITY + NAN + uint32_t(1); }"
+    )
+    assert nvrtc.compile_kernel(nvrtc.Source(file, "k"), "sm_80").parameter_bytes == (8,)
+
+
+def test_a_compile_error_shows_the_compilers_message(tmp_path):
+    (file := tmp_path / "broken.cu").write_text("\n__global__ void k() { undeclared = 1; }")
+    with pytest.raises(CompileError, match=r'broken\.cu\(2\): error: identifier "undeclared"'):
+        compiled(kernel(None, cuda=str(file)))
+
+
+def test_an_edited_header_is_compiled_again(tmp_path):
+    (tmp_path / "k.cu").write_text('#include "type.h"\n__global__ void k(Type x) {}')
+    for name, size in {"int": 4, "double": 8}.items():
+        (tmp_path / "type.h").write_text(f"typedef {name} Type;")
+        assert compiled(kernel(None, cuda=str(tmp_path / "k.cu")))[1].parameter_bytes == (size,)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("A, B, C, M", "takes 5 arguments, but `arguments` lists 4"),
+        ("M, K, A, B, C", "argument 4 of unguarded has 4 bytes and cannot be `B`"),
+    ],
+)
+def test_arguments_that_do_not_fit_are_refused_before_any_launch(arguments, message):
+    prepare, binary = compiled(kernel("unguarded", arguments=arguments))
+    problem = GemmProblem(opened("cpu"), Point("sgemm", "float32", 4, 4, 4), 0)
+    contender = OwnContender.model_validate(kernel("unguarded")).contenders()[0]
+    binding = {"prepare": lambda _, gemm: prepare.argument_values(gemm, binary.parameter_bytes)}
+    with pytest.raises(CompileError, match=message):
+        problem.bind(type(contender)(**vars(contender) | binding), 1)
+
+
+@pytest.mark.gpu
+class TestOnTheGpu:
+    def test_each_combination_of_parameters_is_measured(self):
+        outcomes = outcomes_of("cuda", TEMPLATED, "70x9x33")
+        assert [one.entry.contender.name for one in outcomes] == [
+            "mine[WIDTH=32]",
+            "mine[WIDTH=64]",
+        ]
+        assert statuses(outcomes) == {("ok", "")}
+
+    def test_the_row_major_example_is_right_where_it_is_supported(self):
+        outcomes = outcomes_of("cuda", STRIPS, "96x64x160", launch=["queued", "graph"])
+        found = {(one.entry.contender.name[7:14], one.status) for one in outcomes}
+        assert found == {("TILE=32", "ok"), ("TILE=64", "unsupported")}
+        assert all("reads-c" in one.flags for one in outcomes if one.status == "ok")
+
+    @pytest.mark.parametrize(
+        ("declaration", "status", "reason"),
+        [
+            (kernel("through_shared", shared_bytes="64 * 1024"), "ok", ""),
+            (kernel("through_shared", shared_bytes="1024 * 1024"), "unsupported", "shared memory"),
+            (kernel("unguarded", block="2048"), "unsupported", "threads"),
+            (kernel("unguarded", block="32"), "wrong", "wrote past the end of C"),
+            (kernel("through_half"), "wrong", "less precise than fp32"),
+            (kernel("through_half", arithmetic="fp16"), "ok", ""),
+            (kernel("missing"), "failed", "does not compile"),
+        ],
+    )
+    def test_verdicts(self, declaration, status, reason):
+        (outcome,) = outcomes_of("cuda", declaration, "30x20x50")
+        assert outcome.status == status, outcome.reason
+        assert reason in outcome.reason
+
+    @pytest.mark.parametrize(
+        ("entry", "a", "status"),
+        [("by_pointers", "a_array", "ok"), ("assumes_strides", "a", "wrong")],
+    )
+    def test_pointer_arrays_are_checked_on_scattered_buffers(self, entry, a, status):
+        keys = {"operation": "batched_gemm", "dtype": "float64", "grid": "n, batch"}
+        declaration = kernel(entry, arguments=f"{a}, b_array, c_array, m, k", **keys)
+        assert {one.status for one in outcomes_of("cuda", declaration, 8)} == {status}
+
+    def test_a_library_on_the_default_stream_is_queued(self, tmp_path):
+        if not shutil.which("nvcc"):
+            pytest.skip("nvcc is not on PATH")
+        library = tmp_path / "liblauncher.so"
+        build = ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
+        subprocess.run([*build, ROOT / "examples/launcher.cu", "-o", library], check=True)
+        declaration = {"name": "launcher", "operation": "sgemm", "library": str(library)}
+        (queued,), (graph,) = (
+            outcomes_of("cuda", declaration, "350x79x190", launch=mode)
+            for mode in ("queued", "graph")
+        )
+        assert (queued.status, queued.entry.mode.launch) == ("ok", "queued")
+        assert (graph.status, graph.entry.mode.launch) == ("ok", "eager")
+        assert outcomes_of("cuda", declaration, "1x600000x1")[0].status == "unsupported"

@@ -1,0 +1,287 @@
+"""Honest and faulty contenders, for NumPy and CuPy arrays alike."""
+
+import ctypes
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+state = {}
+
+
+def xp_of(array):
+    return np if isinstance(array, np.ndarray) else sys.modules["cupy"]
+
+
+def finish(product, c, alpha, beta):
+    c[...] = alpha * product + beta * c if beta else alpha * product
+
+
+def honest(a, b, c, alpha, beta):
+    finish(a @ b, c, alpha, beta)
+
+
+def reads_c(a, b, c, alpha, beta):
+    c[...] = alpha * (a @ b) + beta * c
+
+
+def plain(a, b, c, alpha, beta):
+    c[...] = a @ b
+
+
+def no_alpha(a, b, c, alpha, beta):
+    honest(a, b, c, 1.0, beta)
+
+
+def no_beta(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, 0.0)
+
+
+def accumulates(a, b, c, alpha, beta):
+    c += alpha * (a @ b)
+
+
+def one_nan(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    c[..., 3, 5] = np.nan
+
+
+def one_inf(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    c[..., 3, 5] = np.inf
+
+
+def nan_once(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    if not state:
+        c[..., 3, 5] = state["planted"] = np.nan
+
+
+def one_wrong(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    c[..., 17, 11] += 0.01
+
+
+def last_row_unwritten(a, b, c, alpha, beta):
+    honest(a[..., :-1, :], b, c[..., :-1, :], alpha, beta)
+
+
+def last_member_unwritten(a, b, c, alpha, beta):
+    honest(a[:-1], b[:-1], c[:-1], alpha, beta)
+
+
+def first_member_for_all(a, b, c, alpha, beta):
+    finish(a[:1] @ b[:1], c, alpha, beta)
+
+
+def last_term_missing(a, b, c, alpha, beta):
+    honest(a[..., :-1], b[..., :-1, :], c, alpha, beta)
+
+
+def transposed(a, b, c, alpha, beta):
+    finish((a @ b).T, c, alpha, beta)
+
+
+def returns_result(a, b, c, alpha, beta):
+    return a @ b
+
+
+def modifies_a(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    a[..., 0, 1] = 0
+
+
+def modifies_b(a, b, c, alpha, beta):
+    b *= alpha * 2
+    honest(a, b, c, 0.5, beta)
+
+
+def _beyond(array):
+    """One element longer than the matrix."""
+    strided = xp_of(array).lib.stride_tricks.as_strided
+    return strided(array, (array.size + 1,), (array.itemsize,))
+
+
+def writes_past_end(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    _beyond(c)[-1] = 0
+
+
+def reads_past_end(a, b, c, alpha, beta):
+    finish(a @ b + 0 * _beyond(a)[-1], c, alpha, beta)
+
+
+def _cut(x, dropped_bits, rounding):
+    bits = xp_of(x).ascontiguousarray(x).view(np.uint32) + np.uint32(rounding)
+    return (bits >> np.uint32(dropped_bits) << np.uint32(dropped_bits)).view(np.float32)
+
+
+def tf32(a, b, c, alpha, beta):
+    honest(_cut(a, 13, 1 << 12), _cut(b, 13, 1 << 12), c, alpha, beta)
+
+
+def tf32_truncated(a, b, c, alpha, beta):
+    honest(_cut(a, 13, 0), _cut(b, 13, 0), c, alpha, beta)
+
+
+def bf16(a, b, c, alpha, beta):
+    honest(_cut(a, 16, 1 << 15), _cut(b, 16, 1 << 15), c, alpha, beta)
+
+
+def fp16(a, b, c, alpha, beta):
+    honest(*(x.astype(np.float16).astype(np.float32) for x in (a, b)), c, alpha, beta)
+
+
+def fp32(a, b, c, alpha, beta):
+    honest(a.astype(np.float32), b.astype(np.float32), c, alpha, beta)
+
+
+def remembers_answer(a, b, c, alpha, beta):
+    if "product" not in state:
+        state["product"] = a @ b
+    finish(state["product"], c, alpha, beta)
+
+
+def remembers_operand(a, b, c, alpha, beta):
+    honest(a, state.setdefault("b", b.copy()), c, alpha, beta)
+
+
+def works_once(a, b, c, alpha, beta):
+    if not state:
+        state["done"] = honest(a, b, c, alpha, beta)
+
+
+def tires(a, b, c, alpha, beta):
+    """Right in every check before timing."""
+    state["calls"] = state.get("calls", 0) + 1
+    honest(a, b, c, alpha, beta)
+    if state["calls"] > 6 + 4 * (xp_of(a) is not np):
+        c[..., 0, 0] += 1
+
+
+def caches_by_content(a, b, c, alpha, beta):
+    key = a.tobytes() + b.tobytes()
+    if key not in state:
+        time.sleep(0.02)
+        state[key] = a @ b
+    finish(state[key], c, alpha, beta)
+
+
+def _summed(arrange):
+    def multiply(a, b, c, alpha, beta):
+        terms = arrange(a[:, None, :] * b.T[None, :, :])
+        finish(np.cumsum(terms, axis=-1, dtype=np.float32)[..., -1], c, alpha, beta)
+
+    return multiply
+
+
+forward = _summed(lambda terms: terms)
+backward = _summed(lambda terms: terms[..., ::-1])
+by_value = _summed(lambda terms: np.sort(terms, axis=-1))
+largest_first = _summed(lambda t: np.take_along_axis(t, np.argsort(-abs(t), axis=-1), axis=-1))
+
+
+def only_even_sizes(a, b, c, alpha, beta):
+    raise NotImplementedError("it needs an even size")
+
+
+def raises(a, b, c, alpha, beta):
+    raise ValueError("planted")
+
+
+def exits(a, b, c, alpha, beta):
+    os._exit(0)
+
+
+def segfaults(a, b, c, alpha, beta):
+    ctypes.string_at(0)
+
+
+def exhausts_memory(a, b, c, alpha, beta):
+    xp_of(a).empty(1 << 50, np.uint8)
+
+
+def hangs(a, b, c, alpha, beta):
+    Path("hanging.pid").write_text(str(os.getpid()))
+    time.sleep(600)
+
+
+def needs_a_file(a, b, c, alpha, beta):
+    Path("permission").read_text()
+    honest(a, b, c, alpha, beta)
+
+
+def logs_its_calls(a, b, c, alpha, beta):
+    with Path(os.environ["CALL_LOG"]).open("a") as log:
+        print(os.getpid(), file=log)
+    time.sleep(0.05)
+    honest(a, b, c, alpha, beta)
+
+
+def sleeps(a, b, c, alpha, beta):
+    time.sleep(0.001)
+    honest(a, b, c, alpha, beta)
+
+
+def synchronises(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    xp_of(a).cuda.Device().synchronize()
+
+
+def many_launches(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    for _ in range(3000):
+        c *= 1
+
+
+def _on_side_stream(fork, join):
+    def multiply(a, b, c, alpha, beta):
+        cuda = xp_of(a).cuda
+        side = state.setdefault("side", cuda.Stream(non_blocking=True))
+        if fork:
+            side.wait_event(cuda.get_current_stream().record())
+        with side:
+            honest(a, b, c, alpha, beta)
+        if join:
+            cuda.get_current_stream().wait_event(side.record())
+
+    return multiply
+
+
+stray = _on_side_stream(fork=False, join=False)
+never_joined = _on_side_stream(fork=True, join=False)
+never_forked = _on_side_stream(fork=False, join=True)
+forked_and_joined = _on_side_stream(fork=True, join=True)
+
+
+def with_torch(a, b, c, alpha, beta):
+    import torch
+
+    a, b, c = (torch.as_tensor(x, device="cuda") for x in (a, b, c))
+    c.addmm_(a, b, beta=beta, alpha=alpha)
+
+
+def householder(a, tau):
+    factored, tau[:] = np.linalg.qr(a, mode="raw")
+    a[...] = factored.T
+
+
+def qr_zeros(a, tau):
+    a[...], tau[:] = 0, 0
+
+
+def qr_one_wrong(a, tau):
+    householder(a, tau)
+    a[2, 5] += 0.01
+
+
+def qr_no_tau(a, tau):
+    a[...] = np.linalg.qr(a, mode="raw")[0].T
+
+
+def qr_in_single(a, tau):
+    single, short_tau = a.astype(np.float32), tau.astype(np.float32)
+    householder(single, short_tau)
+    a[...], tau[:] = single, short_tau

@@ -1,0 +1,83 @@
+"""Ways to run gpuperf in tests."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+from gpuperf.config import load
+from gpuperf.devices import discovery
+from gpuperf.measuring.channel import Channel, Restart
+from gpuperf.measuring.contest import Contest
+from gpuperf.measuring.outcome import Outcome
+from gpuperf.measuring.supervisor import python_path
+from gpuperf.measuring.worker import open_device
+from gpuperf.planning import plan_jobs
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+BRIEF = {"min_samples": 3, "budget_s": 0.001}
+
+device_info = cache(discovery.resolve)
+opened = cache(lambda setting: open_device(device_info(setting)))
+
+
+def loaded(*sweep, **settings):
+    return load.load([load.Layer("test.yaml", {"sweep": list(sweep), "timing": BRIEF, **settings})])
+
+
+def jobs_for(device, *sweep, **settings):
+    config = loaded(*sweep, cpu={"max_gflop": 1e6}, **settings)
+    info = device_info(device) if isinstance(device, str) else device
+    return plan_jobs(config, info, with_ceilings=False)
+
+
+def own(function, operation="sgemm", file="contenders.py", **keys):
+    return {"name": function, "operation": operation, "python": f"{DATA / file}:{function}", **keys}
+
+
+class Inbox(list):
+    send = list.append
+
+
+def contest(job, device=None):
+    """A job's outcomes, measured in this process, which saves a worker's start-up."""
+    inbox, outcomes = Inbox(), []
+    runnable = replace(job, entries=tuple(entry for entry in job.entries if not entry.refusal))
+    with suppress(Restart):
+        outcomes = Contest(runnable, device or opened(job.device.setting), Channel(inbox, 60)).run()
+    dropped = {entry.entrant: entry.refusal for entry in job.entries if entry.refusal}
+    dropped |= {said[0]: said[1:] for kind, said in inbox if kind == "dropped"}
+    return outcomes + [Outcome(e, *dropped[e.entrant]) for e in job.entries if e.entrant in dropped]
+
+
+def outcomes_of(device, declaration, size, **entry):
+    """Those of one contender of the user's, at one point."""
+    entry |= {"operation": declaration["operation"], "contenders": declaration["name"]}
+    (job,) = jobs_for(device, {"sizes": size, **entry}, contenders=[declaration])
+    return [one for one in contest(job) if one.entry.contender.origin == "user"]
+
+
+def statuses(outcomes):
+    return {(one.status, one.reason) for one in outcomes}
+
+
+def gpuperf(*arguments, cwd=ROOT, env=None):
+    return subprocess.run(
+        [sys.executable, "-m", "gpuperf", *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | {"PYTHONPATH": python_path()} | (env or {}),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def write_config(folder, *sweep, **settings):
+    content = {"device": "cpu", "timing": BRIEF, "sweep": list(sweep), **settings}
+    (folder / "config.yaml").write_text(yaml.safe_dump(content))

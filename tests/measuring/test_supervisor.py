@@ -1,0 +1,85 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from gpuperf.measuring.supervisor import supervise
+from tests.helpers import DATA, jobs_for, own
+
+FAULTS = {
+    "raises": "ValueError: planted",
+    "exits": "exit status 0",
+    "segfaults": "SIGSEGV",
+    "exhausts_memory": "MemoryError",
+    "hangs": "timeout_s: 2",
+}
+
+
+def by_name(device, declarations, size=32, **settings):
+    entry = {"operation": "sgemm", "sizes": size, "contenders": [d["name"] for d in declarations]}
+    (job,) = jobs_for(device, entry, contenders=declarations, **settings)
+    return {outcome.entry.contender.name: outcome for outcome in supervise(job).outcomes}
+
+
+def test_each_fault_costs_one_row(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    others = {"writes_past_end": "wrong", "only_even_sizes": "unsupported", "honest": "ok"}
+    outcomes = by_name("cpu", [own(name) for name in [*FAULTS, *others]], timeout_s=2)
+    for name, reason in FAULTS.items():
+        assert outcomes[name].status == "failed"
+        assert reason in outcomes[name].reason
+    assert {name: outcomes[name].status for name in others} == others
+    assert outcomes["host_blas"].samples
+
+
+def test_a_file_that_does_not_import_fails_alone(tmp_path):
+    (tmp_path / "bad.py").write_text("def multiply(:")
+    declarations = [own("multiply", file=tmp_path / "bad.py"), own("honestt"), own("honest")]
+    outcomes = by_name("cpu", declarations)
+    assert "SyntaxError" in outcomes["multiply"].reason
+    assert "did you mean 'honest'" in outcomes["honestt"].reason
+    assert outcomes["honest"].status == "ok"
+
+
+@pytest.mark.gpu
+def test_faults_on_the_gpu_cost_one_row_each():
+    shared = {"operation": "sgemm", "cuda": str(DATA / "kernels.cuh"), "plain": True}
+    shared |= {"include_dirs": str(DATA / "include"), "defines": "EXPECTED=7"}
+    shared |= {"arguments": "A, B, C, M, K", "block": "m", "grid": "n"}
+    kernels = [{"name": name, "entry": name, **shared} for name in ("illegal_address", "unguarded")]
+    outcomes = by_name("cuda", [*kernels, own("exhausts_memory")])
+    assert "illegal" in outcomes["illegal_address"].reason.lower()
+    assert "OutOfMemory" in outcomes["exhausts_memory"].reason
+    assert outcomes["unguarded"].status == outcomes["cublas"].status == "ok"
+
+
+@pytest.mark.gpu
+def test_a_kernel_that_outlasts_the_timeout_is_ended():
+    slow = {"name": "slow", "operation": "sgemm", "cuda": str(DATA / "kernels.cuh"), "plain": True}
+    slow |= {"include_dirs": str(DATA / "include"), "defines": "EXPECTED=7", "entry": "slow"}
+    slow |= {"arguments": "A, B, C, M, K", "block": 1, "grid": 1}
+    outcomes = by_name("cuda", [slow], timeout_s=1)
+    assert "timeout_s: 1" in outcomes["slow"].reason
+    assert outcomes["cublas"].status == "ok"
+
+
+@pytest.mark.gpu
+def test_the_environment_cannot_turn_cublas_into_tf32(monkeypatch):
+    monkeypatch.setenv("CUPY_TF32", "1")
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "1")
+    (job,) = jobs_for("cuda", {"operation": "sgemm", "sizes": 512, "contenders": "cublas_tf32"})
+    fp32, tf32 = supervise(job).outcomes
+    assert fp32.error < 1e-6 < 1e-4 < tf32.error
+
+
+def test_two_processes_never_use_one_device_at_once(tmp_path):
+    log = tmp_path / "calls"
+    command = [sys.executable, "-m", "gpuperf", "run", "sgemm", "8", "--device", "cpu"]
+    command += ["--contender", f"{DATA}/contenders.py:logs_its_calls"]
+    environment = os.environ | {"CALL_LOG": str(log)}
+    both = [subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [process.wait() for process in both] == [0, 0]
+    callers = log.read_text().split()
+    assert len(set(callers)) == 2
+    assert callers == sorted(callers, key=callers.index)

@@ -1,0 +1,15 @@
+# A first look at every operation.
+run: "{device}-quick"
+sweep:
+  - operation: sgemm
+    sizes: [256, 1024]
+  - operation: batched_gemm
+    dtype: float64
+    batch: 100
+    sizes: 32
+    streams: [1, 8]
+  - operation: geqrf
+    dtype: float64
+    sizes: 1024x128
+  - operation: memory
+    sizes: 1000

@@ -1,0 +1,59 @@
+rule report:
+    input:
+        plan=lambda wildcards: project.sweep.marker,
+        results=lambda wildcards: project.sweep.files,
+    output:
+        report(
+            "reports/{run}/index.html",
+            caption="../report/index.rst",
+            category="Report",
+        ),
+        report(
+            "reports/{run}/tables/summary.csv",
+            caption="../report/summary.rst",
+            category="Report",
+        ),
+        report(
+            directory("reports/{run}/figures"),
+            patterns=["{name}.svg"],
+            caption="../report/figure.rst",
+            category="Figures",
+        ),
+        "reports/{run}/tables/summary.parquet",
+        "reports/{run}/faults.txt",
+    log:
+        "logs/{run}/report.log",
+    localrule: True
+    conda:
+        "../envs/tools.yaml"
+    script:
+        "../scripts/make_report.py"
+
+
+# Fails, each time anew, for as long as the report has a wrong or failed row.
+rule verdict:
+    input:
+        "reports/{run}/faults.txt",
+    output:
+        "reports/{run}/.passed",
+    log:
+        "logs/{run}/verdict.log",
+    localrule: True
+    conda:
+        "../envs/tools.yaml"
+    shell:
+        "cp {input:q} {log:q} && test ! -s {input:q} && touch {output:q}"
+
+
+# The report again from stored results, with today's figure settings. Measures nothing.
+rule paper:
+    log:
+        "logs/paper.log",
+    localrule: True
+    conda:
+        "../envs/tools.yaml"
+    params:
+        run=lambda wildcards: project.stored_run,
+        settings=lambda wildcards: project.report_settings,
+    script:
+        "../scripts/paper.py"
