@@ -14,16 +14,13 @@ from gpuperf.measuring.supervisor import supervise
 from gpuperf.planning import plan_jobs
 from gpuperf.store import rows
 
+_KINDS = {".py": "python", ".cu": "cuda", ".cuh": "cuda", ".so": "library"}
+
 
 def _as_file(name: str) -> dict[str, str] | None:
     """The declaration for a contender that is named by its file."""
-    file, _, function = name.partition(":")
-    kind = {".py": "python", ".cu": "cuda", ".cuh": "cuda", ".so": "library"}.get(Path(file).suffix)
-    return (
-        {"name": f"{Path(file).name}{f':{function}' * bool(function)}", kind: name}
-        if kind
-        else None
-    )
+    kind = _KINDS.get(Path(name.partition(":")[0]).suffix)
+    return {"name": Path(name).name, kind: name} if kind else None
 
 
 def measure_now(

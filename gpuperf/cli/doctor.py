@@ -41,7 +41,7 @@ def _examine(setting: str | None) -> Iterator[str]:
     if device.kind == "cpu" and loaded.config.device == "auto":
         yield f"note  {discovery.NO_GPU} A GPU needs its driver and the extra cuda12 or cuda13."
     driver = f", driver {device.driver_version}, CUDA {device.cuda_version}"
-    yield f"ok    device: {device.model}{driver * (device.kind == 'cuda')}"
+    yield f"ok    device: {device.model}{driver if device.kind == 'cuda' else ''}"
 
     command = [sys.executable, "-P", "-m", "gpuperf.devices.self_test", device.setting]
     with lock.exclusive(device):

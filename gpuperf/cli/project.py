@@ -73,16 +73,15 @@ def list_contenders(
     loaded = load.load([load.default_layer(), *([load.read_layer(config)] if config else [])])
     for operation in OPERATIONS.values():
         print(f"{operation.name}: {operation.summary}")
-        streams = ["streams"] * any(contender.streamed for contender in operation.contenders)
         print(f"  dtypes: {', '.join(operation.dtypes)}")
-        print(f"  axes: {', '.join([*operation.axes, *streams])}")
+        print(f"  axes: {', '.join(operation.axis_names)}")
         for contender in operation.contenders:
             notes = [
                 contender.origin,
                 "CPU" if contender.device == "cpu" else "GPU",
-                *["baseline"] * (contender.name in operation.baselines.values()),
+                *(["baseline"] if contender.name in operation.baselines.values() else []),
                 *filter(None, [contender.arithmetic]),
-                *["only when named"] * contender.opt_in,
+                *(["only when named"] if contender.opt_in else []),
             ]
             step = "" if contender.step is None else contender.step
             print(f"  {step:>3} {contender.name:<18} {', '.join(notes)}")

@@ -63,8 +63,9 @@ class SweepEntry(Section):
     @model_validator(mode="after")
     def _fits_the_operation(self) -> Self:
         operation = OPERATIONS[self.operation]
-        has = {*operation.axes, *["streams"] * any(c.streamed for c in operation.contenders)}
-        for name in sorted(self.model_fields_set & {*_POINT_AXES, "streams"} - has):
+        for name in sorted(
+            self.model_fields_set & {*_POINT_AXES, "streams"} - {*operation.axis_names}
+        ):
             raise ValueError(f"{operation.name} has no axis `{name}`; remove that key")
         for dtype in set(self.dtype) - set(operation.dtypes):
             known = ", ".join(operation.dtypes)
@@ -91,5 +92,6 @@ class SweepEntry(Section):
     def points(self) -> Iterator[Point]:
         axes, sides = self._axes(), OPERATIONS[self.operation].sides
         for *chosen, size in itertools.product(*axes.values(), self.sizes):
-            shape = dict(zip("mnk", size * (sides // len(size)), strict=False))
-            yield Point(self.operation, **(shape | dict(zip(axes, chosen, strict=True))))
+            shape: dict[str, Any] = dict(zip("mnk", size * (sides // len(size)), strict=False))
+            shape.update(zip(axes, chosen, strict=True))
+            yield Point(self.operation, **shape)

@@ -99,7 +99,7 @@ def nvidia_hardware() -> bool:
 def library_versions(kind: str) -> dict[str, str]:
     """The installed packages that decide a device's speed."""
     # Folder names, because reading every package's metadata takes ten times as long.
-    found = {}
+    found: dict[str, str] = {}
     for package in importlib.metadata.distributions():
         folder = Path(str(getattr(package, "_path", ""))).name
         name = folder.partition("-")[0].replace("_", "-").lower() or package.name

@@ -50,6 +50,8 @@ class Contest:
             for entrant in {entry.entrant for entry in job.entries}:
                 self.channel.drop(entrant, Skipped.status, reason)
             return []
+        if job.operation.warm_up:
+            job.operation.warm_up(self.device, [entry.contender for entry in job.entries])
         self.problem = job.operation.problem(self.device, job.point, job.seed)
 
         self._load(MAIN)

@@ -105,3 +105,10 @@ class Operation:
     problem: Callable[["Device", Point, int], Problem]
     own_kinds: tuple[str, ...] = ()  # how users can add a contender
     eager_only: bool = False
+    # Set-up that is quicker for all of a job's contenders at once than for each in turn.
+    warm_up: Callable[[Any, Sequence[Contender]], None] | None = None
+
+    @property
+    def axis_names(self) -> list[str]:
+        streamed = any(contender.streamed for contender in self.contenders)
+        return [*self.axes, "streams"] if streamed else [*self.axes]

@@ -175,7 +175,7 @@ class GemmSolver(Solver):
             alpha, beta = gemm_cases.scalars(problem.point, MAIN if contender.plain else case_name)
             a, b, c = workspace.operands
             gemm = Gemm(problem.point, alpha, beta, a, b, c, streams)
-            if contender.pointer_arrays and case_name == SCALARS:
+            if contender.pointer_arrays and case_name == SPARSE:
                 return partial(_call_scattered, problem.device, contender.prepare, gemm)
             return contender.prepare(problem.device, gemm)
 
@@ -207,6 +207,10 @@ class GemmSolver(Solver):
         self._call = self._calls.get(case.name, self._calls[MAIN])
         try:
             found = self._judge(case, run)
+        except Wrong as fault:
+            if self._contender.pointer_arrays and case.name == SPARSE:
+                raise type(fault)(f"on separately allocated buffers, {fault}") from None
+            raise
         finally:
             self._call = self._calls[MAIN]
         if case.name == MAIN and not agrees_with_host(case, self._workspace.c, self._arithmetic):

@@ -1,6 +1,9 @@
 """C = alpha * A * B + beta * C in FP32: the kernel ladder against cuBLAS."""
 
-from gpuperf.contenders.cuda_kernel import CudaKernel
+from collections.abc import Sequence
+from typing import Any
+
+from gpuperf.contenders.cuda_kernel import CudaKernel, compile_ahead
 from gpuperf.operations import gemm
 from gpuperf.operations.base import Contender, Operation
 from gpuperf.sources import KERNELS
@@ -16,6 +19,13 @@ def _step(step: int, name: str, tile: int, block: tuple[int, ...], slow: bool = 
         grid=(f"ceil_div(m, {tile}) * ceil_div(n, {tile})",),
     )
     return Contender(name, kernel, step=step, slow=slow, sources=kernel.files())
+
+
+def _compile_ladder(device: Any, contenders: Sequence[Contender]) -> None:
+    """Users' kernels are left out, since each of those must be able to fail alone."""
+    kernels = [c.prepare for c in contenders if c.step and isinstance(c.prepare, CudaKernel)]
+    if kernels:
+        compile_ahead(kernels, device.architecture)
 
 
 OPERATION = Operation(
@@ -47,4 +57,5 @@ OPERATION = Operation(
     footprint_bytes=gemm.footprint_bytes,
     problem=gemm.GemmProblem,
     own_kinds=("python", "cuda", "library"),
+    warm_up=_compile_ladder,
 )

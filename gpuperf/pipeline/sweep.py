@@ -63,8 +63,7 @@ class Sweep:
 
     def _current_file(self, stem: str) -> str:
         """The latest attempt at a job, or the next one if it is to be retried."""
-        names = (f"{stem}{f'-try{n}' * (n > 1)}.parquet" for n in itertools.count(1))
-        current = next(names)
+        current, names = f"{stem}.parquet", (f"{stem}-try{n}.parquet" for n in itertools.count(2))
         while (self.results / (following := next(names))).exists():
             current = following
         if self.config.retry and _deserves_retry(self.results / current):

@@ -31,7 +31,7 @@ def _pages(name: str, points: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]
     """As many figures as the panels need: name, name-2, ..."""
     page = pd.factorize(points["panel"])[0] // MOST_PANELS
     for number, part in points.groupby(page):
-        yield name + f"-{int(str(number)) + 1}" * bool(number), part
+        yield name + (f"-{int(str(number)) + 1}" if number else ""), part
 
 
 class Contents:
@@ -97,7 +97,7 @@ class Contents:
                 found.append(Plot(name, lead, caption, times, draw))
         if len(chosen := roofline.choose(self.summary)):
             lead = "Roofline of each baseline and the fastest other kernel, at every size."
-            lead += " The CPU's ceilings are not measured." * self.ceilings.empty
+            lead += " The CPU's ceilings are not measured." if self.ceilings.empty else ""
             for name, points in _pages("roofline", chosen):
                 draw = partial(roofline.draw, points, self.ceilings, self.style, self._looks)
                 plotted = points[roofline.PLOTTED]
@@ -113,7 +113,7 @@ class Contents:
         def of_selection(selection: views.Selection) -> Table:
             name, lead = file_name(selection.view.name), self._lead(selection)
             # Those two names are the full tables', whose CSV must stay what it is.
-            name += "-table" * (name in ("summary", *self.operation_tables))
+            name += "-table" if name in ("summary", *self.operation_tables) else ""
             return tables.of_selection(selection, name, self._caption(lead, selection.points))
 
         found = [of_selection(selection) for selection, _, is_table in self._standard if is_table]

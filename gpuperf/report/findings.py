@@ -30,7 +30,7 @@ class Finding:
     @property
     def sentence(self) -> str:
         return self.template.format(
-            context=f" ({self.context})" * bool(self.context), **self.values
+            context=(f" ({self.context})" if self.context else ""), **self.values
         )
 
 
@@ -63,7 +63,7 @@ def find(summary: pd.DataFrame) -> list[Finding]:
     measured = with_shapes(summary[summary["status"] == "ok"])
     for operation, finder in finders.items():
         rows = measured[measured["operation"] == operation]
-        several_runs = ["run"] * (summary["run"].nunique() > 1)
+        several_runs = ["run"] if summary["run"].nunique() > 1 else []
         keys = [key for key in CONTEXT if key in several_runs or rows[key].nunique() > 1]
         for _, group in rows.groupby(CONTEXT, dropna=False, sort=False):
             first = records(group)[0]
@@ -117,7 +117,7 @@ def _batched(rows: pd.DataFrame, first: Row) -> _Parts:
     ends = {"Small": best[0], "Large": best[-1]} if len(best) > 1 else {"Small": best[0]}
     values, clauses = {"Baseline": first["baseline"]}, []
     for end, row in ends.items():
-        streams = f", {value_label(row, 'streams', {})}" * (row["streams"] > 1)
+        streams = f", {value_label(row, 'streams', {})}" if row["streams"] > 1 else ""
         values |= {f"{end}Shape": row["shape"], f"{end}Loop": row["contender"] + streams}
         values[f"{end}Ratio"] = _inverse_speedup(row)
         clauses.append(f"{{{end}Ratio}}{TIMES} at {{{end}Shape}} ({{{end}Loop}})")
@@ -136,7 +136,7 @@ def _geqrf(rows: pd.DataFrame, first: Row) -> _Parts:
         values = {"Name": contender_label(fastest), "Dtype": first["dtype"]}
         for end, row in {"Low": slowest, "High": fastest}.items():
             values |= {f"{end}Gflops": _number(row, "gflops"), f"{end}Shape": row["shape"]}
-        lowest = ", and its lowest is {LowGflops} at {LowShape}" * (len(own) > 1)
+        lowest = ", and its lowest is {LowGflops} at {LowShape}" if len(own) > 1 else ""
         yield (
             "Geqrf",
             "QR of {Dtype} data{context}: {Name} reaches {HighGflops} GFLOP/s at {HighShape}"
@@ -167,5 +167,7 @@ def macros(findings: list[Finding]) -> Iterator[tuple[Finding, dict[str, str]]]:
     seen: dict[str, int] = {}
     for finding in findings:
         count = seen[finding.topic] = seen.get(finding.topic, -1) + 1
-        letters = "".join(string.ascii_uppercase[int(digit)] for digit in str(count)) * bool(count)
+        letters = (
+            "".join(string.ascii_uppercase[int(digit)] for digit in str(count)) if count else ""
+        )
         yield finding, {key: f"gpuperf{finding.topic}{letters}{key}" for key in finding.values}

@@ -61,7 +61,7 @@ def sample(findings: list[Finding], floats: Sequence[str], style: PageStyle) -> 
     sentences = []
     for finding, names in macros(findings):
         calls = {key: rf"\{name}{{}}" for key, name in names.items()}
-        calls["context"] = f" ({latex(finding.context)})" * bool(finding.context)
+        calls["context"] = f" ({latex(finding.context)})" if finding.context else ""
         sentences.append(
             "".join(
                 # latex() trims, and the spaces around a macro matter.

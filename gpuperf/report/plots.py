@@ -138,7 +138,8 @@ def _gaps(
             )
             where = np.asarray(across, float)[chosen], np.asarray(up, float)[chosen]
             axes.plot(*where, transform=transform, clip_on=False, **mark)
-            notes[label] = Line2D([], [], **(mark | {"color": "0.55"}))
+            notes[label] = Line2D([], [], **mark)
+            notes[label].set(color="0.55")
 
 
 def _categories(
@@ -159,13 +160,15 @@ def _categories(
     for name, rows in panel.groupby("series", sort=False):
         look, at = looks[str(name)], place[rows.index]
         if bars:
-            hatch = _HATCHES[list(looks).index(str(name)) % len(_HATCHES)] * (count.max() > 1)
+            hatch = (
+                _HATCHES[list(looks).index(str(name)) % len(_HATCHES)] if count.max() > 1 else ""
+            )
             fill: dict[str, Any] = {"facecolor": look.colour, "hatch": hatch, "edgecolor": "white"}
             axes.barh(at, rows["y"].fillna(0), 0.8 / count[rows.index], linewidth=0, **fill)
             entries[str(name)] = Patch(**fill)
             mark: dict[str, Any] = {"fmt": "none", "ecolor": "0.3"}
         else:
-            mark = look.line() | {"linestyle": ""}
+            mark = look.dots()
             entries[str(name)] = Line2D([], [], **mark)
         axes.errorbar(rows["y"], at, xerr=intervals(rows), elinewidth=0.6, capsize=1.2, **mark)
         for row, height in zip(records(rows), at, strict=True):

@@ -53,7 +53,7 @@ def draw(points: pd.DataFrame, limits: pd.DataFrame, style: PageStyle, looks: Lo
     for axes, panel in zip(grid, by_panel.values(), strict=True):
         axes.set(xscale="log", yscale="log")
         for name, rows in panel.groupby("series", sort=False):
-            mark = by_series[str(name)].line() | {"linestyle": ""}
+            mark = by_series[str(name)].dots()
             axes.errorbar(rows["x"], rows["y"], plots.intervals(rows), elinewidth=0.6, **mark)
             entries[str(name)] = Line2D([], [], **mark)
         run, arithmetic = panel.iloc[0][["run", "arithmetic"]]

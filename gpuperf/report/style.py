@@ -76,6 +76,9 @@ class Look:
     dashes: tuple[float, ...]
     hollow: bool = False
 
+    def dots(self) -> dict[str, Any]:
+        return self.line() | {"linestyle": ""}
+
     def line(self) -> dict[str, Any]:
         return {
             "color": self.colour,

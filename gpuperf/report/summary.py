@@ -131,7 +131,7 @@ def _pool(repeats: list[Row], limits: dict[tuple[str, str], float]) -> Row:
 
 def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, operation: str) -> pd.DataFrame:
     """The summary's rows of one operation, with the medians of what only it records."""
-    extras = []
+    extras: list[dict[str, float]] = []
     for repeats in _grouped(records(raw[raw["operation"] == operation])):
         if any(row["status"] != "ok" for row in repeats):
             extras.append({})

@@ -27,23 +27,23 @@ class Table:
             lines = [part.columns, *part.to_numpy()]
             rows = [" | ".join(map(text.markdown, line)) for line in lines]
             rows.insert(1, " | ".join([":--", *["--:"] * (part.shape[1] - 1)]))
-            blocks += [f"**{text.markdown(title)}**"] * bool(title)
+            blocks += [f"**{text.markdown(title)}**"] if title else []
             blocks.append("\n".join(f"| {row} |" for row in rows))
         return "\n\n".join([*blocks, text.markdown(self.caption)]) + "\n"
 
     def csv(self) -> str:
         whole = pd.concat([part.assign(part=title) for title, part in self.parts.items()])
         columns = [name for name in whole if name != "part"]
-        whole = whole[["part"] * any(self.parts) + columns]
+        whole = whole[(["part"] if any(self.parts) else []) + columns]
         # Numbers lose their separators and marks, so that a spreadsheet reads them.
         return text.csv(whole.fillna("").map(_bare_number))
 
     def latex(self) -> str:
         """One float for each part; needs booktabs."""
-        floats = []
+        floats: list[str] = []
         for title, part in self.parts.items():
             for first in range(0, len(part), _LATEX_ROWS):
-                label = self.name + f"-{len(floats) + 1}" * bool(floats)
+                label = self.name + (f"-{len(floats) + 1}" if floats else "")
                 lead = f"{title}. " if title else ""
                 rows = part.iloc[first : first + _LATEX_ROWS]
                 floats.append(_latex_float(rows, lead + self.caption, label))
@@ -81,7 +81,7 @@ def _latex_float(part: pd.DataFrame, caption: str, label: str) -> str:
 def _cell(row: Row, value: str = "y", low: str = "y_low", high: str = "y_high") -> str:
     if row.get(value) is None:
         return "" if row["status"] == "ok" else str(row["status"])
-    return rounded(row[value], row.get(low), row.get(high)) + FLAGGED * bool(row.get("flags"))
+    return rounded(row[value], row.get(low), row.get(high)) + (FLAGGED if row.get("flags") else "")
 
 
 def of_selection(selection: Selection, name: str, caption: str) -> Table:
@@ -93,7 +93,7 @@ def of_selection(selection: Selection, name: str, caption: str) -> Table:
             column = selection.y_label if row["series"] == row["x"] else row["series"]
             by_x.setdefault(row["x"], {selection.x_label: str(row["x"])})[column] = _cell(row)
         parts[str(title)] = pd.DataFrame(by_x.values()).fillna("")
-    marked = f" {FLAGGED} marks a flagged row." * bool(selection.points["flags"].any())
+    marked = f" {FLAGGED} marks a flagged row." if selection.points["flags"].any() else ""
     return Table(name, f"{selection.y_label}. {caption}{marked}", parts)
 
 
@@ -137,7 +137,7 @@ def listing(name: str, caption: str, rows: pd.DataFrame, columns: dict[str, str]
 
 def of_ceilings(limits: pd.DataFrame, caption: str) -> Table:
     parts = {
-        str(run) * (limits["run"].nunique() > 1): pd.DataFrame(
+        (str(run) if limits["run"].nunique() > 1 else ""): pd.DataFrame(
             {
                 "Ceiling": "Copy, read plus write (GB/s)"
                 if row["ceiling"] == "copy"

@@ -46,7 +46,7 @@ def _line(row: Row, with_streams: bool) -> dict[str, str]:
 
     return {
         "contender": contender_label(row),
-        "streams": str(row["streams"]) * with_streams,
+        "streams": (str(row["streams"]) if with_streams else ""),
         "mode": f"{row['launch']}, {row['cache']}",
         "status": row["status"],
         "time us": number("time_s", "time_low_s", "time_high_s", scale=1e6),

@@ -78,7 +78,7 @@ def value_label(row: Row, key: str, labels: dict[str, str]) -> str:
         precision = default.partition(value)[2] if default.endswith(")") else ""
         return labels[value] + precision if value in labels else default
     if key == "streams":
-        return f"{value} stream{'s' * (value > 1)}"
+        return f"{value} streams" if value > 1 else "1 stream"
     if key == "cache":
         return labels.get(plain, f"{value} cache")
     return labels.get(plain, f"{key} {plain}" if key in _NAMED_IN_LABELS else plain)

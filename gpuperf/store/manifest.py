@@ -49,5 +49,5 @@ def read(folder: Path) -> Manifest:
         raise UsageError(f"{folder} is not a run: {path}: {error.strerror}{hint}") from None
     except (ValueError, KeyError, TypeError) as error:
         raise UsageError(
-            f"{path} is not a gpuperf manifest ({error!r}); delete it, and the sweep writes it again"
+            f"{path} is not a gpuperf manifest ({error!r}); delete it and sweep again"
         ) from None

@@ -4,7 +4,7 @@
 // multiply-adds, and on small matrices by having fewer tiles than the card has room for.
 #include "register_tiles.cuh"
 
-constexpr int kDepth = DEPTH;
+constexpr int kDepth = 8;
 
 struct DoubleBuffer {
   static constexpr int kBuffers = 2;
@@ -34,23 +34,14 @@ struct DoubleBuffer {
     fetcher.write(buffers[0]);
     __syncthreads();
     fragments[0].read(buffers[0], 0, sums.at);
-#if PAIRS
-    for (; slices > 2; slices -= 2) {
-      advance<true>(fetcher, buffers[0], buffers[1], fragments, sums);
-      advance<true>(fetcher, buffers[1], buffers[0], fragments, sums);
-    }
-    if (slices == 2) advance<true>(fetcher, buffers[0], buffers[1], fragments, sums);
-    advance<false>(fetcher, buffers[slices - 1], buffers[0], fragments, sums);
-#else
     int now = 0;
     for (; slices > 1; --slices, now ^= 1) {
       advance<true>(fetcher, buffers[now], buffers[now ^ 1], fragments, sums);
     }
     advance<false>(fetcher, buffers[now], buffers[now ^ 1], fragments, sums);
-#endif
   }
 };
 
-extern "C" __global__ void __launch_bounds__(kThreads, OCC) double_buffer(GEMM_PARAMETERS) {
+extern "C" __global__ void __launch_bounds__(kThreads, 2) double_buffer(GEMM_PARAMETERS) {
   multiply_register_tiles<128, kDepth, WarpLayout, DoubleBuffer>({GEMM_ARGUMENTS});
 }

@@ -4,12 +4,6 @@
 #pragma once
 #include "gemm.cuh"
 
-#ifndef ORDER
-#define ORDER 1
-#define DEPTH 8
-#define PAIRS 0
-#define OCC 2
-#endif
 constexpr int kThreads = 256;
 
 template <int Size, int Depth>
@@ -105,31 +99,11 @@ struct Sums {
   float value[kSide][kSide] = {};  // [column][row]
 
   __device__ void add(const Fragment<Layout> &f) {
-#if ORDER == 0
 #pragma unroll
     for (int col = 0; col < kSide; ++col) {
 #pragma unroll
       for (int row = 0; row < kSide; ++row) value[col][row] += f.a[row] * f.b[col];
     }
-#elif ORDER == 1
-#pragma unroll
-    for (int col = 0; col < kSide; ++col) {
-#pragma unroll
-      for (int i = 0; i < kSide; ++i) {
-        const int row = col % 2 ? kSide - 1 - i : i;
-        value[col][row] += f.a[row] * f.b[col];
-      }
-    }
-#else
-#pragma unroll
-    for (int row = 0; row < kSide; ++row) {
-#pragma unroll
-      for (int i = 0; i < kSide; ++i) {
-        const int col = row % 2 ? kSide - 1 - i : i;
-        value[col][row] += f.a[row] * f.b[col];
-      }
-    }
-#endif
   }
 
   template <int Size, int Depth>
