@@ -5,9 +5,7 @@ from gpuperf.pipeline.project import Project
 min_version("9.0")
 
 # gpuperf reads config.yaml and any --configfile itself, to name the file in its messages.
-project = Project(
-    workflow.config_settings.configfiles, workflow.config_settings.config
-)
+project = Project(workflow.config_settings.configfiles, workflow.config_settings.config)
 
 
 report: "workflow/report/workflow.rst"
@@ -18,9 +16,9 @@ wildcard_constraints:
 
 
 rule all:
-    input:
-        lambda wildcards: f"reports/{project.sweep.run}/.passed",
     default_target: True
+    input:
+        lambda wildcards: project.sweep.targets,
 
 
 include: "workflow/rules/measure.smk"

@@ -6,7 +6,7 @@ timeout_s: 120 # for one call of a contender
 seed: 0
 
 timing: # a row's sampling stops when
-  precision: 0.005 # its median's 95% interval is this tight,
+  precision: 0.002 # its median's 95% interval is this tight,
   budget_s: 0.2 # or it has had this much time,
   min_samples: 10 # but not before this many samples,
   limit_s: 2 # unless those would take longer than this

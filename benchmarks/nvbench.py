@@ -1,7 +1,7 @@
 """gpuperf's timer beside NVBench's, on the same cuBLAS SGEMM in one process. Prints CSV.
 
-Needs `pip install cuda-bench`. Neither side's cost includes starting the process; gpuperf's
-includes making the inputs and every check.
+Needs `pip install cuda-bench`. A cost is the wall time that sampling one point takes; NVBench
+checks nothing, so gpuperf's is also given with its inputs and checks.
 """
 
 import json
@@ -30,12 +30,21 @@ from gpuperf.planning import plan_jobs
 SIZES = [256, 512, 1024, 2048, 3072, 4096]
 
 
+class TimedContest(Contest):
+    def _time(self, lanes: Any) -> None:
+        began = time.perf_counter()
+        super()._time(lanes)
+        self.sampling_s = time.perf_counter() - began
+
+
 def with_gpuperf(job: Job, device: CudaDevice) -> dict[str, float]:
     ours, _theirs = Pipe()
     began = time.perf_counter()
-    (outcome,) = Contest(job, device, Channel(ours, job.timeout_s)).run()
+    contest = TimedContest(job, device, Channel(ours, job.timeout_s))
+    (outcome,) = contest.run()
     return {
-        "gpuperf_cost_s": time.perf_counter() - began,
+        "gpuperf_cost_s": contest.sampling_s,
+        "gpuperf_cost_with_checks_s": time.perf_counter() - began,
         "gpuperf_us": 1e6 * median(sample.time_s for sample in outcome.samples),
     }
 

@@ -23,6 +23,8 @@ class Timer(Protocol):
 
 
 class Telemetry(Protocol):
+    def max_clock_mhz(self) -> float | None: ...
+
     def slowed(self) -> bool | None:
         """Whether heat or a hardware brake holds the clock down."""
 

@@ -42,6 +42,9 @@ class CpuTimer:
 
 
 class NoTelemetry:
+    def max_clock_mhz(self) -> None:
+        return None
+
     def slowed(self) -> None:
         return None
 

@@ -179,15 +179,25 @@ def _importable(module: str) -> bool:
         return False
 
 
+def _cuda_major(gpu: DeviceInfo) -> int:
+    # CUDA 13 has no code for cards before Turing.
+    return min(int(float(gpu.cuda_version or 0)), 13 if float(gpu.capability or 0) >= 7.5 else 12)
+
+
+def suitable_extra() -> str | None:
+    """The extra that this machine's driver can run, if it offers a GPU."""
+    try:
+        return f"cuda{max(12, min(map(_cuda_major, _driver_gpus())))}"
+    except OSError:
+        return None
+
+
 def _require_packages(gpu: DeviceInfo) -> None:
-    driver_major = int(float(gpu.cuda_version or 0))
-    if driver_major < 12:
+    if (major := _cuda_major(gpu)) < 12:
         raise UsageError(
             f"The driver of the {gpu.name} runs CUDA {gpu.cuda_version}, and gpuperf needs 12 "
             f"or newer. Update the driver. {_OR_CPU}"
         )
-    # CUDA 13 has no code for cards before Turing.
-    major = 13 if driver_major >= 13 and float(gpu.capability or 0) >= 7.5 else 12
     mend = f"In gpuperf's source folder, run: pip install '.[cuda{major}]'"
     if missing := [module for module in _GPU_MODULES if not _importable(module)]:
         raise UsageError(

@@ -185,7 +185,7 @@ class Contest:
             if lane.solver.traced is None:
                 lane.series.on_kept = partial(self._keep_trace, lane)
         shared = telemetry.shared()
-        watch = ClockWatch(self.timer.clock_mhz)
+        watch = ClockWatch(self.timer.clock_mhz, telemetry.max_clock_mhz())
         take_turns([lane.series for lane in self._alive(lanes)], self.job.stopping, watch)
         doubts = {"shared-gpu": shared or telemetry.shared(), "throttled": telemetry.slowed()}
 

@@ -1,5 +1,6 @@
 """Who is sampled when, and when sampling stops. Knows nothing of devices."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -38,7 +39,7 @@ def time_on_host(start: Callable[[], object], wait: Callable[[], object]) -> Sam
 
 @dataclass(frozen=True)
 class StoppingRule:
-    precision: float = 0.005
+    precision: float = 0.002
     min_samples: int = 10
     budget_s: float = 0.2
     limit_s: float = 2.0
@@ -52,41 +53,57 @@ class StoppingRule:
 
 
 class ClockWatch:
-    """Keeps one contender from paying for another's heat, by waiting for the clock to return."""
+    """Keeps one contender from paying for another's heat, by waiting for the clock to return.
+
+    After a heavy load a card can also overshoot its highest rated clock for a moment, which
+    would flatter the next contender. That is waited out too.
+    """
 
     TOLERANCE = 0.01
     STEADY_S = 0.05  # A capped clock bounces, so one good reading proves little.
     WAIT_S = 2.0
     PATIENCE_S = 10.0  # for all waits of a job
 
-    def __init__(self, read_mhz: Callable[[], float | None], now: Now = time.monotonic) -> None:
-        self._read_mhz, self._now = read_mhz, now
+    def __init__(
+        self,
+        read_mhz: Callable[[], float | None],
+        rated_mhz: float | None = None,
+        now: Now = time.monotonic,
+    ) -> None:
+        self._read_mhz, self._rated_mhz, self._now = read_mhz, rated_mhz or math.inf, now
         self._patience_s = self.PATIENCE_S
-        self._dipped = False
-        self.best_mhz = self._expected_mhz = self._steady_reading()
+        self._unsettled = False
+        self.best_mhz = self._expected_mhz = min(self._steady_reading(), self._rated_mhz)
 
     def _steady_reading(self) -> float:
         return sorted(self._read_mhz() or 0.0 for _ in range(3))[1]
 
-    def _is_low(self, clock_mhz: float | None) -> bool:
-        return clock_mhz is not None and clock_mhz < self._expected_mhz * (1 - self.TOLERANCE)
+    def _is_off(self, clock_mhz: float | None) -> bool:
+        low, high = (
+            self._expected_mhz * (1 - self.TOLERANCE),
+            self._rated_mhz * (1 + self.TOLERANCE),
+        )
+        return clock_mhz is not None and not low <= clock_mhz <= high
 
     def accepts(self, sample: Sample) -> bool:
-        """A dip during the sample is the contender's own doing; one before it is not."""
-        self._dipped |= self._is_low(sample.clock_mhz) or self._is_low(sample.clock_after_mhz)
-        return self._patience_s <= 0 or not self._is_low(sample.clock_mhz)
+        """By the clock that it began at. A dip during the sample is the contender's own doing."""
+        self._unsettled = self._is_off(sample.clock_mhz)
+        return self._patience_s <= 0 or not self._unsettled
 
     def wait(self) -> None:
-        if self._patience_s <= 0 or not (self._dipped or self._is_low(self._read_mhz())):
+        if self._patience_s <= 0 or not (self._unsettled or self._is_off(self._read_mhz())):
             return
-        began = low_at = self._now()
-        while (now := self._now()) - low_at < self.STEADY_S and now - began < self.WAIT_S:
-            if self._is_low(self._read_mhz()):
-                low_at = self._now()
-        self._dipped = False
+        began = off_at = self._now()
+        while (now := self._now()) - off_at < self.STEADY_S and now - began < self.WAIT_S:
+            if self._is_off(self._read_mhz()):
+                off_at = self._now()
+        self._unsettled = False
         self._patience_s -= now - began
         # Either it has come back, or this is the card's clock from now on.
-        self._expected_mhz = self._steady_reading()
+        clock_mhz = self._steady_reading()
+        if now - began >= self.WAIT_S:
+            self._rated_mhz = max(self._rated_mhz, clock_mhz)
+        self._expected_mhz = min(clock_mhz, self._rated_mhz)
         self.best_mhz = max(self.best_mhz, self._expected_mhz)
 
 

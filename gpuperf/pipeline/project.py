@@ -1,6 +1,7 @@
 """The Snakefile's one object. It plans on first use, so that `paper` needs no device."""
 
 import os
+import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -48,6 +49,8 @@ class Project:
 
     def begin(self) -> None:
         os.environ["PYTHONPATH"] = python_path()
+        # Snakemake pastes this into a shell command unquoted, and a path may have spaces.
+        sys.executable = shlex.quote(sys.executable)
         if "sweep" in vars(self):
             with plain_errors():
                 self.sweep.begin()

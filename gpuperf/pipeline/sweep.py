@@ -84,6 +84,13 @@ class Sweep:
         plan = hashlib.sha256(repr((self.manifest, sources.digest(code))).encode()).hexdigest()
         return str(self.results / f".plan-{plan[:12]}")
 
+    @property
+    def targets(self) -> list[str]:
+        """Every file, because Snakemake makes no missing input of a target that exists."""
+        report = ("index.html", "tables/summary.csv", "tables/summary.parquet", "figures")
+        made = [f"reports/{self.run}/{name}" for name in (*report, "faults.txt", ".passed")]
+        return [self.marker, *self.files, *made]
+
     def job(self, wildcards: Any) -> Job:
         return self.jobs[f"{wildcards.job}.parquet"]
 

@@ -73,11 +73,15 @@ def panels(
     return figure, grid[: len(titles)]
 
 
-def label_axes(grid: Sequence[Axes], horizontal: str, vertical: str) -> None:
+def label_axes(grid: Sequence[Axes], horizontal: str, vertical: str, style: PageStyle) -> None:
     for axes in grid:
-        axes.set_xlabel(horizontal)
-        if (place := axes.get_subplotspec()) and place.is_first_col():
-            axes.set_ylabel(vertical)
+        place = axes.get_subplotspec()
+        assert place is not None
+        down, across = place.get_geometry()[:2]
+        width_in, height_in = axes.figure.bbox.size / axes.figure.dpi
+        axes.set_xlabel(wrapped(horizontal, 0.8 * width_in / across, style))
+        if place.is_first_col():
+            axes.set_ylabel(wrapped(vertical, 0.85 * height_in / down, style))
 
 
 def legend(figure: Figure, entries: Mapping[str, Artist], style: PageStyle) -> None:

@@ -58,6 +58,7 @@ def _sgemm(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
             "filter": _only(fp32, m=m, n=n, k=k),
             "x": "contender",
             "kind": "bar",
+            "labels": {"y": f"Throughput at {m}\u00d7{n}\u00d7{k} (GFLOP/s)"},
             "table": False,
         }
     if not is_fp32.all():

@@ -96,7 +96,7 @@ class Contents:
                 draw = partial(phases.draw, times, self.style)
                 found.append(Plot(name, lead, caption, times, draw))
         if len(chosen := roofline.choose(self.summary)):
-            lead = "Roofline of each baseline and the fastest other kernel, at every size."
+            lead = "Roofline of each baseline and the fastest other kernel, at each size."
             lead += " The CPU's ceilings are not measured." if self.ceilings.empty else ""
             for name, points in _pages("roofline", chosen):
                 draw = partial(roofline.draw, points, self.ceilings, self.style, self._looks)

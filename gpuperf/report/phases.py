@@ -75,6 +75,6 @@ def draw(times: pd.DataFrame, style: PageStyle) -> Figure:
         axes.set_xlim(0, 1.18 * max(left.max(), high.fillna(0).max()) or 1)
         axes.grid(visible=False, axis="y")
         canvas.plain_ticks(axes.xaxis)
-    canvas.label_axes(grid, "Wall time (ms)", "")
+    canvas.label_axes(grid, "Wall time (ms)", "", style)
     canvas.legend(figure, entries, style)
     return figure

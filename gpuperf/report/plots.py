@@ -22,6 +22,7 @@ CEILING: dict[str, Any] = {"color": "0.45", "linestyle": (0, (7, 2)), "linewidth
 _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "++++")
 _GAPS = {"wrong or failed": "X", "not measured": "x"}
 _WIDE_RANGE = 100
+_CEILING_LABEL = "at the measured ceiling"
 
 
 def draw(selection: Selection, view: FigureView, style: PageStyle, looks: Looks) -> Figure:
@@ -57,9 +58,9 @@ def draw(selection: Selection, view: FigureView, style: PageStyle, looks: Looks)
         canvas.plain_ticks(axes.xaxis if sideways else axes.yaxis)
     if sideways:
         named = selection.x_label if view.x != "contender" else ""
-        canvas.label_axes(grid, selection.y_label, named)
+        canvas.label_axes(grid, selection.y_label, named, style)
     else:
-        canvas.label_axes(grid, selection.x_label, selection.y_label)
+        canvas.label_axes(grid, selection.x_label, selection.y_label, style)
     named_by_axis = points["series"].equals(points["x"])
     canvas.legend(figure, notes if named_by_axis else entries | notes, style)
     return figure
@@ -115,7 +116,7 @@ def _lines(
     roof = panel.groupby("x")["ceiling"].max().dropna()
     if len(roof):
         axes.plot(roof.index, roof, marker="_" if len(roof) == 1 else "", zorder=1, **CEILING)
-        notes["measured ceiling"] = Line2D([], [], **CEILING)
+        notes[_CEILING_LABEL] = Line2D([], [], **CEILING)
 
 
 def _gaps(
@@ -183,7 +184,7 @@ def _categories(
     if len(roofs):
         at, reach = place[roofs.index], 0.5 / count[roofs.index]
         axes.vlines(roofs["ceiling"], at - reach, at + reach, color=CEILING["color"], linewidth=0.9)
-        notes["measured ceiling"] = Line2D([], [], color=CEILING["color"], linewidth=0.9)
+        notes[_CEILING_LABEL] = Line2D([], [], color=CEILING["color"], linewidth=0.9)
     labels = [canvas.wrapped(str(name), 1.4 * style.scale, style) for name in names]
     axes.set_yticks(range(len(names)), labels)
     axes.set_ylim(len(names) - 0.5, -0.5)

@@ -9,13 +9,13 @@ from matplotlib.lines import Line2D
 from gpuperf.report import canvas, plots
 from gpuperf.report.style import Looks, PageStyle
 from gpuperf.report.summary import records
-from gpuperf.report.views import contender_label
+from gpuperf.report.views import contender_label, on_cpu
 
 PLOTTED = ["panel", "series", "x", "y", "y_low", "y_high", "ceiling", "status"]
 
 
 def choose(summary: pd.DataFrame) -> pd.DataFrame:
-    """Each operation's baseline and its fastest contender that is not the vendor's.
+    """Each operation's baseline and its fastest other kernel of the same arithmetic.
 
     In one mode an operation, and timed on the device where there is such a mode.
     """
@@ -24,7 +24,8 @@ def choose(summary: pd.DataFrame) -> pd.DataFrame:
     for _, own in rows.groupby(["run", "operation"], sort=False):
         mode = own.sort_values(["launch", "cache"], ascending=[False, True]).iloc[0]
         own = own[(own["launch"] == mode["launch"]) & (own["cache"] == mode["cache"])]
-        others = own[own["origin"] != "vendor"]
+        native = own.loc[own["contender"] == own["baseline"], "arithmetic"]
+        others = own[(own["origin"] != "vendor") & own["arithmetic"].isin(native)]
         fastest = others.loc[others["gflops"].idxmax(), "contender"] if len(others) else None
         parts.append(own[(own["contender"] == own["baseline"]) | (own["contender"] == fastest)])
     if not parts:
@@ -32,8 +33,8 @@ def choose(summary: pd.DataFrame) -> pd.DataFrame:
     chosen = pd.concat(parts, ignore_index=True)
     run = chosen["run"] + ", " if chosen["run"].nunique() > 1 else ""
     return chosen.assign(
-        panel=run + chosen["arithmetic"].str.upper(),
-        series=[f"{contender_label(row)}, {row['dtype']}" for row in records(chosen)],
+        panel=run + on_cpu(chosen) + chosen["operation"] + ", " + chosen["dtype"],
+        series=[contender_label(row) for row in records(chosen)],
         x=chosen["flops"] / chosen["traffic_bytes"],
         y=chosen["gflops"],
         y_low=chosen["gflops_low"],
@@ -68,6 +69,6 @@ def draw(points: pd.DataFrame, limits: pd.DataFrame, style: PageStyle, looks: Lo
     for axes in grid:
         canvas.plain_ticks(axes.xaxis)
         canvas.plain_ticks(axes.yaxis)
-    canvas.label_axes(grid, "Arithmetic intensity (FLOP/byte)", "Throughput (GFLOP/s)")
+    canvas.label_axes(grid, "Arithmetic intensity (FLOP/byte)", "Throughput (GFLOP/s)", style)
     canvas.legend(figure, entries | notes, style)
     return figure

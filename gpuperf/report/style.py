@@ -4,6 +4,7 @@ import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
+import matplotlib
 import pandas as pd
 import seaborn as sns
 
@@ -75,6 +76,7 @@ class Look:
     marker: str
     dashes: tuple[float, ...]
     hollow: bool = False
+    marker_scale: float = 1.0
 
     def dots(self) -> dict[str, Any]:
         return self.line() | {"linestyle": ""}
@@ -85,10 +87,12 @@ class Look:
             "marker": self.marker,
             "linestyle": (0, self.dashes) if self.dashes else "-",
             "markerfacecolor": "white" if self.hollow else self.colour,
+            "markersize": matplotlib.rcParams["lines.markersize"] * self.marker_scale,
         }
 
 
-_BASELINE = Look("#000000", "o", ())
+# Larger, so that it shows behind a contender that ties with it.
+_BASELINE = Look("#000000", "o", (), marker_scale=1.35)
 
 
 def _look(slot: int) -> Look:
@@ -131,12 +135,14 @@ class Looks:
     def of_series(self, firsts: list[Row], keys: tuple[str, ...]) -> dict[str, Look]:
         """From the first row of each series. A contender that has several keeps its colour."""
         looks: dict[str, Look] = {}
+        seen = set()
         for slot, row in enumerate(firsts):
             if "contender" not in keys:
                 looks[row["series"]] = _look(slot)
                 continue
-            look = self._looks[row["contender"], row["streams"]]
-            if look in looks.values():
+            look = self._looks[identity := (row["contender"], row["streams"])]
+            if identity in seen:
                 look = replace(_look(slot), colour=look.colour, hollow=not look.hollow)
+            seen.add(identity)
             looks[row["series"]] = look
         return looks

@@ -61,6 +61,11 @@ def with_shapes(summary: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def on_cpu(rows: pd.DataFrame) -> pd.Series:
+    """What begins a panel's title, so that not even a bare figure passes for a GPU's."""
+    return rows["device"].str.startswith("CPU").map({True: "CPU, ", False: ""})
+
+
 def contender_label(row: Row) -> str:
     """Lower precision is always named, so that it cannot pass for the dtype's own."""
     step = f"{row['step']} " if row["step"] else ""
@@ -142,6 +147,7 @@ def select(summary: pd.DataFrame, view: View) -> Selection | None:
             }
         )
     points = pd.concat([pd.DataFrame(marks), rows.reset_index(drop=True)], axis=1)
+    points["panel"] = (on_cpu(points) + points["panel"]).str.removesuffix(", ")
     points = points.astype(dict.fromkeys(("y", "y_low", "y_high", "ceiling"), "float64"))
     x_label = view.labels.get("x", _AXIS_LABELS.get(x, x.upper() if len(x) == 1 else x.title()))
     y_label = view.labels.get("y", _y_label(view.y, rows))

@@ -1,0 +1,84 @@
+import io
+import json
+
+import pandas as pd
+import pytest
+
+from tests.helpers import DATA, ROOT, gpuperf
+
+
+def run(*arguments):
+    return gpuperf("run", *arguments, "--device", "cpu")
+
+
+def test_run_takes_every_axis_and_prints_csv():
+    axes = "--dtype", "c64", "--trans", "CT", "--alpha", "-2", "--beta", "0.5", "--batch", "3"
+    done = run("batched_gemm", "5x4x3", *axes, "--cache", "hot", "--format", "csv")
+    assert done.returncode == 0, done.stderr
+    row = pd.read_csv(io.StringIO(done.stdout)).iloc[1]
+    expected = {"dtype": "complex64", "m": 5, "n": 4, "k": 3, "batch": 3, "trans": "CT"}
+    expected |= {"alpha": -2, "beta": 0.5, "cache": "hot", "contender": "host_loop", "status": "ok"}
+    assert row[list(expected)].to_dict() == expected
+    assert row["gflops"] == pytest.approx(8 * 60 * 3 / row["time_s"] / 1e9)
+
+
+def test_run_takes_a_file_as_a_contender_and_exits_1_if_it_is_wrong():
+    plain = "--contender", f"{DATA}/contenders.py:plain"
+    wrong = run("sgemm", "16", *plain, "--format", "json")
+    assert wrong.returncode == 1
+    assert json.loads(wrong.stdout)[1]["time_s"] is None
+    assert "WRONG: contenders.py:plain" in wrong.stderr
+    right = run("sgemm", "16", *plain, "--with", "plain=true", "--contender", "0")
+    assert right.returncode == 0
+    assert "cublas: it needs an NVIDIA GPU" in right.stdout
+
+
+def test_run_takes_contenders_from_a_config():
+    done = run("sgemm", "16", "--config", "examples/config.yaml", "--contender", "matmul")
+    assert done.returncode == 0
+    assert "matmul" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "sgem", "8"], "did you mean 'sgemm'"),
+        (["run", "sgemm", "1,024"], "ambiguous"),
+        (["run", "sgemm", "8", "--contender", "12"], "unknown contender '12'"),
+        (["run", "sgemm", "8", "--format", "xml"], "unknown format"),
+        (["run", "sgemm", "8", "--with", "plain=true"], "given as a file"),
+        (["run", "sgemm", "8", "--config", "nowhere.yaml"], "nowhere.yaml: No such file"),
+        (["report", "nowhere", "--output", "x"], "nowhere is not a run"),
+        (["init"], "exists already"),
+        (["run"], "Missing argument"),
+    ],
+)
+def test_bad_usage_exits_2_with_the_cause(arguments, message):
+    done = gpuperf(*arguments)
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_init_writes_the_default_config(tmp_path):
+    assert gpuperf("init", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "config.yaml").read_text() == (ROOT / "config.yaml").read_text()
+
+
+def test_list_names_steps_and_own_contenders():
+    listed = " ".join(gpuperf("list", "--config", "examples/config.yaml").stdout.split())
+    assert "0 cublas vendor, GPU, baseline 1 naive" in listed
+    assert "strips user, examples/strips.cu" in listed
+
+
+def test_doctor(device):
+    done = gpuperf("doctor", "--device", device)
+    assert done.returncode == 0, done.stdout
+    assert "libraries: python" in done.stdout
+    assert ("gate: a host sleep" in done.stdout) == (device == "cuda")
+
+
+def test_doctor_names_a_missing_device():
+    done = gpuperf("doctor", "--device", "cuda:99")
+    assert done.returncode == 2
+    assert "FAIL" in done.stdout

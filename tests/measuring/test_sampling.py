@@ -1,0 +1,136 @@
+"""On a fake clock and a simulated card: all times here are synthetic."""
+
+import itertools
+from statistics import median
+
+import numpy as np
+import pytest
+
+from gpuperf.measuring.outcome import sample_flags
+from gpuperf.measuring.sampling import ClockWatch, Sample, Series, StoppingRule, take_turns
+from gpuperf.measuring.statistics import estimate
+from gpuperf.measuring.sustained import sustain
+
+RULE = StoppingRule(precision=0.005, min_samples=10, budget_s=0.2, limit_s=2.0)
+
+
+class Card:
+    """Runs at 2000 MHz, except for a while after `heat`."""
+
+    def __init__(self):
+        self.time_s, self.until_s, self.heated_mhz, self.order = 0.0, 0.0, 0, []
+
+    def now(self):
+        return self.time_s
+
+    def read_mhz(self):
+        self.time_s += 1e-4
+        return self.heated_mhz if self.time_s < self.until_s else 2000
+
+    def series(self, times_s, name="", heat_s=0.0, heated_mhz=1400):
+        times_s = iter(times_s)
+
+        def take():
+            before = self.read_mhz()
+            took_s = next(times_s) * 2000 / before
+            self.time_s += took_s
+            self.order.append(name)
+            if heat_s:
+                self.until_s, self.heated_mhz = self.time_s + heat_s, heated_mhz
+            return Sample(took_s, 0, 0, before, self.read_mhz())
+
+        return Series(take)
+
+    def sample(self, *series):
+        watch = ClockWatch(self.read_mhz, 2000, self.now)
+        take_turns(series, RULE, watch, self.now)
+        return watch
+
+
+def noisy(time_s, spread):
+    return time_s * np.random.default_rng(0).lognormal(0, spread, 10_000)
+
+
+def test_steady_samples_stop_at_the_minimum():
+    card = Card()
+    card.sample(series := card.series(itertools.repeat(1e-4)))
+    assert len(series.samples) == 12
+
+
+def test_noise_is_sampled_until_the_interval_is_tight():
+    card = Card()
+    card.sample(series := card.series(noisy(1e-4, 0.02)))
+    assert 20 < len(series.samples) < 300
+    assert estimate(series.times_s).half_width <= RULE.precision
+
+
+def test_hopeless_noise_stops_at_the_budget_and_is_flagged():
+    card = Card()
+    card.sample(series := card.series(noisy(2e-3, 0.5)))
+    assert RULE.budget_s <= card.time_s < 1.2 * RULE.budget_s
+    assert sample_flags(series.samples, 2000, None) == ["noisy"]
+
+
+def test_a_long_call_gets_few_samples():
+    card = Card()
+    card.sample(series := card.series(itertools.repeat(30.0)))
+    assert len(series.samples) == 3
+    assert sample_flags(series.samples, 2000, None) == ["few-samples"]
+
+
+def test_contenders_take_turns():
+    card = Card()
+    card.sample(*(card.series(itertools.repeat(1e-4), name) for name in "abc"))
+    assert "".join(card.order[::3]) == "abccbaabccba"
+
+
+@pytest.mark.parametrize("heated_mhz", [1400, 2100])
+def test_nobody_pays_for_or_gains_from_anothers_heat(heated_mhz):
+    card = Card()
+    heater = card.series(itertools.repeat(0.05), heat_s=0.5, heated_mhz=heated_mhz)
+    card.sample(heater, victim := card.series(itertools.repeat(0.003)))
+    assert set(victim.times_s) == {0.003}
+    assert sample_flags(victim.samples, 2000, None) == []
+    assert ("throttled" in sample_flags(heater.samples, 2000, None)) == (heated_mhz < 2000)
+
+
+def test_a_clock_that_never_returns_is_measured_and_flagged():
+    card = Card()
+    series = card.series(itertools.repeat(0.01), heat_s=1e9)
+    watch = card.sample(series)
+    assert card.time_s < ClockWatch.WAIT_S + 1
+    assert median(series.times_s) == pytest.approx(0.01 / 0.7)
+    assert "throttled" in sample_flags(series.samples, watch.best_mhz, None)
+
+
+def test_sampling_ends_even_if_every_sample_begins_slow():
+    card = Card()
+    card.sample(series := Series(lambda: Sample(1e-3, 0, 0, 1000, 1000)))
+    assert len(series.samples) >= RULE.min_samples
+    assert card.time_s < ClockWatch.PATIENCE_S + 1
+
+
+def test_spoilt_samples_end_a_series():
+    Card().sample(series := Series(lambda: None))
+    assert series.abandoned
+
+
+def test_a_time_under_the_hardwares_floor_is_flagged():
+    samples = [Sample(1.0, 0, 0)] * 10
+    assert sample_flags(samples, 0, floor_s=1.1) == ["above-peak"]
+    assert sample_flags(samples, 0, floor_s=0.9) == []
+
+
+@pytest.mark.parametrize("has_counter", [True, False])
+def test_sustained_figures_come_from_the_second_half(has_counter):
+    card = Card()
+
+    def run_calls(count):
+        for _ in range(count):
+            card.time_s += 0.01 if card.time_s < 1 else 0.02
+
+    found = sustain(
+        run_calls, 0.01, 4, lambda: 700 * card.time_s if has_counter else None, card.now
+    )
+    power = {"sustained_power_w": 700} if has_counter else {}
+    assert found == pytest.approx({"sustained_time_s": 0.02, **power})

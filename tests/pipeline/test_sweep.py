@@ -1,0 +1,177 @@
+"""The workflow through Snakemake, on the CPU."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import psutil
+import pytest
+
+from tests.helpers import ROOT, gpuperf, own, write_config
+
+SGEMM = {"operation": "sgemm", "sizes": 16}
+
+
+def measurements(folder):
+    files = (folder / "results").rglob("*.parquet")
+    return {file.name: (file.stat().st_mtime_ns, file.read_bytes()) for file in files}
+
+
+def summary(folder):
+    return pd.read_csv(folder / "reports/cpu/tables/summary.csv")
+
+
+def sweep(folder, *arguments, status=0):
+    done = gpuperf("sweep", *arguments, cwd=folder)
+    assert done.returncode == status, done.stderr
+    return done.stdout + done.stderr
+
+
+def wait_for(condition):
+    for _ in range(1200):
+        if condition():
+            return
+        time.sleep(0.1)
+    raise TimeoutError
+
+
+def test_a_small_sweep_from_a_checkout_gives_every_file_of_the_contract(tmp_path):
+    for name in ("Snakefile", "workflow", "profiles", "gpuperf"):
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, tmp_path / name)
+    batched = {"operation": "batched_gemm", "sizes": 8, "batch": 4}
+    others = {"operation": "geqrf", "sizes": "40x8"}, {"operation": "memory", "sizes": 8}
+    write_config(tmp_path, SGEMM, batched, *others)
+    snakemake = [sys.executable, "-m", "snakemake", "--cores", "2"]
+    subprocess.run([*snakemake, "all"], cwd=tmp_path, check=True)
+
+    rows = summary(tmp_path)
+    assert rows.groupby("status")["contender"].agg(list).to_dict() == {
+        "ok": ["host_blas", "host_stacked", "host_loop", "host_lapack"],
+        "unsupported": ["pageable", "pinned", "mapped"],
+    }
+    assert rows["device"].str.startswith("CPU").all()
+    for figure in ("sgemm_gflops", "batched_gemm_time", "geqrf_gflops"):
+        assert all(
+            (tmp_path / f"reports/cpu/figures/{figure}.{x}").exists() for x in ("pdf", "png")
+        )
+        assert "**CPU" in (tmp_path / f"reports/cpu/tables/{figure}.md").read_text()
+    (stored,) = pd.read_parquet(tmp_path / "results/cpu/sgemm").to_dict("records")
+    assert (stored["format_version"], stored["seed"]) == (1, 0)
+    assert len(stored["samples_s"]) >= 3
+    assert "scipy" in json.loads(stored["libraries"])
+    assert all(stored[key] for key in ("host", "source_hash", "created"))
+
+    subprocess.run([*snakemake, "--report", "report.html"], cwd=tmp_path, check=True)
+    assert "sgemm_gflops" in (tmp_path / "report.html").read_text()
+
+    # After the code has changed, and with a device that is not there, `paper` still works.
+    before = measurements(tmp_path)
+    with (tmp_path / "gpuperf/operations/geqrf.py").open("a") as module:
+        module.write("# edited\n")
+    dry = subprocess.run([*snakemake, "-n"], cwd=tmp_path, capture_output=True, text=True)
+    assert "measure 1" in " ".join((dry.stdout + dry.stderr).split())
+    write_config(tmp_path, SGEMM, device="cuda:7", report={"style": "acm"})
+    subprocess.run([*snakemake, "paper"], cwd=tmp_path, check=True)
+    assert "textwidth=7.01in" in (tmp_path / "reports/cpu/paper/sample.tex").read_text()
+    assert measurements(tmp_path) == before
+
+
+def test_only_what_changed_is_measured_and_nothing_is_overwritten(tmp_path):
+    write_config(tmp_path, SGEMM)
+    sweep(tmp_path)
+    first = measurements(tmp_path)
+    assert "Nothing to be done" in sweep(tmp_path)
+
+    write_config(tmp_path, SGEMM | {"sizes": [16, 24]})
+    sweep(tmp_path)
+    both = measurements(tmp_path)
+    assert len(both) == 2
+    assert first.items() <= both.items()
+    assert list(summary(tmp_path)["m"]) == [16, 24]
+
+    write_config(tmp_path, SGEMM)
+    sweep(tmp_path)
+    assert list(summary(tmp_path)["m"]) == [16]
+
+    write_config(tmp_path, SGEMM, report={"figures": [{"name": "mine", "operation": "sgemm"}]})
+    sweep(tmp_path, "--forceall")
+    assert (tmp_path / "reports/cpu/figures/mine.pdf").exists()
+    assert measurements(tmp_path) == both
+
+
+def test_a_failure_is_a_row_is_named_every_time_and_can_be_retried(tmp_path):
+    entries = SGEMM, SGEMM | {"sizes": 8, "contenders": "host_blas"}
+    write_config(tmp_path, *entries, contenders=[own("needs_a_file")])
+    for _ in range(2):
+        assert "FAILED: needs_a_file at sgemm float32 16x16x16" in sweep(tmp_path, status=1)
+    assert list(summary(tmp_path)["status"]) == ["ok", "failed", "ok"]
+    assert "FileNotFoundError" in (tmp_path / "reports/cpu/index.html").read_text()
+
+    before = measurements(tmp_path)
+    (tmp_path / "permission").touch()
+    sweep(tmp_path, "--config", "retry=true")
+    assert set(summary(tmp_path)["status"]) == {"ok"}
+    assert len(measurements(tmp_path).items() - before.items()) == 1
+    assert before.items() <= measurements(tmp_path).items()
+    assert "Nothing to be done" in sweep(tmp_path)
+
+
+@pytest.mark.parametrize("how", ["kill -9", "Ctrl-C"])
+def test_an_interrupted_sweep_leaves_no_orphan_and_no_half_file_and_resumes(tmp_path, how):
+    (tmp_path / "mine.py").write_text(
+        "import os, pathlib, time\n"
+        "def f(a, b, c, alpha, beta):\n"
+        "    if not os.path.exists('pid'):\n"
+        "        pathlib.Path('pid').write_text(str(os.getpid()))\n"
+        "        time.sleep(600)\n"
+        "    c[...] = alpha * a @ b + beta * c\n"
+    )
+    mine = {"name": "mine", "operation": "sgemm", "python": "mine.py:f"}
+    write_config(tmp_path, SGEMM, contenders=[mine])
+    command = [sys.executable, "-m", "gpuperf", "sweep"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    first = subprocess.Popen(command, cwd=tmp_path, env=environment, start_new_session=True)
+    try:
+        wait_for(lambda: (tmp_path / "pid").exists())
+        family = psutil.Process(first.pid).children(recursive=True)
+        if how == "kill -9":
+            assert "Another sweep is writing" in sweep(tmp_path, status=2)
+            first.kill()
+        else:
+            os.killpg(first.pid, signal.SIGINT)
+
+        def gone(process):
+            try:
+                return process.status() == psutil.STATUS_ZOMBIE
+            except psutil.NoSuchProcess:
+                return True
+
+        wait_for(lambda: all(map(gone, family)))
+        assert first.wait(60) != 0
+    finally:
+        first.kill()
+    assert not measurements(tmp_path)
+    sweep(tmp_path)
+    assert list(summary(tmp_path)["status"]) == ["ok", "ok"]
+
+
+@pytest.mark.parametrize("given", ["config.yaml", "other.yaml"])
+def test_a_bad_config_stops_before_any_job_without_a_traceback(tmp_path, given):
+    (tmp_path / given).write_text("sweep: [{operation: sgemm, sizes: 0}]")
+    said = sweep(tmp_path, "--configfile", given, status=2)
+    assert f"gpuperf: {given}: sweep[0].sizes: found 0" in said
+    assert "Traceback" not in said
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_run_holds_one_kind_of_device(tmp_path):
+    write_config(tmp_path, SGEMM)
+    (tmp_path / "results/cpu").mkdir(parents=True)
+    manifest = {"format_version": 1, "run": "cpu", "device": "another", "config": {}, "files": []}
+    (tmp_path / "results/cpu/manifest.json").write_text(json.dumps(manifest))
+    assert "holds results of another" in sweep(tmp_path, status=2)

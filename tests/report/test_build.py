@@ -1,0 +1,137 @@
+"""Whole reports, with names that would break any format that did not escape them."""
+
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+
+from tests.helpers import ROOT, gpuperf, own
+from tests.report.synthetic import usual, write_run
+
+NAMES = ["a_b$&<i>", "=1+1", "../x", "_under", "[%#~^\\{"]
+REASON = "</td><script>document.title='broken'</script>\n\\end{document} `x` |"
+SWEPT = {"name": "swept", "operation": "sgemm", "cuda": str(ROOT / "examples/strips.cu")}
+SWEPT |= {"parameters": {"T": [1, 2]}, "block": 1, "grid": 1}
+
+
+def fate(job, entry):
+    name = entry.contender.name
+    if name.startswith("swept"):
+        return 1e-3 if ("T=1" in name) == (job.point.m == 256) else 2e-3
+    if (name, job.point.m) == (NAMES[0], 512):
+        return "wrong", REASON
+    return usual(job, entry) / (2 if name == NAMES[0] else 1)
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    declared = [own("honest") | {"name": name} for name in NAMES] + [SWEPT]
+    entry = {"operation": "sgemm", "sizes": [256, 512, 1024], "contenders": [*NAMES, "swept"]}
+    views = [{"name": name, "operation": "sgemm", "caption": name} for name in NAMES[1:3]]
+    settings = {"contenders": declared, "report": {"figures": views, "tables": views}}
+    write_run(folder / "run", entry, name=NAMES[0], fate=fate, **settings)
+    done = gpuperf("report", folder / "run", "--output", folder / "out")
+    assert done.returncode == 1, done.stderr
+    assert f"WRONG: {NAMES[0]}" in done.stderr
+    return folder / "out"
+
+
+def contents(folder):
+    return {f.relative_to(folder): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
+
+
+def test_the_same_data_gives_the_same_bytes_and_foreign_files_stay(report, tmp_path):
+    (tmp_path / "figures").mkdir()
+    (tmp_path / "figures/mine.pdf").write_text("mine")
+    (tmp_path / "figures/stale.pdf").touch()
+    (tmp_path / ".written.json").write_text(json.dumps(["figures/stale.pdf"]))
+    gpuperf("report", report.parent / "run", "--output", tmp_path, env={"PYTHONHASHSEED": "7"})
+    (tmp_path / "figures/mine.pdf").unlink()
+    assert contents(tmp_path) == contents(report)
+
+
+def test_names_make_no_file_elsewhere(report):
+    assert {path.name for path in report.parent.iterdir()} == {"run", "out"}
+    assert all(re.fullmatch(r"[\w.-]+", path.name) for path in report.rglob("*"))
+
+
+def test_no_spreadsheet_cell_is_a_formula_and_parquet_is_exact(report):
+    for file in report.rglob("*.csv"):
+        cells = pd.read_csv(file, header=None, dtype=str, keep_default_na=False).to_numpy().ravel()
+        assert not any(cell.startswith(("=", "+", "@")) for cell in cells), file
+    assert set(NAMES) <= set(pd.read_parquet(report / "tables/summary.parquet")["contender"])
+
+
+def test_a_table_names_the_best_parameters_at_each_size(report):
+    best = pd.read_csv(report / "tables/sgemm_best_parameters.csv")
+    assert list(best["Contender"]) == ["swept[T=1]", "swept[T=2]", "swept[T=2]"]
+
+
+def test_macros_hold_the_datas_numbers(report):
+    macros = (report / "paper/macros.tex").read_text()
+    assert r"\newcommand{\gpuperfSgemmBaselineGflops}{2,147}" in macros
+    assert r"\newcommand{\gpuperfSgemmOwnSpeedup}{2.00}" in macros
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
+@pytest.mark.parametrize("which", ["awkward names", "reference"])
+def test_the_sample_paper_compiles_and_nothing_sticks_out(report, which, tmp_path):
+    folder = ROOT / "reports/reference" if which == "reference" else report
+    command = ["pdflatex", "-halt-on-error", "-output-directory", tmp_path, "paper/sample.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+    log = done.stdout.decode(errors="replace")
+    assert done.returncode == 0, log[-2000:]
+    assert not [x for x in re.findall(r"Overfull .hbox \(([\d.]+)pt", log) if float(x) > 1]
+
+
+PROBE = """<script>
+const shown = column => [...document.querySelectorAll("#rows tbody tr")]
+  .filter(row => !row.hidden).map(row => row.cells[column].textContent);
+const heads = [...document.querySelectorAll("#rows th")];
+const at = name => heads.findIndex(head => head.textContent === name);
+addEventListener("load", () => {
+  const seen = {title: document.title, injected: document.querySelectorAll("i").length};
+  seen.overflows = document.documentElement.scrollWidth > innerWidth;
+  seen.images = [...document.images].map(image => image.naturalWidth > 0);
+  seen.requests = performance.getEntriesByType("resource").length;
+  seen.reason = document.querySelector("#faulty .reason").textContent;
+  heads[at("GFLOP/s")].querySelector("button").click();
+  heads[at("GFLOP/s")].querySelector("button").click();
+  seen.sorted = shown(at("GFLOP/s"));
+  filter.value = "=1+1 512x512";
+  filter.dispatchEvent(new Event("input"));
+  seen.filtered = shown(at("Contender"));
+  document.body.innerHTML = "<pre id=seen></pre>";
+  document.getElementById("seen").textContent = JSON.stringify(seen);
+});
+</script>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+@pytest.mark.parametrize("width", [1280, 500])
+def test_the_page_works_alone_in_a_browser(report, tmp_path, width):
+    page = (report / "index.html").read_text()
+    assert re.findall(r'<h2 id="(\w+)', page) == [
+        *("findings", "doubts", "figures", "results", "environment")
+    ]
+    assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
+    (tmp_path / "index.html").write_text(page + PROBE)
+    quiet = "gpu quic background-networking component-update sync".split()  # noqa: SIM905
+    command = ["chromium", "--headless", "--no-first-run", *(f"--disable-{x}" for x in quiet)]
+    command += ["--no-sandbox"] if os.geteuid() == 0 else []
+    command += [f"--user-data-dir={tmp_path}/profile", f"--window-size={width},900", "--dump-dom"]
+    dom = subprocess.check_output([*command, (tmp_path / "index.html").as_uri()], text=True)
+    seen = json.loads(html.unescape(re.search('<pre id="seen">(.*?)</pre>', dom, re.DOTALL)[1]))
+
+    assert (seen["title"], seen["reason"]) == (f"gpuperf: {NAMES[0]}", REASON)
+    assert (seen["injected"], seen["requests"], seen["overflows"]) == (0, 0, False)
+    assert seen["images"] and all(seen["images"])
+    rates = [float(cell.replace(",", "")) for cell in seen["sorted"][:-1]]
+    assert (rates, seen["sorted"][-1]) == (sorted(rates, reverse=True), "")
+    assert seen["filtered"] == ["=1+1"]

@@ -1,0 +1,103 @@
+import json
+import math
+
+import pandas as pd
+import pytest
+
+import gpuperf
+from gpuperf.report.runs import load_results
+from tests.helpers import ROOT
+from tests.helpers import gpuperf as command
+from tests.report.synthetic import write_run
+
+ENTRY = {"operation": "sgemm", "sizes": 100, "contenders": [1, 3]}
+CONTRACT = """run device operation dtype m n k batch trans alpha beta input condition contender
+origin arithmetic streams launch cache status reason flags time_s time_low_s time_high_s gflops
+baseline speedup error"""
+
+
+def test_rates_and_ratios_derive_from_median_times(tmp_path):
+    summary = gpuperf.load_runs(write_run(tmp_path, ENTRY))
+    assert set(CONTRACT.split()) <= set(summary)
+    assert list(summary["time_s"]) == pytest.approx([1e-3, 2e-3, 4e-3])
+    assert list(summary["gflops"]) == pytest.approx([2, 1, 0.5])
+    assert list(summary["speedup"]) == pytest.approx([1, 0.5, 0.25])
+    naive = summary.iloc[1]
+    assert (naive["time_low_s"], naive["time_high_s"]) == pytest.approx((1.992e-3, 2.008e-3))
+    assert naive["speedup_high"] == pytest.approx(0.5 * (1 + 0.004 * math.sqrt(2)), rel=1e-4)
+
+
+def test_a_ratio_stays_within_its_mode(tmp_path):
+    def fate(job, entry):
+        return {"queued": 1.0, "eager": 3.0}[entry.mode.launch] + entry.contender.step
+
+    entry = ENTRY | {"contenders": 1, "launch": ["queued", "eager"]}
+    summary = gpuperf.load_runs(write_run(tmp_path, entry, fate=fate))
+    assert list(summary["speedup"]) == pytest.approx([1, 1, 1 / 2, 3 / 4])
+
+
+def test_with_repeats_the_interval_comes_from_the_spread_between_jobs(tmp_path):
+    def fate(job, entry):
+        return 2.0 ** (job.repeat - 2) * (1 + entry.contender.step)
+
+    baseline, naive, _ = gpuperf.load_runs(write_run(tmp_path, ENTRY, fate=fate, repeats=3)).iloc
+    assert (baseline["time_s"], baseline["repeats"], baseline["samples"]) == (1, 3, 33)
+    assert baseline["time_high_s"] == pytest.approx(2 ** (4.302653 / math.sqrt(3)))
+    assert (naive["speedup_low"], naive["speedup_high"]) == pytest.approx((0.5, 0.5))
+
+
+def test_one_wrong_repeat_takes_the_time_and_a_wrong_baseline_the_ratios(tmp_path):
+    def fate(job, entry):
+        return ("wrong", "planted") if entry.contender.step == 0 and job.repeat == 2 else 1.0
+
+    pooled = gpuperf.load_runs(write_run(tmp_path / "a", ENTRY, fate=fate, repeats=2)).iloc[0]
+    assert (pooled["status"], pooled["reason"]) == ("wrong", "planted")
+    assert pd.isna(pooled["time_s"])
+
+    def always(job, entry):
+        return ("wrong", "planted") if entry.contender.step == 0 else 1.0
+
+    assert gpuperf.load_runs(write_run(tmp_path / "b", ENTRY, fate=always))["speedup"].isna().all()
+
+
+def test_two_runs_of_one_name_are_not_pooled(tmp_path):
+    folders = [write_run(tmp_path / name, ENTRY) for name in "ab"]
+    assert list(gpuperf.load_runs(*folders)["run"].unique()) == ["synthetic", "synthetic (2)"]
+
+
+def test_bad_files_are_named_and_left_out(tmp_path):
+    folder = write_run(tmp_path / "run", ENTRY | {"sizes": [1, 2, 3, 4, 5]})
+    good, missing, truncated, foreign, newer = sorted(folder.rglob("*.parquet"))
+    missing.unlink()
+    truncated.write_bytes(truncated.read_bytes()[:-9])
+    pd.DataFrame({"x": [1]}).to_parquet(foreign)
+    pd.read_parquet(good).assign(format_version=99).to_parquet(newer)
+    done = command("report", folder, "--output", tmp_path / "report")
+    assert done.returncode == 1
+    causes = (
+        "is missing",
+        "is not a whole Parquet",
+        "is not a gpuperf result",
+        "has format version 99",
+    )
+    for file, cause in zip((missing, truncated, foreign, newer), causes, strict=True):
+        assert f"{file} {cause}" in done.stderr
+    assert set(pd.read_csv(tmp_path / "report/tables/summary.csv")["m"]) == {1}
+
+
+def test_a_newer_manifest_is_refused(tmp_path):
+    (tmp_path / "manifest.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(gpuperf.UsageError, match="upgrade gpuperf"):
+        load_results([tmp_path])
+
+
+def test_the_reference_run_opens_whole_and_gives_its_published_summary():
+    reference = ROOT / "reports/reference"
+    assert load_results([reference / "results"]).left_out == ()
+    summary = gpuperf.load_runs(reference / "results")
+    published = pd.read_parquet(reference / "tables/summary.parquet")
+    pd.testing.assert_frame_equal(summary, published, check_dtype=False)
+    measured = summary[summary["status"] == "ok"]
+    assert list(measured["roofline_share"]) == pytest.approx(
+        list(measured["gflops"] / measured["ceiling_gflops"])
+    )

@@ -1,0 +1,23 @@
+import pytest
+
+import gpuperf
+from tests.helpers import own
+
+
+def test_measure_returns_a_summary_that_can_be_drawn():
+    mine = own("plain", plain=True)
+    summary = gpuperf.measure("sgemm", (8, 6, 4), contenders=mine, device="cpu", cache="hot")
+    assert summary[["contender", "n", "cache", "status"]].to_numpy().tolist() == [
+        ["host_blas", 6, "hot", "ok"],
+        ["plain", 6, "hot", "ok"],
+    ]
+    figure = gpuperf.figure(summary, "sgemm", x="contender", kind="bar", style="acm")
+    assert figure.get_figwidth() == 3.34
+    assert figure.axes[0].get_title("left") == "CPU"
+
+
+def test_bad_input_raises_usage_error():
+    with pytest.raises(gpuperf.UsageError, match="did you mean 'dtype'"):
+        gpuperf.measure("geqrf", 8, dtpye="f64")
+    with pytest.raises(gpuperf.UsageError, match="at least one"):
+        gpuperf.load_runs()

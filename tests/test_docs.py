@@ -1,0 +1,50 @@
+import re
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from gpuperf.config import load
+from gpuperf.report.summary import COLUMNS
+from gpuperf.store.rows import SCHEMA
+from tests.helpers import ROOT, contest, device_info, plan_jobs
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def block(page, language):
+    text = (ROOT / "docs" / page).read_text()
+    return textwrap.dedent(re.search(f"```{language}\n(.*?)```", text, re.DOTALL)[1])
+
+
+def test_measured_figures_are_the_reference_runs():
+    subprocess.run([sys.executable, ROOT / "scripts/update_docs.py", "--check"], check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().replace("'", ""), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_column_is_described():
+    described = re.findall(r"`(\w+)`", (ROOT / "docs/results.md").read_text())
+    assert {*COLUMNS, *SCHEMA.names} <= set(described)
+
+
+def test_the_figure_example_is_valid():
+    content = load.parse_yaml(block("figures.md", "yaml"), "figures.md")
+    assert load.report_settings([load.Layer("figures.md", content)]).figures[0].width == "page"
+
+
+def test_the_walk_through_works(device, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.cu").write_text(block("own-kernels.md", "cuda"))
+    (tmp_path / "config.yaml").write_text(block("own-kernels.md", "yaml"))
+    job = plan_jobs(load.load([load.default_layer()]), device_info(device), False)[0]
+    assert contest(job)[1].status == {"cuda": "ok", "cpu": "unsupported"}[device]
