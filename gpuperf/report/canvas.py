@@ -78,7 +78,7 @@ def label_axes(grid: Sequence[Axes], horizontal: str, vertical: str, style: Page
         place = axes.get_subplotspec()
         assert place is not None
         down, across = place.get_geometry()[:2]
-        width_in, height_in = axes.figure.bbox.size / axes.figure.dpi
+        width_in, height_in = (side / axes.figure.dpi for side in axes.figure.bbox.size)
         axes.set_xlabel(wrapped(horizontal, 0.8 * width_in / across, style))
         if place.is_first_col():
             axes.set_ylabel(wrapped(vertical, 0.85 * height_in / down, style))
