@@ -1,11 +1,11 @@
 from snakemake.utils import min_version
 
-from gpuperf.pipeline.project import Project
+from gpuperf.pipeline.project import DEVICE_UNITS, Project
 
 min_version("9.0")
 
 # gpuperf reads config.yaml and any --configfile itself, to name the file in its messages.
-project = Project(workflow.config_settings.configfiles, workflow.config_settings.config)
+project = Project(workflow)
 
 
 report: "workflow/report/workflow.rst"
@@ -18,7 +18,7 @@ wildcard_constraints:
 rule all:
     default_target: True
     input:
-        lambda wildcards: project.sweep.targets,
+        project.targets,
 
 
 include: "workflow/rules/measure.smk"
@@ -30,4 +30,4 @@ onstart:
 
 
 onerror:
-    project.name_faults()
+    project.after_failure()

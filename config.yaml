@@ -1,6 +1,6 @@
 # The default sweep. docs/config.md describes every key.
 run: auto # folder name; auto is the device's short name: h100, cpu
-device: auto # auto | cuda | cuda:1 | cpu
+device: auto # auto | cuda | cuda:1 | cuda:all | cpu
 repeats: 1 # independent jobs per point
 timeout_s: 120 # for one call of a contender
 seed: 0
@@ -58,6 +58,14 @@ sweep: # an axis takes one value or a list
     contenders: [pageable, pinned, mapped]
 
 contenders: [] # your own: see docs/own-kernels.md
+
+slurm: {} # on a cluster: partition and account; see docs/cluster.md
+targets: [] # and its GPU types, such as [h100, a100]
+
+compare: # when a row counts as changed; see docs/history.md
+  threshold: 0.01
+  host_threshold: 0.10 # for eager rows
+  window: 7 # nights
 
 report: # changing this measures nothing: see docs/figures.md
   style: ieee # ieee | acm | slides

@@ -14,7 +14,7 @@ from gpuperf.config.report import FigureView, ReportSettings
 from gpuperf.direct import measure_now
 from gpuperf.errors import UsageError
 from gpuperf.report.runs import Results, load_results, to_frame
-from gpuperf.report.summary import summarize
+from gpuperf.report.summary import COLUMNS, summarize
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,6 +26,8 @@ OwnOrName = str | int | Mapping[str, Any]
 def _whole(folders: Sequence[Folder]) -> Results:
     if not folders:
         raise UsageError("Name at least one run's folder, such as 'results/h100'.")
+    if not all(isinstance(folder, str | os.PathLike) for folder in folders):
+        raise UsageError("Give each folder as an argument of its own: load_runs(*folders).")
     results = load_results([Path(folder) for folder in folders])
     if results.left_out:
         warnings.warn("\n".join(results.left_out), stacklevel=3)
@@ -75,7 +77,11 @@ def figure(summary: pd.DataFrame, operation: str, *, style: str = "ieee", **keys
         view = FigureView.model_validate({"name": operation, "operation": operation, **keys})
     except ValidationError as error:
         raise explain(error, {}, "gpuperf.figure") from None
+    if missing := [name for name in COLUMNS if name not in summary]:
+        raise UsageError(f"The frame lacks the column {missing[0]!r}; pass one from load_runs.")
     selection = views.require(summary, view)
+    for warning in selection.warnings:
+        warnings.warn(warning, stacklevel=2)
     if (count := selection.points["panel"].nunique()) > canvas.MOST_PANELS:
         raise UsageError(f"That makes {count} panels; `filter` them to {canvas.MOST_PANELS}.")
     with canvas.styled(page):

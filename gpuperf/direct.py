@@ -20,7 +20,7 @@ _KINDS = {".py": "python", ".cu": "cuda", ".cuh": "cuda", ".so": "library"}
 def _as_file(name: str) -> dict[str, str] | None:
     """The declaration for a contender that is named by its file."""
     kind = _KINDS.get(Path(name.partition(":")[0]).suffix)
-    return {"name": Path(name).name, kind: name} if kind else None
+    return {"name": name[-80:], kind: name} if kind else None
 
 
 def measure_now(

@@ -39,6 +39,7 @@ class Job:
     seed: int
     sources: tuple[Path, ...]
     source_hash: str
+    alternatives: tuple[DeviceInfo, ...] = ()  # of the same model; the first one free is used
 
     @property
     def baseline(self) -> str | None:

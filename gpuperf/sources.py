@@ -10,7 +10,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent
 KERNELS = PACKAGE / "kernels"
 
-_INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">\n]+)[">]', re.MULTILINE)
+# Also a macro that names a file, since an #include may use it.
+_INCLUDE = re.compile(rb'^\W*#\s*(?:include|define\s+\w+)\s*["<]([^">\n]{1,200})[">]', re.MULTILINE)
 
 
 def _closure(

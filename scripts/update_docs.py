@@ -125,9 +125,51 @@ def sustained() -> str:
     )
 
 
+def nightly() -> str:
+    rows = benchmark("nightly")
+    usual_us = rows[~rows["slowed"]].groupby("row")["time_us"].mean()
+    rows["change"] = rows["time_us"] / rows["row"].map(usual_us) - 1
+    lines = []
+    for (night, slowed), own in rows.groupby(["night", "slowed"]):
+        timed = own[own["row"].str.contains("queued")]
+        is_delayed = timed["row"].str.contains("delayed")
+        lines.append(
+            {
+                "Night": f"{night}{', slowed' if slowed else ''}",
+                "The spinning contender's queued rows": ", ".join(
+                    f"{row.change:+.1%}{' (alarm)' if row.alarm else ''}"
+                    for row in timed[is_delayed].itertuples()
+                ),
+                "Other alarms": str(own["alarm"].sum() - timed.loc[is_delayed, "alarm"].sum()),
+                "Exit status": str(own["status"].iloc[0]),
+            }
+        )
+    return table(lines)
+
+
+def alarms() -> str:
+    nights, false_alarms, slowdowns, caught = benchmark("alarms").iloc[0]
+    return (
+        f"Nights with a false alarm: {false_alarms} of {nights:,}. "
+        f"Slowdowns of 3% caught: {caught / slowdowns:.1%} of {slowdowns:,}.\n"
+    )
+
+
+def history() -> str:
+    return table(
+        {
+            "Medians": row.medians,
+            "Runs": str(row.runs),
+            "Time (s)": f"{row.time_s:.1f}",
+            "Peak memory (MB)": f"{row.peak_mb:.0f}",
+        }
+        for row in benchmark("history").itertuples()
+    )
+
+
 BLOCKS: dict[str, Callable[[], str]] = {
     **{block.__name__: block for block in (machine, findings, nvbench, repeatability, heat)},
-    "sustained": sustained,
+    **{block.__name__: block for block in (sustained, nightly, alarms, history)},
     "ladder": ladder,
     "headline": lambda: ladder(only=(0, 11)),
     "ceilings": lambda: generated_table("ceilings"),

@@ -146,7 +146,11 @@ def test_each_point_and_repeat_has_one_file_whatever_the_order(
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
-        ("import gpuperf.pipeline.project as p; p.Project([], {'device': 'cpu'}).sweep", "pandas"),
+        (
+            "from gpuperf.pipeline.project import *;"
+            "plan_runs(load.load(load.layers([], {'device': 'cpu'})), False, {})",
+            "pandas",
+        ),
         (
             "from tests.helpers import *; from gpuperf.pipeline.steps import measure;"
             "job = jobs_for('cpu', {'operation': 'sgemm', 'sizes': 8})[0];"

@@ -68,6 +68,6 @@ def agrees_with_host(case: Case, output: Array, arithmetic: str) -> bool:
 
 def _underflow(case: Case, arithmetic: str) -> float:
     """The scale under which a format's rounding stops being relative."""
-    if arithmetic == "fp16":
-        return 2.0**-10 * max(1.0, abs(case.alpha))
+    if arithmetic.startswith("fp16"):
+        return 2.0**-20 / precision.INPUT_ERROR[arithmetic] * max(1.0, abs(case.alpha))
     return float(np.finfo(case.point.dtype).tiny)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpuperf.checks.gemm import Comparison
-from gpuperf.checks.gemm_cases import SCALARS, Case
+from gpuperf.checks.gemm_cases import SCALARS, SPARSE, Case
 from gpuperf.devices.base import Array
+from gpuperf.operations.base import Contender
 
 _HEAD_ELEMENTS = 4096
 _PLAIN = "If it only computes C = A*B, declare it with `plain: true`"
@@ -19,7 +20,11 @@ def head(case: Case, array: Array) -> Array:
 
 
 def diagnose(
-    case: Case, output: Array, found: Comparison, arithmetic: str, earlier: Sequence[Array]
+    case: Case,
+    output: Array,
+    found: Comparison,
+    contender: Contender | None,
+    earlier: Sequence[Array],
 ) -> str:
     """`output` began as `case.c`; `earlier` has the heads of answers it got right before."""
     xp = case.device.xp
@@ -44,12 +49,12 @@ def diagnose(
         if any(_resembles(got, answer) for answer in earlier):
             return "it returned an answer remembered from an earlier call, with other inputs"
         if ignored := _ignored_scalars(case, got):
-            return f"{ignored} (checked with alpha={case.alpha:g}, beta={case.beta:g}). {_PLAIN}"
+            advice = "" if contender and contender.plain else f". {_PLAIN}"
+            return f"{ignored} (checked with alpha={case.alpha:g}, beta={case.beta:g}){advice}"
 
     share, worst = float(bad.mean()), float(found.excess.max())
-    # Short inputs spoil every element a little. At large K that can stay under the limit.
-    widespread = float((found.excess > found.limit / 32).mean()) > 0.5
-    if widespread and worst < 2.0**-6 and found.error < 2.0**-7:
+    if case.name == SPARSE and is_slight(found):
+        arithmetic = (contender and contender.arithmetic) or case.point.arithmetic
         suspects = "FP32" if worst < 2.0**-21 else "TF32, FP16 or BF16"
         return (
             f"it is less precise than {arithmetic}: relative error {found.error:.1e}, as from "
@@ -60,6 +65,12 @@ def diagnose(
         f"wrong values in {_region(case, bad)}: the worst is {output[where].item():.7g} "
         f"and should be {case.expected[0][where].item():.7g}{remembered if share > 0.5 else ''}"
     )
+
+
+def is_slight(found: Comparison) -> bool:
+    """Whether most elements are a little off, if only by a share of the limit."""
+    widespread = float((found.excess > found.limit / 32).mean()) > 0.5
+    return widespread and float(found.excess.max()) < 2.0**-6 and found.error < 2.0**-7
 
 
 def _resembles(got: Array, answer: Array) -> bool:
@@ -79,7 +90,8 @@ def _ignored_scalars(case: Case, got: Array) -> str | None:
     if distance >= 0.25 * np.linalg.norm(got - answer):
         return None
     faults = {"alpha": alpha != case.alpha, "beta": beta != case.beta}
-    return "it ignores " + " and ".join(name for name, ignored in faults.items() if ignored)
+    names = " and ".join(name for name, ignored in faults.items() if ignored)
+    return f"it ignores {names}" + (" and adds to C" if beta == 1 != case.beta else "")
 
 
 def _region(case: Case, mask: Array) -> str:

@@ -2,6 +2,8 @@
 
 # The relative error of cutting an input down to this format, by truncation at worst.
 INPUT_ERROR = {"fp64": 0.0, "fp32": 2.0**-23, "tf32": 2.0**-10, "fp16": 2.0**-10, "bf16": 2.0**-7}
+# Each input as a high and a low part, and three products of those.
+INPUT_ERROR |= {"tf32x3": 2.0**-20, "fp16x3": 2.0**-20}
 
 
 def unit_roundoff(arithmetic: str, native: str) -> float:

@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from gpuperf import __version__
-from gpuperf.cli import doctor, project, run
+from gpuperf.cli import doctor, history, project, run
 from gpuperf.errors import UsageError
+
+_PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -17,11 +19,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(project.init)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
-    project.sweep
-)
+app.command(context_settings=_PASS_ON)(project.sweep)
 app.command()(run.run)
 app.command()(project.report)
+app.command()(history.compare)
+app.command(context_settings=_PASS_ON)(history.nightly)
+app.command()(history.accept)
+app.command()(history.history)
 app.command("list")(project.list_contenders)
 app.command()(doctor.doctor)
 app.command()(project.schema)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +11,7 @@ import typer
 from gpuperf.config import load
 from gpuperf.config.model import Config
 from gpuperf.errors import UsageError
-from gpuperf.measuring.supervisor import python_path
+from gpuperf.pipeline.launch import check_config, snakemake_command
 from gpuperf.registry import OPERATIONS
 
 
@@ -36,13 +35,10 @@ def sweep(context: typer.Context) -> None:
 
     Arguments go to Snakemake: `--config preset=quick`, `--configfile FILE`, `--dry-run`, `paper`.
     """
-    given = context.args
-    has_cores = any(re.match(r"--cores|--jobs|-[cj](\d*|all)$", argument) for argument in given)
-    cores = [] if has_cores else ["--cores", "1"]
-    command = ["snakemake", *cores, "--snakefile", str(load.WORKFLOW_ROOT / "Snakefile"), *given]
+    check_config(context.args)
+    command, environment = snakemake_command(context.args)
     # In place of this process, so that a signal meant for the sweep reaches it.
-    environment = os.environ | {"PYTHONPATH": python_path()}
-    os.execve(sys.executable, [sys.executable, "-P", "-m", *command], environment)
+    os.execve(sys.executable, command, environment)
 
 
 def report(

@@ -1,10 +1,11 @@
 """From YAML files and overrides to a Config, or to a message that names the file and key."""
 
 import codecs
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
@@ -19,6 +20,7 @@ from gpuperf.sources import PACKAGE
 WORKFLOW_ROOT = PACKAGE / "_workflow" if (PACKAGE / "_workflow").is_dir() else PACKAGE.parent
 PRESETS = WORKFLOW_ROOT / "workflow" / "presets"
 _LARGEST_BYTES = 8 << 20
+_Section = TypeVar("_Section", bound=values.Section)
 
 
 class _Loader(yaml.SafeLoader):
@@ -98,6 +100,18 @@ def preset_layer(name: object) -> Layer:
     return read_layer(PRESETS / f"{preset}.yaml")
 
 
+def layers(files: Sequence[Path], overrides: Mapping[str, Any]) -> list[Layer]:
+    """config.yaml, then a preset, then each --configfile, then --config."""
+    presets = [value for key, value in overrides.items() if values.folded(key) == "preset"]
+    rest = {key: value for key, value in overrides.items() if values.folded(key) != "preset"}
+    return [
+        default_layer(),
+        *map(preset_layer, presets),
+        *(read_layer(Path(os.path.relpath(file))) for file in files),
+        Layer("--config", rest),
+    ]
+
+
 def merge(layers: Iterable[Layer]) -> tuple[dict[str, Any], dict[str, str]]:
     """Later layers win. As in Snakemake, mappings are merged and lists replaced."""
     merged: dict[str, Any] = {}
@@ -108,7 +122,9 @@ def merge(layers: Iterable[Layer]) -> tuple[dict[str, Any], dict[str, str]]:
                 values.pick("key", key, Config.model_fields)
             except ValueError as error:
                 raise UsageError(f"{layer.origin}: {error}") from None
-            if key in ("timing", "cpu", "report") and isinstance(value, Mapping | None):
+            if key in ("timing", "cpu", "report", "slurm", "compare") and isinstance(
+                value, Mapping | None
+            ):
                 earlier = merged[key] if isinstance(merged.get(key), dict) else {}
                 value = earlier | _folded_keys(value or {}, layer.origin)
             merged[key], origins[key] = value, layer.origin
@@ -130,14 +146,18 @@ def load(layers: Sequence[Layer]) -> Loaded:
         raise explain(error, origins, origins.get("sweep", layers[-1].origin)) from None
 
 
-def report_settings(layers: Sequence[Layer]) -> ReportSettings:
-    """Only the `report` section, so that a file needs no sweep to restyle stored results."""
+def section(layers: Sequence[Layer], key: str, model: type[_Section]) -> _Section:
+    """One section alone, so that a file needs no sweep to say how results are shown."""
     for count, layer in enumerate(layers, 1):
         try:
-            settings = ReportSettings.model_validate(merge(layers[:count])[0].get("report", {}))
+            settings = model.model_validate(merge(layers[:count])[0].get(key, {}))
         except ValidationError as error:
-            raise explain(error, {}, layer.origin, ["report"]) from None
+            raise explain(error, {}, layer.origin, [key]) from None
     return settings
+
+
+def report_settings(layers: Sequence[Layer]) -> ReportSettings:
+    return section(layers, "report", ReportSettings)
 
 
 def explain(

@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from gpuperf.config import values
+from gpuperf.config.cluster import Compare, Slurm, Target
 from gpuperf.config.own import OwnContender
 from gpuperf.config.report import ReportSettings
 from gpuperf.config.sweep import SweepEntry
@@ -33,35 +34,43 @@ class Config(Section):
     """A gpuperf sweep."""
 
     run: Text = Field("auto", description="Folder name; {device} is the device's short name")
-    device: Text = Field("auto", description="auto, cpu, cuda or cuda:N")
+    device: Text = Field("auto", description="auto, cpu, cuda, cuda:N, cuda:N,M or cuda:all")
     repeats: Count = Field(1, description="Independent jobs for each point")
     timeout_s: Number = Field(120, gt=0, le=1e6, description="For one call of a contender")
     seed: Integer = Field(0, ge=0, lt=2**32)
     retry: bool = Field(False, description="Measure points with a failed row again")
     timing: Timing = Timing()
     cpu: Cpu = Cpu()
-    sweep: Annotated[tuple[SweepEntry, ...], BeforeValidator(values.as_list)]
-    contenders: Annotated[tuple[OwnContender, ...], BeforeValidator(values.as_list)] = ()
+    sweep: Annotated[tuple[SweepEntry, ...], values.one_or_list(SweepEntry)]
+    contenders: Annotated[tuple[OwnContender, ...], values.one_or_list(OwnContender)] = ()
     report: ReportSettings = ReportSettings()
+    slurm: Slurm = Slurm()
+    targets: Annotated[
+        tuple[Target, ...],
+        BeforeValidator(values.as_list, json_schema_input_type=list[str | Target] | str),
+    ] = ()
+    compare: Compare = Compare()
 
     @field_validator("run")
     @classmethod
     def _folder_name(cls, run: str) -> str:
         if values.folded(run) == "auto":
             return "auto"
-        if not re.fullmatch(r"\w[\w.+ -]{0,79}", run.replace("{device}", "x")):
+        if not re.fullmatch(r"\w([\w.+ -]{0,78}[\w+-])?", run.replace("{device}", "x")):
             raise ValueError(
                 f"found {run!r}, but it names a folder: use up to 80 letters, digits, "
-                "spaces and . _ + -, beginning with a letter or digit"
+                "spaces and . _ + -, beginning and ending with a letter or digit"
             )
         return run
 
     @field_validator("device")
     @classmethod
     def _device_setting(cls, device: str) -> str:
-        if re.fullmatch(r"cuda:\d+", setting := device.lower().replace(" ", "")):
+        if re.fullmatch(
+            r"cuda:\d+(,\d+)*", setting := re.sub("^gpu", "cuda", device.lower().replace(" ", ""))
+        ):
             return setting
-        return values.pick("device", device, ("auto", "cpu", "cuda", "cuda:1"))
+        return values.pick("device", setting, ("auto", "cpu", "cuda", "cuda:1", "cuda:all"))
 
     @field_validator("sweep")
     @classmethod
@@ -79,10 +88,18 @@ class Config(Section):
                 raise ValueError(f"two are named {own.name!r}; rename one")
         return contenders
 
+    @field_validator("targets")
+    @classmethod
+    def _distinct_targets(cls, targets: tuple[Target, ...]) -> tuple[Target, ...]:
+        names = [target.name for target in targets]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two are named {twice[0]!r}; rename one")
+        return targets
+
     @model_validator(mode="after")
     def _within_the_limit(self) -> Self:
         jobs = self.repeats * sum(entry.point_count() for entry in self.sweep)
-        if jobs > MAX_JOBS:
+        if (jobs := jobs * max(1, len(self.targets))) > MAX_JOBS:
             raise ValueError(
                 f"sweep: it has {jobs:,} jobs, and the limit is {MAX_JOBS:,}; "
                 "use fewer sizes, axis values or repeats"

@@ -71,7 +71,7 @@ class OwnContender(Section):
     cuda: Text | None = Field(None, description="A .cu or .cuh file")
     library: Text | None = Field(None, description="FILE.so, or FILE.so:FUNCTION")
     arithmetic: Annotated[str, choice("arithmetic", INPUT_ERROR)] | None = None
-    dtype: Annotated[tuple[str, ...], axis(values.dtype)] = ()
+    dtype: values.Dtypes = ()
     plain: bool = Field(False, description="It computes C = A*B, without alpha and beta")
     layout: Annotated[str, choice("layout", ("column", "row"))] = "column"
     depends: Texts = Field((), description="More files whose change should measure it again")
@@ -173,7 +173,7 @@ class OwnContender(Section):
             kernel = self._kernel(chosen)
             suffix = ",".join(f"{name}={chosen[name]}" for name in swept)
             name = f"{self.name}[{suffix}]" if swept else self.name
-            found.append(Contender(name, kernel, sources=kernel.files() + extra, **traits))
+            found.append(Contender(name, kernel, sources=kernel.files(), **traits))
         return found
 
     def _kernel(self, parameters: dict[str, int]) -> cuda_kernel.CudaKernel:
@@ -194,6 +194,7 @@ class OwnContender(Section):
             defines=tuple(self.defines.items()),
             include_dirs=folders,
             options=self.options,
+            depends=tuple(_existing("depends", name) for name in self.depends),
         )
 
 

@@ -1,12 +1,12 @@
 """The `report` section: the page style, and a user's own figures and tables."""
 
-from functools import partial
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
 
 from gpuperf.config import values
-from gpuperf.config.values import Section, Text, Texts, axis, choice, pick
+from gpuperf.config.values import Section, Text, Texts, choice, pick
 from gpuperf.points import POINT_COLUMNS
 from gpuperf.registry import OPERATIONS
 
@@ -19,7 +19,7 @@ KEYS = (
 MEASURES = ("gflops", "time_s", "speedup", "error", "roofline_share")
 
 Key = Annotated[str, choice("column", KEYS)]
-Keys = Annotated[tuple[str, ...], axis(partial(pick, "column", names=KEYS))]
+Keys = Annotated[tuple[str, ...], values.names_axis("column", KEYS)]
 
 
 class View(Section):
@@ -35,12 +35,23 @@ class View(Section):
     labels: dict[Text, Text] = Field({}, description="Text for x, y, or any series or panel")
     caption: Text = ""
 
-    @field_validator("filter")
+    @field_validator("filter", mode="before")
     @classmethod
-    def _dtype_spelling(cls, given: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-        if "dtype" not in given:
+    def _filter_spelling(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
             return given
-        return given | {"dtype": tuple(map(values.dtype, given["dtype"]))}
+        named = values.named_once("column", given, KEYS)
+        if "dtype" in named:
+            named["dtype"] = [values.dtype(one) for one in values.as_list(named["dtype"])]
+        if "shape" in named:
+            shapes = map(values.shape, values.as_list(named["shape"]))
+            named["shape"] = ["x".join(map(str, sides)) for sides in shapes]
+        return named
+
+    @field_validator("labels")
+    @classmethod
+    def _any_letter_case(cls, given: dict[str, str]) -> dict[str, str]:
+        return {values.folded(key): label for key, label in given.items()}
 
 
 def _width(value: object) -> str | float:
@@ -64,8 +75,8 @@ class ReportSettings(Section):
     """Changing these never measures anything."""
 
     style: Annotated[str, choice("style", STYLES)] = "ieee"
-    figures: Annotated[tuple[FigureView, ...], BeforeValidator(values.as_list)] = ()
-    tables: Annotated[tuple[View, ...], BeforeValidator(values.as_list)] = ()
+    figures: Annotated[tuple[FigureView, ...], values.one_or_list(FigureView)] = ()
+    tables: Annotated[tuple[View, ...], values.one_or_list(View)] = ()
 
     @field_validator("figures", "tables")
     @classmethod

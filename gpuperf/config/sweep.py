@@ -4,13 +4,12 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from gpuperf.config import values
-from gpuperf.config.values import Count, Number, Section, axis, choice, pick
+from gpuperf.config.values import Count, Number, Section, axis, choice
 from gpuperf.points import CACHES, INPUTS, LAUNCHES, Point
 from gpuperf.registry import OPERATIONS
 
@@ -45,15 +44,15 @@ class SweepEntry(Section):
     sizes: Annotated[
         tuple[tuple[int, ...], ...], BeforeValidator(values.sizes, json_schema_input_type=Any)
     ] = Field(description="N, MxNxK (MxN for QR), {start, stop, step or factor}, or a list")
-    dtype: Annotated[tuple[str, ...], axis(values.dtype)] = ()
+    dtype: values.Dtypes = ()
     batch: Annotated[tuple[int, ...], axis(values.count)] = ()
     trans: Annotated[tuple[str, ...], axis(_trans)] = ()
     alpha: Annotated[tuple[float, ...], axis(_scalar)] = ()
     beta: Annotated[tuple[float, ...], axis(_scalar)] = ()
-    input: Annotated[tuple[str, ...], axis(partial(pick, "input", names=INPUTS))] = ()
+    input: Annotated[tuple[str, ...], values.names_axis("input", INPUTS)] = ()
     streams: Annotated[tuple[int, ...], axis(_streams)] = (1, 2, 8, 32)
-    launch: Annotated[tuple[str, ...], axis(partial(pick, "launch", names=LAUNCHES))] = ()
-    cache: Annotated[tuple[str, ...], axis(partial(pick, "cache", names=CACHES))] = ("cold",)
+    launch: Annotated[tuple[str, ...], values.names_axis("launch", LAUNCHES)] = ()
+    cache: Annotated[tuple[str, ...], values.names_axis("cache", CACHES)] = ("cold",)
     contenders: Annotated[tuple[str, ...], axis(values.text)] = Field(
         (), description="Default: all that the device has. The baseline always runs."
     )

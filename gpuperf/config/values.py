@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
 from gpuperf.errors import unknown
 from gpuperf.points import ITEM_BYTES
@@ -24,7 +25,7 @@ _DTYPE_ALIASES = {
 
 def folded(name: object) -> str:
     """Names match in any letter case, and with a dash or a space for an underscore."""
-    return re.sub(r"[-\s]+", "_", str(name).strip()).casefold()
+    return re.sub(r"[-\s]+", "_", unicodedata.normalize("NFKC", str(name)).strip()).casefold()
 
 
 def pick(kind: str, value: object, names: Iterable[str]) -> str:
@@ -85,10 +86,34 @@ def text(value: object) -> str:
 
 
 def as_list(value: object) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+    if isinstance(value, Iterable) and not isinstance(value, str | Mapping | BaseModel):
+        return list(value)
+    return [] if value is None else [value]
 
 
-def axis(parse: Callable[[Any], Any]) -> BeforeValidator:
+def named_once(kind: str, given: Mapping[Any, Any], names: Iterable[str]) -> dict[str, Any]:
+    named = {pick(kind, key, names): value for key, value in given.items()}
+    if len(named) < len(given):
+        raise ValueError(f"a {kind} is given twice among: {', '.join(map(str, given))}")
+    return named
+
+
+def _one_of(names: Iterable[str]) -> Any:
+    """For the JSON Schema: these names, in any letter case."""
+    listed = list(names)
+    spelt = ("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in name) for name in listed)
+    return Annotated[str, Field(pattern=f"^({'|'.join(spelt)})$", examples=listed)]
+
+
+def one_or_list(item: Any) -> BeforeValidator:
+    return BeforeValidator(as_list, json_schema_input_type=list[item] | item | None)
+
+
+def names_axis(kind: str, names: Iterable[str]) -> BeforeValidator:
+    return axis(lambda value: pick(kind, value, names), _one_of(names))
+
+
+def axis(parse: Callable[[Any], Any], item: Any = str | float) -> BeforeValidator:
     """One value or a list of them, each taken once."""
 
     def parse_all(value: object) -> tuple[Any, ...]:
@@ -96,42 +121,45 @@ def axis(parse: Callable[[Any], Any]) -> BeforeValidator:
             raise ValueError("it is empty; give a value, or remove the key")
         return tuple(dict.fromkeys(map(parse, values)))
 
-    return BeforeValidator(parse_all, json_schema_input_type=str | float | list[str | float])
+    return BeforeValidator(parse_all, json_schema_input_type=item | list[item])
+
+
+def shape(value: object) -> tuple[int, ...]:
+    sides = value if isinstance(value, list | tuple) else re.split("[xX\u00d7*]", str(value))
+    return tuple(map(count, sides))
 
 
 def sizes(value: object) -> tuple[tuple[int, ...], ...]:
     """Sizes and ranges, one or a list. A size is N, MxN, MxNxK or a list of its sides."""
+    items = as_list(value)
+    ranges = {place: _range(item) for place, item in enumerate(items) if isinstance(item, Mapping)}
+    if (total := sum(map(len, ranges.values()))) > MAX_JOBS:
+        raise ValueError(f"it has {total:,} sizes; the limit is {MAX_JOBS:,} jobs")
     found: list[tuple[int, ...]] = []
-    for item in as_list(value):
-        if isinstance(item, Mapping):
-            found += [(side,) for side in _range(item)]
-        else:
-            sides = item if isinstance(item, list | tuple) else re.split("[xX\u00d7*]", str(item))
-            found.append(tuple(map(count, sides)))
+    for place, item in enumerate(items):
+        found += [(side,) for side in ranges[place]] if place in ranges else [shape(item)]
     if not found:
         raise ValueError("it is empty; give at least one size, such as [256, 512]")
     return tuple(dict.fromkeys(found))
 
 
-def _range(given: Mapping[Any, Any]) -> Iterable[int]:
+def _range(given: Mapping[Any, Any]) -> Sequence[int]:
     keys = ("start", "stop", "step", "factor")
-    limits = {pick("key", key, keys): count(value) for key, value in given.items()}
+    limits = {key: count(value) for key, value in named_once("key", given, keys).items()}
     if limits.keys() not in ({"start", "stop", "step"}, {"start", "stop", "factor"}):
         raise ValueError("a range has start, stop, and either step or factor")
     start, stop = limits["start"], limits["stop"]
     if stop < start:
         raise ValueError(f"stop ({stop}) is below start ({start}), so the range is empty")
     if "step" in limits:
-        sides = range(start, stop + 1, limits["step"])
-        if len(sides) > MAX_JOBS:
-            raise ValueError(f"the range has {len(sides):,} sizes; the limit is {MAX_JOBS:,} jobs")
-        return sides
+        return range(start, stop + 1, limits["step"])
     if limits["factor"] < 2:
         raise ValueError("factor must be 2 or more")
     return [side for power in range(32) if (side := start * limits["factor"] ** power) <= stop]
 
 
-Count = Annotated[int, BeforeValidator(count, json_schema_input_type=int | str)]
+Count = Annotated[int, BeforeValidator(count, json_schema_input_type=PositiveInt | str)]
+Dtypes = Annotated[tuple[str, ...], axis(dtype, _one_of([*ITEM_BYTES, *_DTYPE_ALIASES]))]
 Integer = Annotated[int, BeforeValidator(integer, json_schema_input_type=int | str)]
 Number = Annotated[float, BeforeValidator(number, json_schema_input_type=float | str)]
 Text = Annotated[str, BeforeValidator(text, json_schema_input_type=str | float)]
@@ -142,7 +170,9 @@ Texts = Annotated[
 
 
 def choice(kind: str, names: Iterable[str]) -> BeforeValidator:
-    return BeforeValidator(lambda value: pick(kind, value, names), json_schema_input_type=str)
+    return BeforeValidator(
+        lambda value: pick(kind, value, names), json_schema_input_type=_one_of(names)
+    )
 
 
 class Section(BaseModel):
@@ -153,10 +183,11 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
+        return cls.with_known_keys(given)
+
+    @classmethod
+    def with_known_keys(cls, given: Any) -> dict[str, Any]:
         if not isinstance(given, Mapping):
             found = "nothing" if given is None else repr(given)
             raise ValueError(f"found {found} where `key: value` lines belong")
-        named = {pick("key", key, cls.model_fields): value for key, value in given.items()}
-        if len(named) < len(given):
-            raise ValueError(f"a key is given twice among: {', '.join(map(str, given))}")
-        return named
+        return named_once("key", given, cls.model_fields)

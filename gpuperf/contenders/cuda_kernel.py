@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,13 +37,17 @@ class CudaKernel:
     defines: tuple[tuple[str, str], ...] = ()
     include_dirs: tuple[Path, ...] = ()
     options: tuple[str, ...] = ()
+    depends: tuple[Path, ...] = ()
 
     def files(self) -> tuple[Path, ...]:
-        """Also the headers that only a compiler option leads to."""
+        """Also the headers that only a compiler option or a macro leads to."""
         folders = [*self.include_dirs, *_paths_in(self.options, "-I|--include-path")]
         forced = _paths_in(self.options, "-include|--pre-include")
+        macros = [*dict(self.defines).values(), *map(str, _paths_in(self.options, r"-D\w+"))]
+        forced += [Path(value.strip('"<>')) for value in macros if value.startswith(('"', "<"))]
         roots = [
             self.path,
+            *self.depends,
             *(folder / name for name in forced for folder in (Path(), self.path.parent, *folders)),
         ]
         return tuple(
@@ -142,6 +146,7 @@ def compile_ahead(kernels: Iterable[CudaKernel], architecture: str) -> None:
             pool.submit(compile_kernel, kernel.source(), architecture)
 
 
-def _paths_in(options: Iterable[str], flags: str) -> list[Path]:
-    matches = (re.fullmatch(rf"(?:{flags})[= ]?(.+)", option) for option in options)
-    return [Path(match[1]) for match in matches if match]
+def _paths_in(options: Sequence[str], flags: str) -> list[Path]:
+    """An option's value follows it directly, after = or a space, or as the next option."""
+    pattern = rf"^(?:{flags})(?:=| +|\n)?(.+)$"
+    return [Path(found) for found in re.findall(pattern, "\n".join(options), re.MULTILINE)]

@@ -2,6 +2,8 @@
 
 import importlib.util
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,6 +21,7 @@ class PythonFunction:
     name: str
 
     def __call__(self, device: Any, operands: Any) -> Call:
+        _FOLDERS.enter(self.path.resolve().parent)
         module = _load(self.path.resolve())
         function = getattr(module, self.name, None)
         if not callable(function):
@@ -32,20 +35,62 @@ class PythonFunction:
         else:
             arguments = (operands.a, operands.tau)
 
-        def call() -> None:
-            try:
-                function(*arguments)
-            except NotImplementedError as error:
-                raise Unsupported(str(error) or "it raised NotImplementedError") from None
+        return _Call(function, arguments, self.path.resolve().parent)
 
-        return call
+
+@dataclass(frozen=True)
+class _Call:
+    function: Callable[..., object]
+    arguments: tuple[Any, ...]
+    folder: Path
+
+    def __call__(self) -> None:
+        try:
+            self.function(*self.arguments)
+        except NotImplementedError as error:
+            raise Unsupported(str(error) or "it raised NotImplementedError") from None
+
+    def activate(self) -> None:
+        _FOLDERS.enter(self.folder)
+
+
+class _Folders:
+    """Keeps each folder's modules apart: an old and a new kernel.py are different code."""
+
+    def __init__(self) -> None:
+        self._current: Path | None = None
+        self._set_aside: dict[Path, dict[str, ModuleType]] = {}
+
+    def enter(self, folder: Path) -> None:
+        if folder == self._current:
+            return
+        if (left := self._current) is not None:
+            with suppress(ValueError):
+                sys.path.remove(str(left))
+            tops = {path.stem for path in left.glob("*")} - {"gpuperf"}
+            own = [
+                name
+                for name, module in sys.modules.items()
+                if (top := name.partition(".")[0]) in tops and _lies_in(module, left / top)
+            ]
+            self._set_aside[left] = {name: sys.modules.pop(name) for name in own}
+        sys.path.insert(0, str(folder))
+        sys.modules.update(self._set_aside.pop(folder, {}))
+        self._current = folder
+
+
+def _lies_in(module: ModuleType, stem: Path) -> bool:
+    places = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
+    return any(str(place).startswith(str(stem)) for place in places)
+
+
+_FOLDERS = _Folders()
 
 
 @cache
 def _load(path: Path) -> ModuleType:
     # Bytecode is trusted by size and whole seconds of mtime, so it can outlive a quick edit.
     sys.dont_write_bytecode = True
-    sys.path.insert(0, str(path.parent))
     name = path.stem
     while name in sys.modules:
         name += "_"

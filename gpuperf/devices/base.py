@@ -52,6 +52,9 @@ class Device(Protocol):
     def synchronize(self) -> None:
         """Wait for all work on the device, on every stream."""
 
+    def reclaim(self) -> None:
+        """Undo a contender's choice of another current device or stream."""
+
     def free_bytes(self) -> int: ...
 
     def peak_flops(self, arithmetic: str) -> float | None:

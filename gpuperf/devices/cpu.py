@@ -72,6 +72,9 @@ class CpuDevice:
     def synchronize(self) -> None:
         return None
 
+    def reclaim(self) -> None:
+        return None
+
     def free_bytes(self) -> int:
         return int(psutil.virtual_memory().available)
 

@@ -70,6 +70,10 @@ class CudaDevice:
     def synchronize(self) -> None:
         self._device.synchronize()
 
+    def reclaim(self) -> None:
+        self._device.use()
+        cupy.cuda.Stream.null.use()
+
     def free_bytes(self) -> int:
         return int(self._device.mem_info[0])
 

@@ -35,14 +35,18 @@ class DeviceInfo:
     uuid: str | None = None
     cuda_version: str | None = None  # the newest that the driver runs
     driver_version: str | None = None
+    # A cluster's target: only its kind is known until a job finds the device on its node.
+    remote: bool = False
 
     @property
     def setting(self) -> str:
         """The value of `device` that selects it."""
-        return "cpu" if self.kind == "cpu" else f"cuda:{self.index}"
+        return self.kind if self.kind == "cpu" or self.remote else f"cuda:{self.index}"
 
     @property
     def short_name(self) -> str:
+        if self.remote:
+            return self.name
         if self.kind == "cpu":
             return "cpu"
         words = re.findall(r"[a-z0-9]+", self.name.lower())
@@ -60,23 +64,33 @@ class DeviceInfo:
 
 
 def resolve(setting: str) -> DeviceInfo:
-    """The device for `auto`, `cpu`, `cuda` or `cuda:N`. Never falls back from a broken GPU."""
+    return resolve_all(setting)[0]
+
+
+def resolve_all(setting: str) -> tuple[DeviceInfo, ...]:
+    """The devices, all of one model, that a setting names. Never falls back from a broken GPU."""
     if setting == "cpu":
-        return host()
+        return (host(),)
     try:
         gpus = _driver_gpus()
     except OSError as error:
         if nvidia_hardware():
             raise UsageError(f"An NVIDIA GPU is present, but {error} {_OR_CPU}") from None
         if setting == "auto":
-            return host()
+            return (host(),)
         raise UsageError(f"`device: {setting}` needs an NVIDIA GPU: {error} {_OR_CPU}") from None
-    index = int(setting.partition(":")[2] or 0)
-    if index >= len(gpus):
-        names = ", ".join(f"{gpu.setting} ({gpu.name})" for gpu in gpus)
+    listed = setting.partition(":")[2] or "0"
+    indices = range(len(gpus)) if listed == "all" else sorted({*map(int, listed.split(","))})
+    names = ", ".join(f"{gpu.setting} ({gpu.name})" for gpu in gpus)
+    if indices[-1] >= len(gpus):
         raise UsageError(f"`device: {setting}` does not exist. This machine has: {names}.")
-    _require_packages(gpus[index])
-    return gpus[index]
+    chosen = tuple(gpus[index] for index in indices)
+    if len({gpu.model for gpu in chosen}) > 1:
+        raise UsageError(
+            f"`device: {setting}` mixes models, and a run has one. Pick from: {names}."
+        )
+    _require_packages(chosen[0])
+    return chosen
 
 
 def host() -> DeviceInfo:

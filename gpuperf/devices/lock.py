@@ -1,8 +1,10 @@
 """Locks between processes. The kernel drops one when its holders die, however they die."""
 
 import fcntl
+import itertools
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ from gpuperf.devices.discovery import DeviceInfo
 
 # Not TMPDIR, which differs between users and between cluster jobs on one machine.
 _LOCK_FOLDER = Path("/tmp")
+_POLL_S = 0.05
 
 
 def open_lock(path: Path) -> int:
@@ -32,13 +35,19 @@ def try_lock(descriptor: int) -> bool:
 
 
 @contextmanager
-def exclusive(device: DeviceInfo) -> Iterator[int]:
-    """Wait until no other gpuperf job on this machine uses the device."""
-    descriptor = open_lock(_LOCK_FOLDER / f"gpuperf-{device.uuid or device.kind}.lock")
+def exclusive(*devices: DeviceInfo) -> Iterator[tuple[DeviceInfo, int]]:
+    """Wait for one of the devices that no other gpuperf job on this machine uses."""
+    names = (f"gpuperf-{device.uuid or device.kind}.lock" for device in devices)
+    descriptors = [open_lock(_LOCK_FOLDER / name) for name in names]
     try:
-        if not try_lock(descriptor):
-            print(f"Waiting for another gpuperf job on the {device.name}", file=sys.stderr)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield descriptor
+        for polls in itertools.count():
+            for device, descriptor in zip(devices, descriptors, strict=True):
+                if try_lock(descriptor):
+                    yield device, descriptor
+                    return
+            if not polls:
+                print(f"Waiting for another gpuperf job on the {device.name}", file=sys.stderr)
+            time.sleep(_POLL_S)
     finally:
-        os.close(descriptor)
+        for descriptor in descriptors:
+            os.close(descriptor)

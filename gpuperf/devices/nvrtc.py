@@ -3,6 +3,7 @@
 Unlike CuPy's RawKernel, this keeps FP32 subnormals.
 """
 
+import codecs
 import hashlib
 import json
 import os
@@ -20,14 +21,19 @@ from gpuperf.errors import CompileError
 from gpuperf.files import write_atomically
 
 _SHIM = sources.KERNELS / "host_shim.cuh"
-# Host headers that kernels include out of habit. NVRTC gets an empty file for each.
+# Host headers that exist but that NVRTC cannot compile, or that it finds only in some set-ups.
+# It gets an empty file for each, as it does for any other <header> that is not there.
 _HOST_HEADERS = """
-    algorithm array assert.h cassert cfloat chrono climits cmath cstddef cstdint cstdio cstdlib
-    cstring ctime float.h fstream functional inttypes.h iomanip iostream limits.h map math.h
-    memory numeric random sstream stdbool.h stddef.h stdexcept stdint.h stdio.h stdlib.h string
-    string.h sys/time.h time.h unistd.h vector cublas.h cublas_v2.h cublasLt.h cuda.h
-    cuda_profiler_api.h cuda_runtime.h cuda_runtime_api.h curand.h device_launch_parameters.h
+    algorithm assert.h cassert cfloat climits cmath cstddef cstdint cstdio cstdlib cstring
+    iostream math.h stddef.h stdint.h stdio.h stdlib.h string string.h vector cublas.h cublas_v2.h
+    cublasLt.h cublasXt.h cuda.h cudaTypedefs.h cuda_profiler_api.h cuda_runtime.h
+    cuda_runtime_api.h cufft.h cusolverDn.h cusparse.h device_launch_parameters.h
 """.split()  # noqa: SIM905
+_MISSING = re.compile(r'open source file "([^"]+)".*\n\s*#\s*include\s*<')
+_MOST_MISSING = 100
+# NVRTC always optimises, for the card in use, and has no host compiler.
+_NVCC_ONLY = re.compile(r"-O\d|--?expt-|--?(arch|gencode|Xcompiler)=")
+_HOST_CODE = re.compile(r'kernel launch|identifier "(exit|fprintf|stderr|cuda[A-Z]\w+|cublas\w+)"')
 # These have device versions in libcu++.
 _LIBCUXX_HEADERS = ("limits", "tuple", "type_traits", "utility")
 
@@ -72,27 +78,53 @@ def compile_kernel(source: Source, architecture: str) -> Binary:
 
 
 def _compile(source: Source, architecture: str) -> Binary:
-    headers = dict.fromkeys(_HOST_HEADERS, "")
-    for name in _LIBCUXX_HEADERS:
-        headers[name] = (
-            f"#include <cuda/std/{name}>\nnamespace std {{ using namespace ::cuda::std; }}\n"
-        )
+    folders = (source.path.parent, *source.include_dirs)
     options = [
         f"--gpu-architecture={architecture}",
         # Helpers without __device__, such as a constexpr ceil_div, count as device code.
         "--device-as-default-execution-space",
         f"--pre-include={_SHIM}",
-        *(f"-I{folder}" for folder in (source.path.parent, *source.include_dirs, *_cuda_headers())),
+        *(f"-I{folder}" for folder in (*folders, *_cuda_headers())),
         *([] if any("std=" in option for option in source.options) else ["--std=c++17"]),
-        *source.options,
+        *(option for option in source.options if not _NVCC_ONLY.match(option)),
     ]
+    headers = dict.fromkeys(_HOST_HEADERS, b"")
+    for name in _LIBCUXX_HEADERS:
+        text = f"#include <cuda/std/{name}>\nnamespace std {{ using namespace ::cuda::std; }}\n"
+        headers[name] = text.encode()
+    for header in source.headers:
+        if (content := header.read_bytes()).startswith(codecs.BOM_UTF8):
+            for folder in (header.parent, *folders):
+                headers[os.path.relpath(header, folder)] = content.removeprefix(codecs.BOM_UTF8)
+
+    missing: list[str] = []
+    while True:
+        try:
+            return _compile_once(source, options, headers | dict.fromkeys(missing, b""))
+        except CompileError as error:
+            found = _MISSING.search(str(error))
+            if not found or found[1] in missing or len(missing) >= _MOST_MISSING:
+                raise CompileError(str(error) + _advice(str(error), missing)) from None
+            missing.append(found[1])
+
+
+def _advice(log: str, missing: list[str]) -> str:
+    advice = ""
+    if _HOST_CODE.search(log):
+        advice += "\nPut host code inside #ifndef __CUDACC_RTC__, or build it as a `library`."
+    if missing:
+        advice += f"\nNot found, and taken as empty (see `include_dirs`): {', '.join(missing)}"
+    return advice
+
+
+def _compile_once(source: Source, options: list[str], headers: dict[str, bytes]) -> Binary:
     (program,) = _checked(
         nvrtc.nvrtcCreateProgram(
-            source.path.read_bytes().removeprefix(b"\xef\xbb\xbf"),
+            source.path.read_bytes().removeprefix(codecs.BOM_UTF8),
             os.fsencode(source.path),
             len(headers),
-            [text.encode() for text in headers.values()],
-            [name.encode() for name in headers],
+            [*headers.values()],
+            [*map(os.fsencode, headers)],
         )
     )
     try:

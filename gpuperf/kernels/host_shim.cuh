@@ -25,12 +25,14 @@ typedef unsigned long long uintptr_t;
 #define FLT_MIN 1.175494351e-38f
 #define FLT_EPSILON 1.192092896e-07f
 #define INT_MAX 0x7fffffff
+#define UINT32_MAX 0xffffffffU
+#define M_PI 3.14159265358979323846
 #define INT_MIN (-INT_MAX - 1)
 
 namespace std {
 using ::int16_t, ::int32_t, ::int64_t, ::int8_t, ::intptr_t, ::ptrdiff_t, ::size_t;
 using ::uint16_t, ::uint32_t, ::uint64_t, ::uint8_t, ::uintptr_t;
-using ::abs, ::ceil, ::fabs, ::floor, ::fma, ::sqrt;
+using ::abs, ::ceil, ::fabs, ::floor, ::fma, ::fmaf, ::sqrt;
 
 template <typename T>
 __device__ constexpr const T &min(const T &x, const T &y) { return y < x ? y : x; }

@@ -1,6 +1,7 @@
 """One point on one device: check every contender, time them in turns, and check them again."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import median
@@ -66,7 +67,7 @@ class Contest:
         self._time(lanes)
         self._load(FRESH)
         for lane in self._alive(lanes):
-            with self.channel.attempt(lane.entry.entrant):
+            with self._attempt(lane.entry.entrant):
                 lane.solver.check(partial(self._call, lane.start))
         self.channel.blame(None)
         outcomes = [lane.outcome for lane in lanes] + unqueued
@@ -79,20 +80,31 @@ class Contest:
     def _alive(self, lanes: list[_Lane]) -> Iterator[_Lane]:
         return (lane for lane in lanes if lane.entry.entrant not in self.channel.dropped)
 
+    @contextmanager
+    def _attempt(self, entrant: Entrant) -> Iterator[None]:
+        with self.channel.attempt(entrant):
+            if (solver := self.solvers.get(entrant)) and solver.activate:
+                solver.activate()
+            try:
+                yield
+            finally:
+                self.device.reclaim()
+
     def _call(self, start: Call) -> None:
         with self.channel.deadline():
             start()
+            self.device.reclaim()
             self.device.synchronize()
 
     def _bind(self) -> None:
         for entrant, entry in {entry.entrant: entry for entry in self.job.entries}.items():
-            with self.channel.attempt(entrant), self.channel.deadline(SETUP_TIMEOUT_S):
+            with self._attempt(entrant), self.channel.deadline(SETUP_TIMEOUT_S):
                 self.solvers[entrant] = self.problem.bind(entry.contender, entry.streams)
 
     def _check_all(self) -> None:
         for entrant, solver in self.solvers.items():
             if entrant not in self.channel.dropped:
-                with self.channel.attempt(entrant):
+                with self._attempt(entrant):
                     found = solver.check(partial(self._call, solver.issue))
                     first = self.findings.setdefault(entrant, found)
                     self.findings[entrant] = replace(first, flags=first.flags or found.flags)
@@ -118,7 +130,7 @@ class Contest:
         for entry in self.job.entries:
             if entry.entrant in self.channel.dropped:
                 continue
-            with self.channel.attempt(entry.entrant):
+            with self._attempt(entry.entrant):
                 try:
                     if entry.mode.launch in baseline_cannot:
                         raise NotQueueable("the baseline cannot be")
@@ -146,6 +158,7 @@ class Contest:
         # Several calls, and as long again behind a gate that waits in vain.
         with self.channel.deadline(16 * self.job.timeout_s):
             start = self.timer.launcher(solver.issue, launch)
+        self.device.reclaim()
         if entry.contender.origin != "user":
             return start
         in_order = partial(self.timer.run_in_order, start, solver.operands)
@@ -164,13 +177,17 @@ class Contest:
         mode, sample = lane.entry.mode, None
         if lane.entry.entrant in self.channel.dropped:
             return None
-        with self.channel.attempt(lane.entry.entrant):
+        with self._attempt(lane.entry.entrant):
             if mode.cache == "hot":
                 lane.solver.restore()
                 self._call(start)
             lane.solver.restore()
+            if is_users := lane.entry.contender.origin == "user":
+                lane.solver.vary()
             with self.channel.deadline():
                 sample = self.timer.sample(start, mode.launch, cold=mode.cache == "cold")
+            if is_users:
+                lane.solver.verify()
         return sample
 
     def _keep_trace(self, lane: _Lane) -> None:
@@ -195,7 +212,7 @@ class Contest:
                 self.channel.drop(lane.entry.entrant, "failed", reason)
                 continue
             self._conclude(lane, watch, [flag for flag, raised in doubts.items() if raised])
-            with self.channel.attempt(lane.entry.entrant):
+            with self._attempt(lane.entry.entrant):
                 self._trace_apart(lane)
                 if self.job.sustained_s:
                     watch.wait()

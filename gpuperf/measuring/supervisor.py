@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 from typing import IO, Any
 
 from gpuperf.devices import lock
+from gpuperf.devices.discovery import DeviceInfo
 from gpuperf.errors import UsageError
 from gpuperf.job import Job
 from gpuperf.measuring.channel import Entrant
@@ -34,6 +35,7 @@ _POLL_S = 0.2
 
 @dataclass
 class Measurement:
+    device: DeviceInfo
     outcomes: list[Outcome] = field(default_factory=list)
     environment: dict[str, Any] = field(default_factory=dict)
     log: str = ""  # what the workers and contenders printed
@@ -53,10 +55,11 @@ def worker_environment(host_threads: int) -> dict[str, str]:
 
 def supervise(job: Job, still_wanted: Callable[[], bool] = lambda: True) -> Measurement:
     """Every entry gets an outcome. Raises UsageError if the device itself cannot be used."""
-    measurement = Measurement()
+    measurement = Measurement(job.device)
     dropped = {entry.entrant: entry.refusal for entry in job.entries if entry.refusal}
     if any(entry.entrant not in dropped for entry in job.entries):
-        with lock.exclusive(job.device) as held:
+        with lock.exclusive(job.device, *job.alternatives) as (measurement.device, held):
+            job = replace(job, device=measurement.device)
             while entries := tuple(e for e in job.entries if e.entrant not in dropped):
                 if _attempt(
                     replace(job, entries=entries), held, dropped, measurement, still_wanted

@@ -103,7 +103,7 @@ class Workspace:
         self.arrays = [buffer.array for buffer in self.buffers]
         # Indexed like a case's arrays, whichever way they lie in memory.
         self.a, self.b, self.c = (x.swapaxes(1, 2) if self._row_major else x for x in self.arrays)
-        self.nudges = 0
+        self.variations = 0
 
     def _shape(self, stored: tuple[int, int, int]) -> tuple[int, int, int]:
         return (stored[0], stored[2], stored[1]) if self._row_major else stored
@@ -119,6 +119,9 @@ class Workspace:
 
     def load(self, case: Case, poison: bool) -> None:
         self.a[...], self.b[...] = case.a, case.b
+        self.fill_c(case, poison)
+
+    def fill_c(self, case: Case, poison: bool) -> None:
         if poison:
             words(self.arrays[2]).fill(_NAN_WORD)
         else:
@@ -168,6 +171,7 @@ class GemmSolver(Solver):
         self._problem, self._workspace, self._contender = problem, workspace, contender
         self._arithmetic = contender.arithmetic or problem.point.arithmetic
         self._reads_c = False
+        self._slightly_off: str | None = None
         self._earlier_answers: dict[str, Array] = {}
         self.operands = workspace.arrays[::-1]
 
@@ -182,6 +186,7 @@ class GemmSolver(Solver):
         self._calls = {name: prepare(name) for name in (MAIN, SPARSE, SCALARS)}
         self._call = self._calls[MAIN]
         self.traced = getattr(self._call, "traced", None)
+        self.activate = getattr(self._call, "activate", None)
 
     def issue(self) -> object:
         return self._call()
@@ -191,14 +196,28 @@ class GemmSolver(Solver):
 
     def reset(self) -> None:
         self._workspace.load(self._problem.case, poison=False)
+        if self._contender.origin == "user":
+            _ = self._problem.case.expected  # for `verify`, which must not spend the budget on it
 
     def restore(self) -> None:
         case, workspace = self._problem.case, self._workspace
         if case.beta:
             workspace.c[...] = case.c
-        # No two samples have the same inputs, so no cache of answers can shorten one.
-        workspace.nudges += 1
-        workspace.arrays[0].reshape(-1)[:1].fill(1 + workspace.nudges * 2.0**-20)
+
+    def vary(self) -> None:
+        """No two samples share an element of A or B, so nothing kept from one shortens another."""
+        case, workspace = self._problem.case, self._workspace
+        workspace.variations += 1
+        factor = 1 + workspace.variations % 2**16 * 2.0**-16
+        workspace.a[...], workspace.b[...] = case.a * factor, case.b * (1 / factor)
+        if not case.beta:
+            workspace.fill_c(case, poison=not self._reads_c)
+
+    def verify(self) -> None:
+        case, output = self._problem.case, self._workspace.c
+        if not (found := compare(case, output, self._arithmetic)).passed:
+            fault = gemm_faults.diagnose(case, output, found, self._contender, ())
+            raise Wrong(f"it passed its checks, but a timed call did not: {fault}")
 
     def check(self, run: Call) -> Finding:
         case = self._problem.case
@@ -213,6 +232,10 @@ class GemmSolver(Solver):
             raise
         finally:
             self._call = self._calls[MAIN]
+        if self._slightly_off:
+            if case.name == SPARSE:
+                raise Wrong(self._slightly_off)
+            return Finding(found.error)
         if case.name == MAIN and not agrees_with_host(case, self._workspace.c, self._arithmetic):
             raise Wrong("it agrees with the device's reference, but not with the host's BLAS")
         self._earlier_answers[case.name] = gemm_faults.head(case, case.expected[0])
@@ -239,7 +262,11 @@ class GemmSolver(Solver):
         if not found.passed:
             earlier = [head for name, head in self._earlier_answers.items() if name != case.name]
             output = self._workspace.c
-            raise Wrong(gemm_faults.diagnose(case, output, found, self._arithmetic, earlier))
+            fault = gemm_faults.diagnose(case, output, found, self._contender, earlier)
+            if case.name != MAIN or not gemm_faults.is_slight(found):
+                raise Wrong(fault)
+            # Short inputs and a lost term look alike here. The next case tells them apart.
+            self._slightly_off = fault
         return found
 
 

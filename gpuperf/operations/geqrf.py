@@ -66,6 +66,7 @@ class GeqrfSolver(Solver):
         self.operands = (problem.a.array, problem.tau.array)
         operands = Geqrf(problem.a.array.T, problem.tau.array, problem.info)
         self._call = contender.prepare(problem.device, operands)
+        self.activate = getattr(self._call, "activate", None)
 
     def issue(self) -> object:
         return self._call()

@@ -54,6 +54,11 @@ class Placement:
         return Life(self, problem)
 
 
+def host_bytes(point: Point) -> float:
+    """The values to fill in, the operands themselves, and a copy of C for the check."""
+    return 2.0 * sum(gemm.elements(point)) * point.item_bytes
+
+
 class MemoryProblem:
     probes: tuple[str, ...] = ()
 
@@ -67,8 +72,7 @@ class MemoryProblem:
             allocator = CudaAllocator()
         self.allocator = allocator
         self.sizes_bytes = [count * point.item_bytes for count in gemm.elements(point)]
-        # The values to fill in, the operands themselves, and a copy of C for the check.
-        self._host_bytes = 2 * sum(self.sizes_bytes) + self.sizes_bytes[2]
+        self._host_bytes = host_bytes(point)
         self._host_has_room = self._host_bytes <= psutil.virtual_memory().available
 
     def load(self, case: str) -> None:
@@ -160,7 +164,7 @@ class Life(Solver):
         output = problem.device.xp.asarray(seen["c"]).reshape(case.c.shape)
         found = compare(case, output, "fp32")
         if not found.passed:
-            raise Wrong(gemm_faults.diagnose(case, output, found, "fp32", ()))
+            raise Wrong(gemm_faults.diagnose(case, output, found, None, ()))
         return Finding(found.error)
 
 
@@ -187,5 +191,6 @@ OPERATION = Operation(
     traffic_bytes=gemm.traffic_bytes,
     footprint_bytes=gemm.footprint_bytes,
     problem=MemoryProblem,
+    host_bytes=host_bytes,
     eager_only=True,
 )

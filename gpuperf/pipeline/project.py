@@ -1,9 +1,10 @@
 """The Snakefile's one object. It plans on first use, so that `paper` needs no device."""
 
 import os
+import pickle
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,26 +12,93 @@ from typing import Any
 from gpuperf.config import load
 from gpuperf.config.report import ReportSettings
 from gpuperf.errors import UsageError
+from gpuperf.history.night import Night
+from gpuperf.job import Job
 from gpuperf.measuring.supervisor import python_path
+from gpuperf.pipeline import cluster
 from gpuperf.pipeline.steps import plain_errors
-from gpuperf.pipeline.sweep import Sweep, layers
+from gpuperf.pipeline.sweep import Sweep, frozen_job, plan_runs
 from gpuperf.store import manifest
+
+# Divides evenly among any number of GPUs up to 16.
+DEVICE_UNITS = 720_720
 
 
 class Project:
-    def __init__(self, config_files: Sequence[Path], overrides: Mapping[str, Any]) -> None:
-        self._given = config_files, overrides
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
         self.pid = os.getpid()
 
     @cached_property
-    def _loaded(self) -> load.Loaded:
-        with plain_errors():
-            return load.load(layers(*self._given))
+    def _night(self) -> Night | None:
+        """`gpuperf nightly` passes its frozen plan, which replaces every config file."""
+        folder = self._workflow.config_settings.config.get("night")
+        return Night.read(Path(folder)) if folder else None
 
     @cached_property
-    def sweep(self) -> Sweep:
+    def _loaded(self) -> load.Loaded:
+        given = self._workflow.config_settings
         with plain_errors():
-            return Sweep(self._loaded)
+            if self._night:
+                return load.load([load.Layer(str(self._night.path), self._night.config)])
+            return load.load(load.layers(given.configfiles, given.config))
+
+    @cached_property
+    def sweeps(self) -> dict[str, Sweep]:
+        with plain_errors():
+            recheck = self._night.recheck if self._night else {}
+            planned = plan_runs(self._loaded, self._workflow.non_local_exec, recheck)
+        return {sweep.run: sweep for sweep in planned}
+
+    def measurements(self, wildcards: Any) -> list[str]:
+        """Those of one run, or of all."""
+        runs = [wildcards.run] if "run" in wildcards.keys() else self.sweeps  # noqa: SIM118
+        return [name for run in runs for name in (self.sweeps[run].marker, *self.sweeps[run].files)]
+
+    def targets(self, wildcards: Any) -> list[str]:
+        return [name for sweep in self.sweeps.values() for name in sweep.targets]
+
+    def job(self, wildcards: Any) -> Job:
+        file = f"{wildcards.job}.parquet"
+        if not self._workflow.is_main_process:
+            job: Job = pickle.loads(frozen_job(wildcards.run, file).read_bytes())
+            return job
+        return self.sweeps[wildcards.run].jobs[file]
+
+    def only_if_pending(self, wildcards: Any) -> list[str]:
+        """An input that nothing makes, for a file that exists or that no job of the plan writes.
+
+        Snakemake then has no rule for that file, so that not even --forceall deletes it.
+        """
+        if not self._workflow.is_main_process:
+            return []
+        sweep = self.sweeps.get(wildcards.run)
+        return (
+            [] if sweep and f"{wildcards.job}.parquet" in sweep.pending else ["a job in the plan"]
+        )
+
+    def resources(self) -> dict[str, Callable[..., object]]:
+        """Of a measuring job. Snakemake also asks about files that no job will write."""
+
+        def asking(
+            ask: Callable[[Job, Sweep, int], object], default: object
+        ) -> Callable[..., object]:
+            def resource(wildcards: Any, attempt: int) -> object:
+                # On a node, the job has its allocation already.
+                sweep = self.sweeps.get(wildcards.run) if self._workflow.is_main_process else None
+                job = sweep.jobs.get(f"{wildcards.job}.parquet") if sweep else None
+                return ask(job, sweep, attempt) if sweep and job else default
+
+            return resource
+
+        return {
+            "gpuperf_device": asking(lambda job, run, _: DEVICE_UNITS // run.device_count, 1),
+            "mem_mb": asking(lambda job, run, _: cluster.memory_mb(job), 1),
+            "runtime": asking(lambda job, run, attempt: cluster.runtime_minutes(job, attempt), 1),
+            "gres": asking(lambda job, run, _: run.placement.gres, None),
+            "slurm_partition": asking(lambda job, run, _: run.placement.partition, None),
+            "slurm_account": asking(lambda job, run, _: run.placement.account, None),
+        }
 
     @property
     def report_settings(self) -> ReportSettings:
@@ -51,12 +119,24 @@ class Project:
         os.environ["PYTHONPATH"] = python_path()
         # Snakemake pastes this into a shell command unquoted, and a path may have spaces.
         sys.executable = shlex.quote(sys.executable)
-        if "sweep" in vars(self):
-            with plain_errors():
-                self.sweep.begin()
+        with plain_errors():
+            for sweep in vars(self).get("sweeps", {}).values():
+                if sweep.device.remote and not self._workflow.non_local_exec:
+                    raise UsageError("`targets` are a cluster's: add --profile, or remove them.")
+                sweep.begin()
 
-    def name_faults(self) -> None:
-        """Again at the very end, below what Snakemake says about the failed verdict."""
-        faults = Path("reports", self.sweep.run if "sweep" in vars(self) else "", "faults.txt")
-        if faults.is_file() and (lines := faults.read_text(encoding="utf-8")):
-            print(f"\n{lines}Report: {faults.with_name('index.html')}", file=sys.stderr)
+    def after_failure(self) -> None:
+        """Report what there is if jobs were lost, and name each fault below Snakemake's output."""
+        for run, sweep in vars(self).get("sweeps", {}).items():
+            report = Path("reports", run)
+            if not all(map(os.path.exists, sweep.files)):
+                if self._night or not any(map(os.path.exists, sweep.files)):
+                    continue
+                from gpuperf.report.build import build_report
+                from gpuperf.report.runs import load_results
+
+                with plain_errors():
+                    build_report(load_results([sweep.results]), report)
+            faults = report / "faults.txt"
+            if faults.is_file() and (lines := faults.read_text(encoding="utf-8")):
+                print(f"\n{lines}Report: {report / 'index.html'}", file=sys.stderr)

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING
@@ -50,6 +51,7 @@ def measure(job: "Job", run: str, output: str, log: str, owner_pid: int) -> None
     import psutil
 
     from gpuperf import sources
+    from gpuperf.devices import discovery
     from gpuperf.measuring.supervisor import supervise
     from gpuperf.store import rows
 
@@ -66,6 +68,8 @@ def measure(job: "Job", run: str, output: str, log: str, owner_pid: int) -> None
 
     with plain_errors():
         require_planned_sources()
+        if job.device.remote:
+            job = replace(job, device=discovery.resolve(job.device.kind))
         measurement = supervise(job, owner_lives)
         Path(log).write_text(measurement.log, encoding="utf-8")
         require_planned_sources()
@@ -88,5 +92,8 @@ def report(run: str, log: str, settings: "ReportSettings | None" = None) -> None
     output = Path("reports", run)
     with plain_errors():
         faults = build_report(load_results([Path("results", run)]), output, settings)
-    # In a sweep, the verdict names them last.
-    _say(f"{faults * (settings is not None)}Report: {output / 'index.html'}", log)
+    _say(f"Report: {output / 'index.html'}", log)
+    # A sweep has its verdict for this, and would lose the report if this step failed.
+    if faults and settings is not None:
+        _say(faults.rstrip(), log)
+        sys.exit(1)

@@ -2,54 +2,96 @@
 
 import hashlib
 import itertools
-import os
+import pickle
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from gpuperf import sources
 from gpuperf.config import load
-from gpuperf.config.values import folded
+from gpuperf.config.cluster import Target
 from gpuperf.devices import discovery, lock
+from gpuperf.devices.discovery import DeviceInfo
 from gpuperf.errors import UsageError
+from gpuperf.files import write_atomically
 from gpuperf.job import Job
+from gpuperf.pipeline.cluster import Placement
 from gpuperf.planning import file_stem, plan_jobs
 from gpuperf.store import manifest
 
 
-def layers(files: Sequence[Path], overrides: Mapping[str, Any]) -> list[load.Layer]:
-    """config.yaml, then a preset, then each --configfile, then --config."""
-    presets = [value for key, value in overrides.items() if folded(key) == "preset"]
-    rest = {key: value for key, value in overrides.items() if folded(key) != "preset"}
-    return [
-        load.default_layer(),
-        *map(load.preset_layer, presets),
-        *(load.read_layer(Path(os.path.relpath(file))) for file in files),
-        load.Layer("--config", rest),
-    ]
+def frozen_job(run: str, file: str) -> Path:
+    """Where a cluster job finds its work, so that it never reads a config edited since."""
+    return Path(".snakemake", "gpuperf", run, file).with_suffix(".pickle")
+
+
+def plan_runs(
+    loaded: load.Loaded, on_cluster: bool, recheck: Mapping[str, Sequence[str]]
+) -> list["Sweep"]:
+    """One run for this machine, or one for each of a cluster's targets."""
+    config = loaded.config
+    pattern = "{device}" if config.run == "auto" else config.run
+    if not (on_cluster or config.targets):
+        devices = discovery.resolve_all(config.device)
+        return [Sweep(loaded, pattern, devices, Placement(), recheck)]
+    if config.device not in ("cuda", "cpu") and not (config.targets and config.device == "auto"):
+        raise UsageError(
+            f"`device: {config.device}` cannot be told from a login node. List the GPU types "
+            "under `targets`, or set `device: cuda` or `device: cpu`."
+        )
+    kind = "cpu" if config.device == "cpu" else "cuda"
+    if len(config.targets) > 1 and "{device}" not in pattern:
+        pattern += "-{device}"
+    sweeps = []
+    for target in config.targets or [Target(name="gpu" if kind == "cuda" else "cpu", gpu="any")]:
+        gpu = target.gpu or (target.name if kind == "cuda" else "any")
+        placement = Placement(
+            target.partition or config.slurm.partition,
+            target.account or config.slurm.account,
+            f"gpu:{gpu}:1" if gpu != "any" else "gpu:1" if kind == "cuda" else None,
+        )
+        device = DeviceInfo(kind, target.name, remote=True)
+        sweeps.append(Sweep(loaded, pattern, (device,), placement, recheck))
+    return sweeps
 
 
 class Sweep:
-    def __init__(self, loaded: load.Loaded) -> None:
+    """One run. `recheck` names, by run, the points that get twice the repeats."""
+
+    def __init__(
+        self,
+        loaded: load.Loaded,
+        pattern: str,
+        devices: Sequence[DeviceInfo],
+        placement: Placement,
+        recheck: Mapping[str, Sequence[str]],
+    ) -> None:
         config = self.config = loaded.config
-        self.device = discovery.resolve(config.device)
-        pattern = "{device}" if config.run == "auto" else config.run
+        self.device, self.device_count, self.placement = devices[0], len(devices), placement
         self.run = pattern.replace("{device}", self.device.short_name)
         self.results = Path("results", self.run)
         if self.run == "reference":
             raise UsageError("run: reports/reference/ is the published run; choose another name")
         self._require_same_device()
 
-        self.jobs: dict[str, Job] = {
-            self._current_file(file_stem(job)): job for job in plan_jobs(loaded, self.device)
-        }
+        jobs = [
+            replace(job, alternatives=(*devices[1:],)) for job in plan_jobs(loaded, self.device)
+        ]
+        jobs += [
+            replace(job, repeat=job.repeat + config.repeats, seed=job.seed + config.repeats)
+            for job in jobs
+            if job.point.label in recheck.get(self.run, ())
+        ]
+        self.jobs: dict[str, Job] = {self._current_file(file_stem(job)): job for job in jobs}
         self.pending = {name for name in self.jobs if not (self.results / name).exists()}
         if not (self.results / manifest.NAME).exists():
             for marker in self.results.glob(".plan-*"):
                 marker.unlink()
         resolved = config.model_dump(mode="json", exclude_defaults=True, exclude={"retry"})
-        resolved |= {"run": self.run, "device": self.device.setting}
+        resolved["run"] = self.run
+        if config.device == "auto":
+            resolved["device"] = self.device.setting
         self.manifest = manifest.Manifest(self.run, self.device.model, resolved, list(self.jobs))
 
     def _require_same_device(self) -> None:
@@ -91,17 +133,6 @@ class Sweep:
         made = [f"reports/{self.run}/{name}" for name in (*report, "faults.txt", ".passed")]
         return [self.marker, *self.files, *made]
 
-    def job(self, wildcards: Any) -> Job:
-        return self.jobs[f"{wildcards.job}.parquet"]
-
-    def only_if_pending(self, wildcards: Any) -> list[str]:
-        """An input that nothing makes, for a file that exists or that no job of the plan writes.
-
-        Snakemake then has no rule for that file, so that not even --forceall deletes it.
-        """
-        pending = wildcards.run == self.run and f"{wildcards.job}.parquet" in self.pending
-        return [] if pending else ["a job in the plan"]
-
     def begin(self) -> None:
         """Claim the run until this process ends. Unlike Snakemake's lock, kill -9 frees it."""
         self.results.mkdir(parents=True, exist_ok=True)
@@ -113,6 +144,9 @@ class Sweep:
             )
         for partial in self.results.rglob(".*.partial"):
             partial.unlink()
+        if self.device.remote:
+            for name in self.pending:
+                write_atomically(frozen_job(self.run, name), pickle.dumps(self.jobs[name]))
         if self.device.kind == "cpu" and self.config.device == "auto":
             print(discovery.NO_GPU, file=sys.stderr)
         print(

@@ -1,6 +1,7 @@
 """What every figure shares: lettered panels, one legend, plain ticks, reproducible files."""
 
 import io
+import re
 import string
 import textwrap
 import warnings
@@ -107,7 +108,7 @@ def legend(figure: Figure, entries: Mapping[str, Artist], style: PageStyle) -> N
 def _plain(value: float, position: object = None) -> str:
     """No exponent in mathtext, whose superscripts would be under 7 pt."""
     if value and abs(value) < 1e-3:
-        return f"{value:.0e}".replace("e-0", "e-")
+        return re.sub(r"\.?0*e-0?", "e-", f"{value:.3e}")
     return f"{value:,.10g}"
 
 

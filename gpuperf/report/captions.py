@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from gpuperf.report.text import listing
+from gpuperf.report.text import TIMES, listing
 
 _LIBRARY_NAMES = {"cublas": "cuBLAS", "cusolver": "cuSOLVER", "nvrtc": "NVRTC", "cupy": "CuPy"}
 _LIBRARY_NAMES |= {"cudart": "CUDA runtime", "numpy": "NumPy", "scipy": "SciPy", "python": "Python"}
@@ -75,6 +75,13 @@ def caption(lead: str, rows: pd.DataFrame, raw: pd.DataFrame) -> str:
         for key, usual in {"batch": None, "trans": "NN", "alpha": 1, "beta": 0}.items()
         if rows[key].notna().all() and rows[key].nunique() == 1 and rows[key].iloc[0] != usual
     ]
+    shapes = rows[[*"mnk"]].drop_duplicates()
+    if len(shapes) == 1:
+        fixed.insert(0, "shape " + TIMES.join(map(str, shapes.iloc[0].dropna())))
+    else:
+        fixed += [f"{side} {shapes[side].iloc[0]}" for side in "mnk" if shapes[side].nunique() == 1]
+    if len(streams := rows.loc[rows["streams"] > 1, "streams"].unique()) == 1:
+        fixed.append(f"loops on {streams[0]} streams")
     data = ", ".join([f"{listing(distinct(rows['dtype']))} data", *fixed])
     sentences = [
         lead,

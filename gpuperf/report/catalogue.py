@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpuperf.config.report import FigureView
+from gpuperf.report.views import with_shapes
 
 
 def best_variants(summary: pd.DataFrame) -> pd.DataFrame:
@@ -24,7 +25,19 @@ def standard_views(summary: pd.DataFrame) -> Iterator[tuple[FigureView, bool]]:
         if (rows["status"] == "ok").any():
             for settings in views(rows):
                 is_table = settings.pop("table", True)
-                yield FigureView.model_validate({"operation": operation, **settings}), is_table
+                for part in _squares_apart(settings, with_shapes(rows)):
+                    yield FigureView.model_validate({"operation": operation, **part}), is_table
+
+
+def _squares_apart(settings: dict[str, Any], rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """One odd shape must not turn the lines over the square sizes into a list."""
+    is_square = rows["size"].notna()
+    if "x" in settings or is_square.nunique() == 1:
+        yield settings
+        return
+    for suffix, chosen in {"": is_square, "_shapes": ~is_square}.items():
+        shapes = settings["filter"] | {"shape": list(rows.loc[chosen, "shape"].unique())}
+        yield settings | {"name": settings["name"] + suffix, "filter": shapes}
 
 
 def _only(rows: pd.DataFrame, **more: Any) -> dict[str, Any]:
@@ -49,9 +62,11 @@ def _sgemm(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
             "y": "speedup",
             **linear,
         }
-        # The largest shape that most contenders reach.
-        reach = measured.groupby(["m", "n", "k"]).agg({"contender": "nunique", "flops": "max"})
-        m, n, k = reach.sort_values(["contender", "flops"]).index[-1]
+        # The largest shape that most runs and contenders reach.
+        reach = measured.groupby(["m", "n", "k"]).agg(
+            {"run": "nunique", "contender": "nunique", "flops": "max"}
+        )
+        m, n, k = reach.sort_values(["run", "contender", "flops"]).index[-1]
         yield {
             "name": "sgemm_ladder",
             "caption": f"Every SGEMM contender at {m}\u00d7{n}\u00d7{k}.",

@@ -1,7 +1,7 @@
 """Everything that a report shows, before any of it is written."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import pandas as pd
@@ -27,11 +27,14 @@ class Plot:
     draw: Callable[[], Figure]  # inside canvas.styled
 
 
-def _pages(name: str, points: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """As many figures as the panels need: name, name-2, ..."""
-    page = pd.factorize(points["panel"])[0] // MOST_PANELS
-    for number, part in points.groupby(page):
-        yield name + (f"-{int(str(number)) + 1}" if number else ""), part
+def _pages(
+    name: str, points: pd.DataFrame, most_x: int | None = None
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """As many figures as the panels, and the names down their sides, need: name, name-2, ..."""
+    keys = [pd.factorize(points["panel"])[0] // MOST_PANELS]
+    keys += [pd.factorize(points["x"])[0] // most_x] if most_x else []
+    for number, (_, part) in enumerate(points.groupby(keys), 1):
+        yield (f"{name}-{number}" if number > 1 else name), part
 
 
 class Contents:
@@ -65,18 +68,26 @@ class Contents:
         """One that matches nothing is reported and left out: a preset may lack its rows."""
         for view in wanted:
             try:
-                yield views.require(self.summary, view)
+                selection = views.require(self.summary, view)
             except UsageError as error:
-                self.warnings.append(str(error))
+                self.warnings.append(f"Left out: {error}")
+            else:
+                self.warnings += selection.warnings
+                yield selection
 
     def _lead(self, selection: views.Selection) -> str:
         view = selection.view
-        return view.caption or f"{view.operation}: {selection.y_label} by {view.x}."
+        stop = "" if view.caption.endswith((".", "?", "!")) else "."
+        return (
+            view.caption + stop
+            if view.caption
+            else f"{view.operation}: {selection.y_label} by {view.x}."
+        )
 
     def plots_of(self, selection: views.Selection, view: FigureView) -> Iterator[Plot]:
-        lead = self._lead(selection)
-        for name, points in _pages(file_name(view.name), selection.points):
-            page = views.Selection(**(vars(selection) | {"points": points}))
+        lead, most_x = self._lead(selection), plots.most_x(selection, view)
+        for name, points in _pages(file_name(view.name), selection.points, most_x):
+            page = replace(selection, points=points)
             draw = partial(plots.draw, page, view, self.style, self._looks)
             yield Plot(name, lead, self._caption(lead, points), page.plotted, draw)
 
@@ -100,7 +111,7 @@ class Contents:
             lead += " The CPU's ceilings are not measured." if self.ceilings.empty else ""
             for name, points in _pages("roofline", chosen):
                 draw = partial(roofline.draw, points, self.ceilings, self.style, self._looks)
-                plotted = points[roofline.PLOTTED]
+                plotted = points[views.PLOTTED].assign(x_label=roofline.X, y_label=roofline.Y)
                 found.append(Plot(name, lead, self._caption(lead, points), plotted, draw))
         for selection in self._own(self._settings.figures):
             assert isinstance(selection.view, FigureView)

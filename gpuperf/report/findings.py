@@ -1,15 +1,16 @@
 """What a run found, in sentences, and each number in them as a LaTeX macro."""
 
 import string
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
-from gpuperf.report.summary import FAULTS, Row, records
-from gpuperf.report.text import TIMES, rounded
+from gpuperf.report.summary import FAULTS, Row, records, trusted
+from gpuperf.report.text import TIMES, listing, rounded
 from gpuperf.report.views import CONTEXT, contender_label, value_label, with_shapes
 
+_DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
 _DTYPE_WORDS = {
     "float32": "Single",
     "float64": "Double",
@@ -32,6 +33,19 @@ class Finding:
         return self.template.format(
             context=(f" ({self.context})" if self.context else ""), **self.values
         )
+
+
+def _letters(text: str, digits: Sequence[str]) -> str:
+    """LaTeX takes nothing else in a macro's name."""
+    spelt = (digits[int(one)] if one in string.digits else one for one in text)
+    return "".join(one for one in spelt if one.isascii() and one.isalpha())
+
+
+def _word(key: str, value: object) -> str:
+    if isinstance(value, str):
+        return _DTYPE_WORDS.get(value) or _letters(value[:1].upper() + value[1:], _DIGITS)
+    number = f"{value:g}".replace("-", "Minus").replace(".", "Point")
+    return key.title() + _letters(number, _DIGITS)
 
 
 def _number(row: Row, name: str) -> str:
@@ -59,8 +73,13 @@ def find(summary: pd.DataFrame) -> list[Finding]:
             {name: str(count) for name, count in tally.items()},
         )
     ]
+    for status in FAULTS:
+        if names := list(summary.loc[summary["status"] == status, "contender"].unique()):
+            more = " These are left out below." if status == "wrong" else ""
+            template = f"{status.title()} at one point or more: {{Names}}.{more}"
+            found.append(Finding(status.title(), template, {"Names": listing(names)}))
     finders = {"sgemm": _sgemm, "batched_gemm": _batched, "geqrf": _geqrf, "memory": _memory}
-    measured = with_shapes(summary[summary["status"] == "ok"])
+    measured = with_shapes(trusted(summary))
     for operation, finder in finders.items():
         rows = measured[measured["operation"] == operation]
         several_runs = ["run"] if summary["run"].nunique() > 1 else []
@@ -70,7 +89,19 @@ def find(summary: pd.DataFrame) -> list[Finding]:
             always = ["dtype", "batch"] if first["batch"] else []
             shown = [key for key in CONTEXT if key in (*keys, *always)]
             context = ", ".join(value_label(first, key, {}) for key in shown)
-            found += [Finding(*parts, context) for parts in finder(group, first)]
+            # Whatever tells this finding from its like is in its macros' names, so that a name
+            # never passes to another number.
+            runs = list(summary["run"].unique())
+            suffix = "".join(
+                _letters(f"{runs.index(first[key])}", string.ascii_uppercase)
+                if key == "run"
+                else _word(key, first[key])
+                for key in keys
+            )
+            found += [
+                Finding(topic + suffix, template, values, context)
+                for topic, template, values in finder(group, first)
+            ]
     return found
 
 
@@ -95,7 +126,8 @@ def _sgemm(rows: pd.DataFrame, first: Row) -> _Parts:
         row = _fastest(_largest(own))
         whose = "Your fastest" if origin == "user" else "The fastest gpuperf"
         yield (
-            "SgemmOwn" if origin == "user" else "SgemmKernel",
+            ("SgemmOwn" if origin == "user" else "SgemmKernel")
+            + ("" if arithmetic == "fp32" else _word("arithmetic", arithmetic)),
             f"{whose} {str(arithmetic).upper()} SGEMM at {{Shape}}{{context}} is {{Name}}: "
             f"{{Gflops}} GFLOP/s, {{Speedup}}{TIMES} the speed of {{Baseline}}.",
             {
@@ -122,7 +154,7 @@ def _batched(rows: pd.DataFrame, first: Row) -> _Parts:
         values[f"{end}Ratio"] = _inverse_speedup(row)
         clauses.append(f"{{{end}Ratio}}{TIMES} at {{{end}Shape}} ({{{end}Loop}})")
     yield (
-        f"Batched{_DTYPE_WORDS[first['dtype']]}{first['launch'].title()}",
+        "Batched",
         "Batched GEMM{context}: against {Baseline}, the best loop's time is "
         + " and ".join(clauses)
         + ".",
@@ -138,7 +170,8 @@ def _geqrf(rows: pd.DataFrame, first: Row) -> _Parts:
             values |= {f"{end}Gflops": _number(row, "gflops"), f"{end}Shape": row["shape"]}
         lowest = ", and its lowest is {LowGflops} at {LowShape}" if len(own) > 1 else ""
         yield (
-            "Geqrf",
+            "Geqrf"
+            + ("" if fastest["origin"] == "vendor" else _word("name", fastest["contender"])),
             "QR of {Dtype} data{context}: {Name} reaches {HighGflops} GFLOP/s at {HighShape}"
             + f"{lowest}.",
             values,
@@ -163,11 +196,9 @@ def _memory(rows: pd.DataFrame, first: Row) -> _Parts:
 
 
 def macros(findings: list[Finding]) -> Iterator[tuple[Finding, dict[str, str]]]:
-    """Each finding with its macros' names by value. A topic that recurs gets B, C, ..."""
+    """Each finding with its macros' names by value. Should a topic still recur, it gets B, C, ..."""
     seen: dict[str, int] = {}
     for finding in findings:
         count = seen[finding.topic] = seen.get(finding.topic, -1) + 1
-        letters = (
-            "".join(string.ascii_uppercase[int(digit)] for digit in str(count)) if count else ""
-        )
+        letters = _letters(str(count), string.ascii_uppercase) if count else ""
         yield finding, {key: f"gpuperf{finding.topic}{letters}{key}" for key in finding.values}

@@ -42,19 +42,23 @@ def _line(row: Row, with_run: bool) -> dict[str, tuple[str, float | None]]:
     return cells | {"Flags": (row["flags"], None), "Reason": (row["reason"], None)}
 
 
-def page(contents: Contents, findings: list[Finding], svgs: Mapping[str, bytes]) -> str:
-    summary = with_shapes(contents.summary)
-    rows = records(summary)
-    lines = [_line(row, summary["run"].nunique() > 1) for row in rows]
+def template(path: Path) -> jinja2.Template:
+    """Whatever is put into it is escaped."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    return environment.get_template("index.html.j2").render(
+    return environment.from_string(path.read_text(encoding="utf-8"))
+
+
+def page(contents: Contents, findings: list[Finding], svgs: Mapping[str, bytes]) -> str:
+    summary = with_shapes(contents.summary)
+    rows = records(summary)
+    lines = [_line(row, summary["run"].nunique() > 1) for row in rows]
+    return template(Path(__file__).with_name("index.html.j2")).render(
         title=", ".join(captions.distinct(contents.raw["run"])),
         machines=captions.machines(contents.raw),
         findings=findings,

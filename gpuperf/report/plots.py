@@ -1,5 +1,6 @@
 """Draw a selection: lines over a numeric x, and bars or dots over a named one."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -19,23 +20,40 @@ from gpuperf.report.text import rounded
 from gpuperf.report.views import Selection
 
 CEILING: dict[str, Any] = {"color": "0.45", "linestyle": (0, (7, 2)), "linewidth": 0.9}
-_HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "++++")
-_GAPS = {"wrong or failed": "X", "not measured": "x"}
+_HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "++++", "oo")
+_GAPS = {"wrong or failed": "X", "no value": "x"}
 _WIDE_RANGE = 100
+_PAGE_HEIGHT_IN, _FRAME_IN = 7.0, 0.75
 _CEILING_LABEL = "at the measured ceiling"
+
+
+def _is_sideways(selection: Selection, view: FigureView) -> bool:
+    return view.kind == "bar" or not selection.numeric
+
+
+def _name_height_in(points: pd.DataFrame) -> float:
+    return 0.07 + 0.09 * int(points.groupby(["panel", "x"]).size().max())
+
+
+def most_x(selection: Selection, view: FigureView) -> int | None:
+    """How many names down the side leave room on a page for the legend and caption."""
+    if not _is_sideways(selection, view):
+        return None
+    count = min(selection.points["panel"].nunique(), canvas.MOST_PANELS)
+    down = count if view.width == "column" else ceil(count / 3)
+    return max(1, int((_PAGE_HEIGHT_IN / down - _FRAME_IN) / _name_height_in(selection.points)))
 
 
 def draw(selection: Selection, view: FigureView, style: PageStyle, looks: Looks) -> Figure:
     points = selection.points
     by_series = looks.of_series(records(points.drop_duplicates("series")), selection.series_keys)
     by_panel = {str(title): panel for title, panel in points.groupby("panel", sort=False)}
-    sideways = view.kind == "bar" or not selection.numeric
+    sideways = _is_sideways(selection, view)
     log_y = _is_log(view.y_scale, points["y"], view.kind == "line")
     bars = view.kind == "bar" and not log_y
 
     names = list(points["x"].unique())
-    side_by_side = int(points.groupby(["panel", "x"]).size().max())
-    height_in = 0.75 + len(names) * (0.07 + 0.09 * side_by_side) if sideways else 2.15
+    height_in = _FRAME_IN + len(names) * _name_height_in(points) if sideways else 2.15
     width_in = style.width_in(view.width)
     figure, grid = canvas.panels(
         [*by_panel], style, width_in, height_in, sharex=_share_x(by_panel, sideways), sharey=True
@@ -109,14 +127,18 @@ def _lines(
         axes.errorbar(all_x, full["y"], intervals(full), elinewidth=0.6, capsize=1.2, **look.line())
         entries[str(name)] = Line2D([], [], **look.line())
         if (gaps := rows[rows["y"].isna()]).size:
-            heights = np.full(len(gaps), 0.025 + 0.035 * gap_rows)
-            crowded = (gaps["status"] == "skipped").all()
+            # Grey crosses lie on the axis itself, where no line can be taken to go on.
+            is_fault = gaps["status"].isin(FAULTS)
+            heights = np.where(is_fault, 0.035 * (1 + gap_rows), 0)
             _gaps(axes, gaps, gaps["x"], heights, axes.get_xaxis_transform(), look, notes)
-            gap_rows += not crowded
-    roof = panel.groupby("x")["ceiling"].max().dropna()
-    if len(roof):
-        axes.plot(roof.index, roof, marker="_" if len(roof) == 1 else "", zorder=1, **CEILING)
-        notes[_CEILING_LABEL] = Line2D([], [], **CEILING)
+            gap_rows += int(is_fault.any())
+    roofs = panel.dropna(subset="ceiling").groupby("arithmetic")
+    for place, (arithmetic, rows) in enumerate(roofs):
+        roof = rows.groupby("x")["ceiling"].max()
+        line = CEILING | ({"linestyle": (0, (2 * place, 2))} if place else {})
+        axes.plot(roof.index, roof, marker="_" if len(roof) == 1 else "", zorder=1, **line)
+        named = f"{_CEILING_LABEL} of {str(arithmetic).upper()}" if len(roofs) > 1 else None
+        notes[named or _CEILING_LABEL] = Line2D([], [], **line)
 
 
 def _gaps(

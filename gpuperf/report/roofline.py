@@ -8,22 +8,24 @@ from matplotlib.lines import Line2D
 
 from gpuperf.report import canvas, plots
 from gpuperf.report.style import Looks, PageStyle
-from gpuperf.report.summary import records
-from gpuperf.report.views import contender_label, on_cpu
+from gpuperf.report.summary import records, trusted
+from gpuperf.report.views import CONTEXT, contender_label, on_cpu
 
-PLOTTED = ["panel", "series", "x", "y", "y_low", "y_high", "ceiling", "status"]
+X, Y = "Arithmetic intensity (FLOP/byte)", "Throughput (GFLOP/s)"
 
 
 def choose(summary: pd.DataFrame) -> pd.DataFrame:
     """Each operation's baseline and its fastest other kernel of the same arithmetic.
 
-    In one mode an operation, and timed on the device where there is such a mode.
+    Along the sizes alone: in one mode, timed on the device if there is one, and at the first
+    value of every other axis.
     """
-    rows = summary[(summary["status"] == "ok") & (summary["operation"] != "memory")]
+    rows = trusted(summary[summary["operation"] != "memory"])
     parts = []
-    for _, own in rows.groupby(["run", "operation"], sort=False):
-        mode = own.sort_values(["launch", "cache"], ascending=[False, True]).iloc[0]
-        own = own[(own["launch"] == mode["launch"]) & (own["cache"] == mode["cache"])]
+    for _, own in rows.groupby(["run", "operation", "dtype"], sort=False):
+        ranked = own.sort_values(["launch", "cache"], ascending=[False, True], kind="stable")
+        context = own.groupby(CONTEXT, dropna=False).ngroup()
+        own = own[context == context[ranked.index[0]]]
         native = own.loc[own["contender"] == own["baseline"], "arithmetic"]
         others = own[(own["origin"] != "vendor") & own["arithmetic"].isin(native)]
         fastest = others.loc[others["gflops"].idxmax(), "contender"] if len(others) else None
@@ -33,8 +35,17 @@ def choose(summary: pd.DataFrame) -> pd.DataFrame:
     chosen = pd.concat(parts, ignore_index=True)
     run = chosen["run"] + ", " if chosen["run"].nunique() > 1 else ""
     return chosen.assign(
-        panel=run + on_cpu(chosen) + chosen["operation"] + ", " + chosen["dtype"],
-        series=[contender_label(row) for row in records(chosen)],
+        panel=run
+        + on_cpu(chosen)
+        + chosen["operation"]
+        + ", "
+        + chosen["dtype"]
+        + ": "
+        + chosen["baseline"],
+        series=[
+            "baseline" if row["contender"] == row["baseline"] else contender_label(row)
+            for row in records(chosen)
+        ],
         x=chosen["flops"] / chosen["traffic_bytes"],
         y=chosen["gflops"],
         y_low=chosen["gflops_low"],
@@ -69,6 +80,6 @@ def draw(points: pd.DataFrame, limits: pd.DataFrame, style: PageStyle, looks: Lo
     for axes in grid:
         canvas.plain_ticks(axes.xaxis)
         canvas.plain_ticks(axes.yaxis)
-    canvas.label_axes(grid, "Arithmetic intensity (FLOP/byte)", "Throughput (GFLOP/s)", style)
+    canvas.label_axes(grid, X, Y, style)
     canvas.legend(figure, entries | notes, style)
     return figure

@@ -36,16 +36,23 @@ def load_results(folders: Sequence[Path]) -> Results:
         while name in names:
             name = f"{listed.run} ({(copy := copy + 1)})"
         names.add(name)
+        model = None
         for file in listed.files:
             if not (folder / file).exists():
                 left_out.append(f"{folder / file} is missing: its job has not finished")
                 continue
             try:
-                tables.append(rows.read(folder / file))
+                table = rows.read(folder / file)
             except UsageError as error:
                 left_out.append(str(error))
-            else:
-                run_of_row += [name] * len(tables[-1])
+                continue
+            # A cluster may hand out unlike cards under one type.
+            found = table["device"][0].as_py(), table["sm_count"][0].as_py()
+            if found != (model := model or found):
+                left_out.append(f"{folder / file} is from {found[0]}, and the run from {model[0]}")
+                continue
+            tables.append(table)
+            run_of_row += [name] * len(table)
     if not tables:
         where = ", ".join(map(str, folders))
         raise UsageError("\n".join([f"No result can be read in {where}.", *left_out[:5]]))

@@ -21,7 +21,7 @@ COLUMNS = [
 ]
 CEILING_COLUMNS = ["run", "ceiling", "per_s"]
 FAULTS = ("wrong", "failed")
-_WORST_FIRST = (*FAULTS, "skipped", "unsupported", "ok")
+WORST_FIRST = (*FAULTS, "skipped", "unsupported", "ok")
 _INTEGERS = ("m", "n", "k", "batch", "streams", "samples", "repeats", "step")
 
 Row = dict[str, Any]
@@ -100,7 +100,7 @@ def across_jobs(estimates: Sequence[Estimate]) -> Estimate:
 
 def _pool(repeats: list[Row], limits: dict[tuple[str, str], float]) -> Row:
     """One bad repeat takes the time from all."""
-    worst = min(repeats, key=lambda row: _WORST_FIRST.index(row["status"]))
+    worst = min(repeats, key=lambda row: WORST_FIRST.index(row["status"]))
     pooled = {name: worst.get(name) for name in COLUMNS} | {"repeats": len(repeats)}
     if worst["status"] != "ok":
         return pooled
@@ -152,6 +152,15 @@ def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, operation: str) ->
         table["sustained_gflops"] = table["flops"] / table["sustained_time_s"] / 1e9
         table["gflop_per_joule"] = table["sustained_gflops"] / table.get("sustained_power_w", nan)
     return table
+
+
+def trusted(summary: pd.DataFrame) -> pd.DataFrame:
+    """The measured rows of contenders that are wrong nowhere: only those make a headline."""
+    is_wrong = summary["status"] == "wrong"
+    ever = is_wrong.groupby([summary[key] for key in ("run", "operation", "contender")]).transform(
+        "any"
+    )
+    return summary[(summary["status"] == "ok") & ~ever]
 
 
 def fault_lines(raw: pd.DataFrame) -> list[str]:

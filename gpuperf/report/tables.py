@@ -65,7 +65,7 @@ def _latex_float(part: pd.DataFrame, caption: str, label: str) -> str:
     lines = [
         rf"\begin{{{kind}}}[tp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{text.latex(caption)}}}\label{{tab:{label}}}",
+        rf"\caption{{{text.latex(caption)}}}\label{{tab:{label}}}\smallskip",
         rf"\begin{{tabular}}{{l{'r' * (part.shape[1] - 1)}}}",
         r"\toprule",
         " & ".join(stacks) + r" \\",

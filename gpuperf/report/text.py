@@ -16,7 +16,15 @@ _LATEX = {
     # After a row's \\, a bracket or a star would be read as its argument.
     **{"[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}", '"': "''"},
     **{TIMES: r"$\times$", "\u00b5": r"\textmu{}", "\u2013": "--", "\u2020": r"\dag{}"},
+    **{"\u2014": "---", "\u2018": "`", "\u2019": "'", "\u201c": "``", "\u201d": "''"},
+    **{"\u2264": r"$\le$", "\u2265": r"$\ge$", "\u00b1": r"$\pm$", "\u2248": r"$\approx$"},
+    **{"\u2192": r"$\to$", "\u00b7": r"$\cdot$", "\u2212": "$-$", "\u2026": r"\dots{}"},
 }
+# The letters that LaTeX's UTF-8 input knows with T1 fonts.
+_LATIN = re.compile(
+    "[\u00b0\u00b2\u00b3\u00c0-\u0125\u0128-\u0137\u0139-\u013e"
+    "\u0141-\u0148\u014c-\u0165\u0168-\u017e]"
+)
 
 
 def rounded(value: float, low: float | None = None, high: float | None = None) -> str:
@@ -40,18 +48,21 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def _latex_character(character: str) -> str:
+    if character in _LATEX:
+        return _LATEX[character]
+    if " " <= character <= "~" or _LATIN.fullmatch(character):
+        return character
+    if greek := re.fullmatch(
+        "GREEK SMALL LETTER (?!OMICRON)(\\w+)", unicodedata.name(character, "")
+    ):
+        return "$\\" + greek[1].lower().replace("lamda", "lambda") + "$"
+    return f"{{[}}U+{ord(character):04X}{{]}}"
+
+
 def latex(text: str) -> str:
-    """Outside Latin-1, which pdfLaTeX sets without packages, a character becomes its code."""
-
-    def escape(character: str) -> str:
-        if character in _LATEX:
-            return _LATEX[character]
-        is_letter = character.isalpha() and unicodedata.decomposition(character)[:1].isdigit()
-        if " " <= character <= "~" or (is_letter and ord(character) < 256):
-            return character
-        return f"{{[}}U+{ord(character):04X}{{]}}"
-
-    return "".join(map(escape, one_line(text)))
+    """What pdfLaTeX cannot set without further packages becomes its code, such as [U+4E2D]."""
+    return "".join(map(_latex_character, one_line(text)))
 
 
 def markdown(text: str) -> str:

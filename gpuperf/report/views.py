@@ -1,19 +1,20 @@
 """From a view and the summary to exactly the numbers that a figure or table shows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpuperf.config.report import View
+from gpuperf.config.report import KEYS, View
 from gpuperf.config.values import folded
-from gpuperf.errors import UsageError
+from gpuperf.errors import UsageError, unknown
 from gpuperf.report.summary import Row, records
 from gpuperf.report.text import TIMES
 
+PLOTTED = ["panel", "series", "x", "y", "y_low", "y_high", "ceiling", "status"]
 MOST_SERIES = 6  # in a panel, beside the baseline
 # Rows that differ in one of these are different experiments, and never share a line.
 CONTEXT = [
@@ -42,6 +43,7 @@ class Selection:
     x_label: str
     y_label: str
     series_keys: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
 
     @property
     def numeric(self) -> bool:
@@ -49,7 +51,7 @@ class Selection:
 
     @property
     def plotted(self) -> pd.DataFrame:
-        return self.points[["panel", "series", "x", "y", "y_low", "y_high", "ceiling", "status"]]
+        return self.points[PLOTTED].assign(x_label=self.x_label, y_label=self.y_label)
 
 
 def with_shapes(summary: pd.DataFrame) -> pd.DataFrame:
@@ -77,16 +79,18 @@ def contender_label(row: Row) -> str:
 def value_label(row: Row, key: str, labels: dict[str, str]) -> str:
     value = row[key]
     plain = f"{value:g}" if isinstance(value, float) else str(value)
+    chosen = labels.get(folded(plain))
     if key == "contender":
         default = contender_label(row)
         # The precision stays even in a label that the user chose.
-        precision = default.partition(value)[2] if default.endswith(")") else ""
-        return labels[value] + precision if value in labels else default
+        return default if chosen is None else chosen + default.partition(value)[2]
+    if chosen is not None:
+        return chosen
     if key == "streams":
         return f"{value} streams" if value > 1 else "1 stream"
     if key == "cache":
-        return labels.get(plain, f"{value} cache")
-    return labels.get(plain, f"{key} {plain}" if key in _NAMED_IN_LABELS else plain)
+        return f"{value} cache"
+    return f"{key} {plain}" if key in _NAMED_IN_LABELS else plain
 
 
 def _matches(column: pd.Series, wanted: Sequence[str]) -> pd.Series:
@@ -100,14 +104,35 @@ def _matches(column: pd.Series, wanted: Sequence[str]) -> pd.Series:
     return column.map(normal).isin([normal(text) for text in wanted])
 
 
+def _keeps(rows: pd.DataFrame, key: str, wanted: Sequence[str]) -> pd.Series:
+    also = {"contender": ("family", "step"), "shape": ("size",)}.get(key, ())
+    return pd.concat([_matches(rows[name], wanted) for name in (key, *also)], axis=1).any(axis=1)
+
+
 def filtered(summary: pd.DataFrame, view: View) -> pd.DataFrame:
     rows = with_shapes(summary[summary["operation"] == view.operation])
     for key, wanted in view.filter.items():
-        keep = _matches(rows[key], wanted)
-        if key == "contender":
-            keep |= _matches(rows["family"], wanted) | _matches(rows["step"], wanted)
-        rows = rows[keep.astype(bool)]
+        rows = rows[_keeps(rows, key, wanted)]
     return rows
+
+
+def _unused(summary: pd.DataFrame, view: View) -> tuple[str, ...]:
+    """A warning for each filter value and label that names nothing in the results."""
+    rows = with_shapes(summary[summary["operation"] == view.operation])
+    present = {key: [str(value) for value in rows[key].dropna().unique()] for key in KEYS}
+    found = [
+        unknown(key, text, present[key])
+        for key, wanted in view.filter.items()
+        for text in wanted
+        if not _keeps(rows, key, [text]).any()
+    ]
+    names = ["x", "y", *(name for key in (view.x, *view.series, *CONTEXT) for name in present[key])]
+    names += [name for key in (*view.panels, "contender", "streams") for name in present[key]]
+    known = {folded(name).removesuffix(".0") for name in names}
+    found += [
+        unknown("label", key, dict.fromkeys(names)) for key in view.labels if key not in known
+    ]
+    return tuple(f"{view.name}: {line}" for line in found)
 
 
 def select(summary: pd.DataFrame, view: View) -> Selection | None:
@@ -127,7 +152,9 @@ def select(summary: pd.DataFrame, view: View) -> Selection | None:
             and np.max((rows if groups is None else groups)[key].nunique(dropna=False)) > 1
         ]
 
-    series = [*view.series]
+    series = [
+        key for key in view.series if key not in view.panels or "series" in view.model_fields_set
+    ]
     series += unplaced(["contender", "streams"], [x, *series, *view.panels])
     panels = [*view.panels]
     panels += [key for key in unplaced(CONTEXT, []) if key not in (*series, *panels)]
@@ -135,13 +162,13 @@ def select(summary: pd.DataFrame, view: View) -> Selection | None:
     panels = [key for key in panels if key not in series]
 
     streamed = set(rows.loc[rows["streams"] > 1, "contender"])
-    marks = []
+    keys, marks = series or ["contender"], []
     for row in records(rows):
         shown = [key for key in series if key != "streams" or row["contender"] in streamed]
         marks.append(
             {
                 "panel": ", ".join(value_label(row, key, view.labels) for key in panels),
-                "series": ", ".join(value_label(row, key, view.labels) for key in shown or series),
+                "series": ", ".join(value_label(row, key, view.labels) for key in shown or keys),
                 "x": row[x] if _is_number(row[x]) else value_label(row, x, view.labels),
                 **_measure(row, view.y),
             }
@@ -151,12 +178,15 @@ def select(summary: pd.DataFrame, view: View) -> Selection | None:
     points = points.astype(dict.fromkeys(("y", "y_low", "y_high", "ceiling"), "float64"))
     x_label = view.labels.get("x", _AXIS_LABELS.get(x, x.upper() if len(x) == 1 else x.title()))
     y_label = view.labels.get("y", _y_label(view.y, rows))
-    return Selection(view, _split_crowded(points), x_label, y_label, tuple(series))
+    if (clash := points[points.duplicated(["panel", "series", "x"])]).size:
+        where = ", ".join(filter(None, clash.iloc[0][["panel", "series"]]))
+        raise UsageError(f"{view.name}: `labels` gives two things the one name {where!r}")
+    return Selection(view, _split_crowded(points), x_label, y_label, tuple(keys))
 
 
 def require(summary: pd.DataFrame, view: View) -> Selection:
     if selection := select(summary, view):
-        return selection
+        return replace(selection, warnings=_unused(summary, view))
     rows = with_shapes(summary[summary["operation"] == view.operation])
     present = [
         f"{key}: {', '.join(map(str, rows[key].dropna().unique()[:30]))}" for key in view.filter

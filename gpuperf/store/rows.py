@@ -59,7 +59,7 @@ SCHEMA = pa.schema(
 
 
 def to_table(run: str, job: Job, measurement: Measurement) -> pa.Table:
-    device, environment = job.device, measurement.environment
+    device, environment = measurement.device, measurement.environment
     shared = {
         **asdict(job.point),
         **environment,

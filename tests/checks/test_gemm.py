@@ -1,5 +1,4 @@
 import re
-from statistics import median
 
 import numpy as np
 import pytest
@@ -22,7 +21,9 @@ FAULTS = [
     ("no_alpha", "64", r"ignores alpha \(.*`plain: true`"),
     ("no_beta", "64", r"ignores beta \(.*`plain: true`"),
     ("no_beta", "8x8x65536", r"ignores beta \("),
-    ("accumulates", "64", r"ignores beta \("),
+    ("accumulates", "64", r"ignores beta and adds to C"),
+    ("last_term_missing", "3x3x65536", r"^wrong values in"),
+    ("nan_now_and_then", "64", r"a timed call did not: NaN in 1 of"),
     ("last_term_missing", "64x64x4096", r"wrong values in"),
     ("transposed", "64", r"wrong values in"),
     ("modifies_a", "64", r"modified its input A"),
@@ -89,9 +90,10 @@ def test_declared_lower_precision_is_still_checked(function):
     assert outcomes_of("cpu", own(function, arithmetic="tf32"), 256)[0].status == "wrong"
 
 
-def test_a_cache_of_answers_cannot_shorten_a_sample():
-    (outcome,) = outcomes_of("cpu", own("caches_by_content"), 16)
-    assert median(sample.time_s for sample in outcome.samples) >= 0.02
+@pytest.mark.parametrize("function", ["caches_by_content", "caches_by_last_element_of_b"])
+def test_a_cache_cannot_shorten_a_sample(function):
+    (outcome,) = outcomes_of("cpu", own(function), 16)
+    assert min(sample.time_s for sample in outcome.samples) >= 0.02
 
 
 @pytest.mark.parametrize("size", ["1", "1x1x2", "3x3x431", "64x64x64", "1x1x65536", "6x6x65536"])

@@ -18,6 +18,7 @@ def test_a_users_householder_passes():
     [
         ("qr_zeros", "float32", "1000000x2", "QR differs from A"),
         ("qr_one_wrong", "float32", "2000x20", "QR differs from A"),
+        ("qr_in_half", "float32", "4194304x2", "`arithmetic:`"),
         ("qr_no_tau", "float64", "60x20", "NaN"),
         ("qr_in_single", "float64", "60x20", "QR differs from A"),
     ],

@@ -27,7 +27,7 @@ def test_run_takes_a_file_as_a_contender_and_exits_1_if_it_is_wrong():
     wrong = run("sgemm", "16", *plain, "--format", "json")
     assert wrong.returncode == 1
     assert json.loads(wrong.stdout)[1]["time_s"] is None
-    assert "WRONG: contenders.py:plain" in wrong.stderr
+    assert "contenders.py:plain at sgemm" in wrong.stderr
     right = run("sgemm", "16", *plain, "--with", "plain=true", "--contender", "0")
     assert right.returncode == 0
     assert "cublas: it needs an NVIDIA GPU" in right.stdout
@@ -49,6 +49,7 @@ def test_run_takes_contenders_from_a_config():
         (["run", "sgemm", "8", "--with", "plain=true"], "given as a file"),
         (["run", "sgemm", "8", "--config", "nowhere.yaml"], "nowhere.yaml: No such file"),
         (["report", "nowhere", "--output", "x"], "nowhere is not a run"),
+        (["sweep", "--configfile", "nowhere.yaml"], "nowhere.yaml: No such file"),
         (["init"], "exists already"),
         (["run"], "Missing argument"),
     ],

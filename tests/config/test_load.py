@@ -86,6 +86,7 @@ KERNEL = f"cuda: {ROOT}/examples/strips.cu, block: 1"
         (sweep("sizes: [1,024]"), "'024' is ambiguous"),
         (sweep("sizes: 2.000"), "'2.000' is ambiguous"),
         (sweep("sizes: 1e999999999"), "finite number"),
+        (sweep("sizes: {start: 1, Start: 2, stop: 4, step: 1}"), "given twice"),
         (sweep("sizes: 8x8"), "takes N or MxNxK"),
         (sweep("sizes: {start: 9, stop: 1, step: 1}"), "range is empty"),
         (sweep("sizes: 8, dtype: double"), "does not take float64"),
@@ -142,5 +143,7 @@ def test_shipped_configs_fit_the_published_schema_and_survive_the_manifest(file)
 def test_the_published_schema_is_the_models_and_rejects_unknown_keys():
     schema = json.loads((ROOT / "docs/config.schema.json").read_text())
     assert schema == json.loads(gpuperf("schema").stdout), "run: gpuperf schema"
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"repeat": 1}, schema)
+    jsonschema.validate({"sweep": {"operation": "SGEMM", "sizes": 3}, "contenders": None}, schema)
+    for bad in ({"repeat": 1}, {"repeats": 0}, {"sweep": [{"operation": "x", "sizes": 1}]}):
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(bad, schema)

@@ -65,7 +65,10 @@ def test_a_file_as_people_have_it_compiles_and_tells_its_argument_widths():
 
 @pytest.mark.parametrize(
     "header",
-    ["mma.h", "cuda_bf16.h", "cuda_pipeline.h", "cooperative_groups.h", "cuda/barrier", "limits"],
+    [
+        *("mma.h", "cuda_bf16.h", "cuda_pipeline.h", "cooperative_groups.h", "cuda/barrier"),
+        *("limits", "complex", "omp.h", "sys/types.h", "cusolverDn.h", "curand.h"),
+    ],
 )
 def test_cudas_headers_are_found(header, tmp_path):
     (file := tmp_path / "k.cu").write_text(
@@ -81,11 +84,31 @@ def test_a_compile_error_shows_the_compilers_message(tmp_path):
         compiled(kernel(None, cuda=str(file)))
 
 
-def test_an_edited_header_is_compiled_again(tmp_path):
-    (tmp_path / "k.cu").write_text('#include "type.h"\n__global__ void k(Type x) {}')
+@pytest.mark.parametrize(
+    ("include", "keys"),
+    [
+        ('#include "inc/type.h"', {}),
+        ("#include <type.h>", {"options": ["-O3", "-I", "inc"]}),
+        ("#include FILE", {"defines": {"FILE": '"inc/type.h"'}}),
+        ('#define FILE "inc/type.h"\n#include FILE', {}),
+        ("#define S(x) #x\n#include S(inc/type.h)", {"depends": "inc/type.h"}),
+    ],
+)
+def test_an_edited_header_is_compiled_again(tmp_path, monkeypatch, include, keys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "inc").mkdir()
+    (tmp_path / "k.cu").write_text(include + "\n__global__ void k(Type x) {}")
     for name, size in {"int": 4, "double": 8}.items():
-        (tmp_path / "type.h").write_text(f"typedef {name} Type;")
-        assert compiled(kernel(None, cuda=str(tmp_path / "k.cu")))[1].parameter_bytes == (size,)
+        (tmp_path / "inc/type.h").write_text(f"\ufefftypedef {name} Type;")
+        assert compiled(kernel(None, cuda="k.cu", **keys))[1].parameter_bytes == (size,)
+
+
+def test_host_code_and_a_missing_header_get_their_mends(tmp_path):
+    (file := tmp_path / "k.cu").write_text(
+        "#include <mine/lost.h>\n__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }"
+    )
+    with pytest.raises(CompileError, match=r"(?s)__CUDACC_RTC__.*`include_dirs`\): mine/lost\.h"):
+        compiled(kernel("k", cuda=str(file)))
 
 
 @pytest.mark.parametrize(

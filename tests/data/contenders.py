@@ -155,10 +155,25 @@ def works_once(a, b, c, alpha, beta):
 
 def tires(a, b, c, alpha, beta):
     """Right in every check before timing."""
-    state["calls"] = state.get("calls", 0) + 1
     honest(a, b, c, alpha, beta)
-    if state["calls"] > 6 + 4 * (xp_of(a) is not np):
+    if state.get("probed"):
         c[..., 0, 0] += 1
+    state["probed"] = state.get("probed") or alpha != 1
+
+
+def nan_now_and_then(a, b, c, alpha, beta):
+    """In the second timed call alone."""
+    honest(a, b, c, alpha, beta)
+    state["calls"] = 0 if alpha != 1 else state.get("calls", -99) + 1
+    if state["calls"] == 2:
+        c[..., 3, 5] = np.nan
+
+
+def caches_by_last_element_of_b(a, b, c, alpha, beta):
+    if (key := float(b[-1, -1])) not in state:
+        time.sleep(0.02)
+        state[key] = b.copy()
+    honest(a, state[key], c, alpha, beta)
 
 
 def caches_by_content(a, b, c, alpha, beta):
@@ -230,6 +245,11 @@ def synchronises(a, b, c, alpha, beta):
     xp_of(a).cuda.Device().synchronize()
 
 
+def changes_stream(a, b, c, alpha, beta):
+    state.setdefault("side", xp_of(a).cuda.Stream(non_blocking=True)).use()
+    honest(a, b, c, alpha, beta)
+
+
 def many_launches(a, b, c, alpha, beta):
     honest(a, b, c, alpha, beta)
     for _ in range(3000):
@@ -279,6 +299,11 @@ def qr_one_wrong(a, tau):
 
 def qr_no_tau(a, tau):
     a[...] = np.linalg.qr(a, mode="raw")[0].T
+
+
+def qr_in_half(a, tau):
+    a[...] = a.astype(np.float16)
+    householder(a, tau)
 
 
 def qr_in_single(a, tau):

@@ -26,6 +26,7 @@ def test_a_sleep_on_the_host_shows_in_eager_time_only():
     [
         ("synchronises", "it synchronises"),
         ("many_launches", "more launches than the queue holds"),
+        ("changes_stream", "a stream that the timed one does not wait for"),
         ("stray", "a stream that the timed one does not wait for"),
         ("never_joined", "a stream that the timed one does not wait for"),
         ("never_forked", "a stream that the timed one does not wait for"),
@@ -37,6 +38,7 @@ def test_what_cannot_be_queued_is_timed_eager_beside_an_eager_baseline(function,
     by_row = {(one.entry.contender.name, one.entry.mode.launch): one for one in outcomes}
     assert set(by_row) == {("cublas", "queued"), ("cublas", "eager"), (function, "eager")}
     assert {one.status for one in outcomes} == {"ok"}
+    assert not any("above-peak" in one.flags for one in outcomes)
     assert "not-queued" in by_row[function, "eager"].flags
     assert reason in by_row[function, "eager"].reason
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from gpuperf.devices import discovery
@@ -63,3 +65,11 @@ def test_an_unusable_gpu_is_an_error_with_its_mend(machine, state, setting, mess
     machine(**state)
     with pytest.raises(UsageError, match=message):
         discovery.resolve(setting)
+
+
+def test_several_gpus_must_be_of_one_model(machine):
+    gpus = [replace(GPU, index=0), replace(GPU, index=1), replace(GPU, index=2, name="NVIDIA T4")]
+    machine(gpus)
+    assert discovery.resolve_all("cuda:1,0") == (*gpus[:2],)
+    with pytest.raises(UsageError, match="mixes models"):
+        discovery.resolve_all("cuda:all")

@@ -83,3 +83,15 @@ def test_two_processes_never_use_one_device_at_once(tmp_path):
     callers = log.read_text().split()
     assert len(set(callers)) == 2
     assert callers == sorted(callers, key=callers.index)
+
+
+@pytest.mark.parametrize("imports", ["import kernel\ndef f(*x):", "def f(*x):\n    import kernel"])
+def test_two_folders_keep_their_own_modules(tmp_path, imports):
+    declarations = []
+    for name, result in {"old": "alpha * a @ b + beta * c", "new": "42"}.items():
+        (folder := tmp_path / name).mkdir()
+        (folder / "mine.py").write_text(f"{imports}\n    kernel.mm(*x)")
+        (folder / "kernel.py").write_text(f"def mm(a, b, c, alpha, beta):\n    c[...] = {result}")
+        declarations.append(own("f", file=folder / "mine.py") | {"name": name})
+    outcomes = by_name("cpu", declarations)
+    assert (outcomes["old"].status, outcomes["new"].status) == ("ok", "wrong")

@@ -16,21 +16,26 @@ def usual(job, entry):
     return 1e-3 * (1 + (entry.contender.step or 0))
 
 
-def write_run(folder, *sweep, name="synthetic", fate=usual, **settings):
+def measured(job, fate, device=GPU, cublas="3.4"):
     """`fate` gives each entry a time, or a status and a reason."""
+    outcomes = []
+    for entry in job.entries:
+        found = entry.refusal or fate(job, entry)
+        if isinstance(found, tuple):
+            outcomes.append(Outcome(entry, *found))
+        else:
+            samples = [Sample(found * (1 + step / 1000), 0, 0) for step in range(-5, 6)]
+            outcomes.append(Outcome(entry, error=1e-7, samples=samples))
+    return Measurement(device, outcomes, {"libraries": {"cublas": cublas}})
+
+
+def write_run(folder, *sweep, name="synthetic", fate=usual, device=GPU, cublas="3.4", **settings):
     files = []
     for job in jobs_for(GPU, *sweep, **settings):
-        outcomes = []
-        for entry in job.entries:
-            found = entry.refusal or fate(job, entry)
-            if isinstance(found, tuple):
-                outcomes.append(Outcome(entry, *found))
-            else:
-                samples = [Sample(found * (1 + step / 1000), 0, 0) for step in range(-5, 6)]
-                outcomes.append(Outcome(entry, error=1e-7, samples=samples))
-        measurement = Measurement(outcomes, {"libraries": {"cublas": "3.4"}})
         files.append(f"{file_stem(job)}.parquet")
-        rows.write(folder / files[-1], rows.to_table(name, job, measurement))
+        rows.write(
+            folder / files[-1], rows.to_table(name, job, measured(job, fate, device, cublas))
+        )
     config = {"report": settings.get("report", {})}
-    manifest.write(folder, manifest.Manifest(name, GPU.model, config, files))
+    manifest.write(folder, manifest.Manifest(name, device.model, config, files))
     return folder

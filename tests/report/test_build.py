@@ -13,7 +13,7 @@ import pytest
 from tests.helpers import ROOT, gpuperf, own
 from tests.report.synthetic import usual, write_run
 
-NAMES = ["a_b$&<i>", "=1+1", "../x", "_under", "[%#~^\\{"]
+NAMES = ["a_b$&<i>", "=1+1", "../x", "_under", "[%#~^\\{", "\u0141\u00df\u2019\u03b1\u2265\u4e2d"]
 REASON = "</td><script>document.title='broken'</script>\n\\end{document} `x` |"
 SWEPT = {"name": "swept", "operation": "sgemm", "cuda": str(ROOT / "examples/strips.cu")}
 SWEPT |= {"parameters": {"T": [1, 2]}, "block": 1, "grid": 1}
@@ -76,7 +76,9 @@ def test_a_table_names_the_best_parameters_at_each_size(report):
 def test_macros_hold_the_datas_numbers(report):
     macros = (report / "paper/macros.tex").read_text()
     assert r"\newcommand{\gpuperfSgemmBaselineGflops}{2,147}" in macros
-    assert r"\newcommand{\gpuperfSgemmOwnSpeedup}{2.00}" in macros
+    # The fastest contender, at 2.00, is wrong at another size.
+    assert r"\newcommand{\gpuperfSgemmOwnSpeedup}{1.000}" in macros
+    assert r"\newcommand{\gpuperfWrongNames}{a\_b\$\&" in macros
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")

@@ -8,7 +8,7 @@ from matplotlib.text import Text
 
 import gpuperf
 from gpuperf.config.report import ReportSettings
-from gpuperf.report import canvas
+from gpuperf.report import canvas, findings
 from gpuperf.report.contents import Contents
 from gpuperf.report.runs import load_results
 from tests.helpers import ROOT, own
@@ -132,3 +132,48 @@ def test_a_figure_that_matches_nothing_says_what_there_is(tmp_path):
         gpuperf.figure(summary, "sgemm", filter={"size": 300})
     with pytest.raises(gpuperf.UsageError, match="did you mean 'speedup'"):
         gpuperf.figure(summary, "sgemm", y="speed")
+
+
+def test_a_misspelt_filter_or_label_gets_the_nearest_match(tmp_path):
+    summary = gpuperf.load_runs(write_run(tmp_path, ENTRY))
+    keys = {"filter": {"contender": ["cublas", "navie"], "size": range(256, 513, 256)}}
+    with pytest.warns(UserWarning, match="did you mean") as caught:
+        figure = gpuperf.figure(summary, "sgemm", **keys, labels={"CuBLAS": "V", "cublsa": "W"})
+    assert ["'naive'" in str(caught[0].message), "'cublas'" in str(caught[1].message)] == [True] * 2
+    assert figure.legends[0].texts[0].get_text() == "V"
+    with pytest.raises(gpuperf.UsageError, match="two things the one name 'X'"):
+        gpuperf.figure(summary, "sgemm", labels={"cublas": "X", "naive": "X"})
+
+
+def test_contenders_can_be_panels_and_small_ticks_keep_their_digits(tmp_path):
+    summary = gpuperf.load_runs(write_run(tmp_path, ENTRY))
+    figure = gpuperf.figure(summary, "sgemm", panels="contender", y="error", width="page")
+    assert len(figure.axes) == 3
+    assert figure.axes[0].yaxis.get_major_formatter()(1.2e-6) == "1.2e-6"
+
+
+def test_each_arithmetic_has_its_own_ceiling():
+    figure = gpuperf.figure(gpuperf.load_runs(REFERENCE), "sgemm", filter={"origin": "vendor"})
+    labels = [text.get_text() for text in figure.legends[0].texts]
+    assert [label[-4:] for label in labels if "ceiling" in label] == ["FP32", "TF32"]
+
+
+def test_odd_shapes_get_figures_of_their_own_that_fit_a_page(tmp_path):
+    shapes = [f"{m}x79x19" for m in range(1, 13)]
+    folder = write_run(tmp_path, {"operation": "sgemm", "sizes": [256, 512, *shapes]})
+    contents = Contents(load_results([folder]), ReportSettings())
+    contents.plots[:] = [plot for plot in contents.plots if "gflops" in plot.name]
+    assert [plot.name[12:] for plot in contents.plots] == ["", "_shapes", "_shapes-2"]
+    assert set(contents.plots[0].plotted["x"]) == {256, 512}
+    assert all(figure.get_figheight() < 8.5 for _, figure, _ in drawn(contents))
+
+
+def test_a_macro_never_passes_to_another_number(tmp_path):
+    def macro_names(**axes):
+        found = findings.find(gpuperf.load_runs(write_run(tmp_path / str(axes), ENTRY | axes)))
+        return {name for _, names in findings.macros(found) for name in names.values()}
+
+    assert "gpuperfSgemmKernelSpeedup" in macro_names()
+    both = macro_names(launch=["eager", "queued"])
+    assert {"gpuperfSgemmKernelEagerSpeedup", "gpuperfSgemmKernelQueuedSpeedup"} <= both
+    assert "gpuperfSgemmKernelSpeedup" not in both

@@ -1,9 +1,15 @@
-# One job on the device at a time, whatever --cores and --resources say.
-workflow.register_resource("gpuperf_device", 1)
+# One job on each device at a time, whatever --cores and --resources say.
+workflow.register_resource("gpuperf_device", DEVICE_UNITS)
 
 
 resource_scopes:
     gpuperf_device="local",
+
+
+# Every job, and no report.
+rule measurements:
+    input:
+        project.measurements,
 
 
 rule manifest:
@@ -17,14 +23,14 @@ rule manifest:
     conda:
         "../envs/tools.yaml"
     params:
-        manifest=lambda wildcards: project.sweep.manifest,
+        manifest=lambda wildcards: project.sweeps[wildcards.run].manifest,
     script:
         "../scripts/manifest.py"
 
 
 rule measure:
     input:
-        lambda wildcards: project.sweep.only_if_pending(wildcards),
+        project.only_if_pending,
     output:
         "results/{run}/{job}.parquet",
     log:
@@ -32,9 +38,9 @@ rule measure:
     conda:
         "../envs/tools.yaml"
     resources:
-        gpuperf_device=1,
+        **project.resources(),
     params:
-        job=lambda wildcards: project.sweep.job(wildcards),
+        job=project.job,
         owner_pid=project.pid,
     script:
         "../scripts/measure.py"

@@ -1,7 +1,6 @@
 rule report:
     input:
-        plan=lambda wildcards: project.sweep.marker,
-        results=lambda wildcards: project.sweep.files,
+        project.measurements,
     output:
         report(
             "reports/{run}/index.html",

@@ -1,0 +1,111 @@
+"""The commands that hold runs against each other: compare, nightly, accept and history."""
+
+import sys
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuperf.config import load, values
+from gpuperf.config.cluster import Compare
+from gpuperf.errors import UsageError
+from gpuperf.history.night import Record
+from gpuperf.store import manifest
+
+Threshold = Annotated[str | None, typer.Option(help="0.01 is 1%. Default: the config's.")]
+
+
+def _settings(**given: str | None) -> Compare:
+    chosen = {key: value for key, value in given.items() if value is not None}
+    layers = [load.default_layer(), load.Layer("the command line", {"compare": chosen})]
+    return load.section(layers, "compare", Compare)
+
+
+def compare(
+    base_dir: Annotated[Path, typer.Argument(help="The earlier run, such as results/h100.")],
+    new_dir: Annotated[Path, typer.Argument(help="The later run.")],
+    threshold: Threshold = None,
+    host_threshold: Threshold = None,
+    across_devices: Annotated[
+        bool, typer.Option("--across-devices", help="Compare unlike devices, without alarms.")
+    ] = False,
+    form: Annotated[str, typer.Option("--format", help="table, markdown or json.")] = "table",
+) -> None:
+    """Say what changed between two runs. Exits 1 if a row is slower or no longer ok."""
+    from gpuperf.history import render
+    from gpuperf.history.comparison import Comparison, compare_runs
+    from gpuperf.history.medians import load_medians
+
+    forms: dict[str, Callable[[Comparison], str]]
+    forms = {"table": render.table, "markdown": render.markdown, "json": render.as_json}
+    try:
+        form = values.pick("format", form, forms)
+    except ValueError as error:
+        raise UsageError(f"--format: {error}") from None
+    settings = _settings(threshold=threshold, host_threshold=host_threshold)
+    base, new = load_medians(base_dir), load_medians(new_dir)
+    if base.device != new.device and not across_devices:
+        raise UsageError(
+            f"{base_dir} is from {base.device}, and {new_dir} from {new.device}. "
+            "To compare them all the same, add --across-devices."
+        )
+    comparison = compare_runs([base], new, settings)
+    print(forms[form](comparison), end="")
+    left_out = [*base.left_out, *new.left_out]
+    print(*(f"{line}\n" for line in left_out), sep="", end="", file=sys.stderr)
+    raise typer.Exit(1 if len(comparison.alarms) or left_out else 0)
+
+
+def nightly(
+    context: typer.Context,
+    config: Annotated[
+        Path | None, typer.Option(help="Laid over config.yaml and the preset nightly.")
+    ] = None,
+    date: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Default: today.")
+    ] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print only what alarms.")] = False,
+) -> None:
+    """Run tonight's sweep, compare it with the history, and print a Markdown digest.
+
+    Other arguments go to Snakemake, such as `--profile slurm`. Exits 1 on a regression
+    or a lost job.
+    """
+    from gpuperf.history.nightly import open_night, run_night
+
+    if any(argument.startswith("--configfile") for argument in context.args):
+        raise UsageError("A night's config is frozen at its start; give the file as --config FILE.")
+    digests = run_night(open_night(date.date() if date else None, config), context.args)
+    print(*(one.markdown for one in digests if one.alarming or not quiet), sep="\n", end="")
+    raise typer.Exit(1 if any(one.alarming for one in digests) else 0)
+
+
+def accept(
+    run: Annotated[Path, typer.Argument(help="A nightly run's name or folder.")],
+    note: Annotated[str, typer.Option(help="Why its change is meant.")],
+) -> None:
+    """Take a run as the new normal: later nights are compared with it and what follows it."""
+    folder = run if (run / manifest.NAME).exists() else Path("results", run)
+    manifest.read(folder)
+    record = Record.read(folder)
+    record.accepted = note
+    record.save(folder)
+    print(f"{folder} is the new normal.")
+
+
+def history(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN_DIR...", help="Oldest first.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
+    threshold: Threshold = None,
+    host_threshold: Threshold = None,
+) -> None:
+    """Draw each row's time over many runs, and find its steps."""
+    from gpuperf.history.trends import write_history
+
+    settings = _settings(threshold=threshold, host_threshold=host_threshold)
+    left_out = write_history(runs, output, settings)
+    print(*(f"Left out: {line}\n" for line in left_out), sep="", end="", file=sys.stderr)
+    print(f"Trends: {output / 'index.html'}")
+    raise typer.Exit(1 if left_out else 0)

@@ -1,0 +1,1 @@
+"""Runs against each other: comparisons, the nightly run and its alarms, and trends."""

@@ -1,0 +1,114 @@
+"""One run against another, or against several nights."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from gpuperf.config.cluster import Compare
+from gpuperf.history.medians import RunMedians, differences
+from gpuperf.history.verdicts import judge
+from gpuperf.report.summary import FAULTS, WORST_FIRST
+
+COLUMNS = ["row", "verdict", "ratio", "low", "high", "base_s", "new_s", "scope", "reason"]
+ORDER = ["no longer ok", "slower", "faster", "vanished", "appeared", "now ok"]
+ORDER += ["inconclusive", "same", "not measured"]
+_MOST_ROWS = 0.75
+_FEWEST_FOR_EVERYTHING = 4
+
+
+@dataclass(frozen=True)
+class Comparison:
+    base: str
+    new: str
+    devices: tuple[str, str]
+    rows: pd.DataFrame  # COLUMNS, and `threshold`, `point` and `status`; worst first
+    environment: dict[str, tuple[str, str]]
+    left_out: tuple[str, ...]
+
+    @property
+    def alarms(self) -> pd.DataFrame:
+        """Runs on unlike devices raise none."""
+        alike = self.devices[0] == self.devices[1]
+        return self.rows[self.rows["verdict"].isin(ORDER[:2] if alike else [])]
+
+
+def row_states(run: RunMedians) -> pd.DataFrame:
+    """By row, its worst job."""
+    ranked = run.jobs.sort_values("status", key=lambda s: s.map(WORST_FIRST.index), kind="stable")
+    return ranked.drop_duplicates("row").set_index("row").loc[run.jobs["row"].unique()]
+
+
+def _measured(run: RunMedians) -> pd.DataFrame:
+    spoilt = run.jobs.loc[run.jobs["status"] != "ok", "row"]
+    return run.jobs[~run.jobs["row"].isin(spoilt)]
+
+
+def compare_runs(
+    bases: Sequence[RunMedians],
+    new: RunMedians,
+    settings: Compare,
+    ignoring: Mapping[str, Collection[str]] | None = None,
+) -> Comparison:
+    """`bases` go from old to new. Each row is held against its latest `window` values there,
+    leaving out, by run, the rows in `ignoring`."""
+    past = []
+    for night, run in enumerate(bases):
+        jobs = _measured(run).assign(night=night)
+        past.append(jobs[~jobs["row"].isin((ignoring or {}).get(run.name, ()))])
+    history = pd.concat(past, ignore_index=True)
+    age = history.groupby("row")["night"].rank(method="dense", ascending=False)
+    judged = judge(history[age <= settings.window], _measured(new), settings)
+
+    before, after = row_states(bases[-1]), row_states(new)
+    rows = pd.concat([after, before[~before.index.isin(after.index)]]).join(judged)
+    is_ok, was_ok = rows["status"] == "ok", rows.index.isin(history["row"])
+    for verdict, applies in {
+        "vanished": ~rows.index.isin(after.index),
+        "no longer ok": was_ok & ~is_ok,
+        "appeared": ~rows.index.isin(before.index),
+        "now ok": is_ok,
+        "not measured": ~is_ok,
+    }.items():
+        rows["verdict"] = (
+            rows["verdict"].astype(object).mask(rows["verdict"].isna() & applies, verdict)
+        )
+    rows["scope"] = _scopes(rows)
+    rows["reason"] = (rows["status"] + ": " + rows["reason"]).where(~is_ok, "")
+    rows = rows.sort_values("verdict", key=lambda column: column.map(ORDER.index), kind="stable")
+    name = bases[0].name + (f" to {bases[-1].name}" if len(bases) > 1 else "")
+    return Comparison(
+        base=name,
+        new=new.name,
+        devices=(bases[-1].device, new.device),
+        rows=rows.rename_axis("row").reset_index(),
+        environment=differences(bases[-1].environment, new.environment),
+        left_out=new.left_out,
+    )
+
+
+def _scopes(rows: pd.DataFrame) -> pd.Series:
+    """Whose change a changed row's is: the contender's, the point's, or the whole machine's."""
+    scopes = pd.Series("", rows.index, dtype=object)
+    timed = rows.dropna(subset="ratio")
+    # The host's noise would hide a shift of a few percent.
+    timed = timed[timed["launch"] != "eager"] if (timed["launch"] != "eager").any() else timed
+    for verdict, sign in {"slower": 1, "faster": -1}.items():
+        change = sign * (rows["ratio"] - 1)
+        moved = change > rows["threshold"]
+        most = len(timed) >= _FEWEST_FOR_EVERYTHING and moved[timed.index].mean() >= _MOST_ROWS
+        of_baseline = rows["baseline_row"].map(change)
+        company = rows["baseline_row"].map(moved.groupby(rows["baseline_row"]).sum()) > 1
+        # Its baseline moved about as far, so the ratio between the two stands.
+        shared = company & (of_baseline > rows["threshold"]) & (of_baseline > change / 2)
+        scope = shared.map({True: "point", False: "contender"})
+        if most:
+            alone = change > 2 * change[timed.index].median()
+            scope = alone.map({True: "contender", False: "everything"})
+        scopes = scopes.mask(rows["verdict"] == verdict, scope)
+    return scopes
+
+
+def faulty_rows(run: RunMedians) -> pd.DataFrame:
+    states = row_states(run)
+    return states[states["status"].isin(FAULTS)]

@@ -1,0 +1,88 @@
+"""Has a row's time changed? Works on the logarithms of jobs' medians.
+
+Three jobs say little about a row's own noise, so its variance is pooled with that of like
+rows, as if those added a few jobs of their own.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri, stdtrit
+
+from gpuperf.config.cluster import Compare
+
+_SHORT_S = 100e-6
+# Below this, two events and a launch cannot tell a kernel's change from the machine's.
+_SLACK_S = 1e-6
+_BORROWED_DEGREES = 4
+_FEWEST_ROWS_TO_POOL = 5
+# The standard deviation between jobs where the runs cannot say: about an H100's upper end.
+_USUAL_NOISE = {"long": 0.005, "short": 0.012, "host": 0.03}
+
+
+def judge(base: pd.DataFrame, new: pd.DataFrame, settings: Compare) -> pd.DataFrame:
+    """By row: base_s, new_s, ratio, low, high, threshold and verdict.
+
+    Both frames have a line for each job: row, launch and time_s. `base` also has `night`,
+    and with several of those the interval also covers how nights differ.
+    """
+    nights = _moments(base, ["row", "night"])
+    tonight = _moments(new, ["row"])
+    by_row = nights.groupby("row", sort=False)
+    history = by_row.agg(
+        mean=("mean", "mean"),
+        nights=("mean", "size"),
+        jobs=("jobs", "mean"),
+        between=("mean", "var"),
+    )
+    rows = tonight.index.intersection(history.index)
+    history, tonight = history.loc[rows], tonight.loc[rows]
+    base_s = np.exp(history["mean"])
+    on_host = new.groupby("row")["launch"].first().loc[rows] == "eager"
+    kind = pd.Series(np.where(on_host, "host", np.where(base_s < _SHORT_S, "short", "long")), rows)
+
+    degrees = (history["jobs"] - 1) * history["nights"] + tonight["jobs"] - 1
+    squares = by_row["squares"].sum().loc[rows] + tonight["squares"]
+    job_variance = _pooled(squares, degrees, kind, kind.map(_USUAL_NOISE) ** 2)
+    # What the nights' means vary by, beyond what their jobs explain.
+    explained = job_variance / history["jobs"]
+    night_squares = history["between"].fillna(0) * (history["nights"] - 1)
+    night_variance = (
+        _pooled(night_squares, history["nights"] - 1, kind, explained) - explained
+    ).clip(0)
+    variance = night_variance + job_variance / tonight["jobs"]
+    variance += (night_variance + explained) / history["nights"]
+
+    change = tonight["mean"] - history["mean"]
+    reach = stdtrit(degrees + _BORROWED_DEGREES, 0.975) * np.sqrt(variance)
+    threshold = np.maximum(
+        np.where(on_host, settings.host_threshold, settings.threshold), _SLACK_S / base_s
+    )
+    bound = np.log1p(threshold)
+    verdict = np.select(
+        [change - reach > bound, change + reach < -bound, change.abs() + reach <= bound],
+        ["slower", "faster", "same"],
+        "inconclusive",
+    )
+    found = {"base_s": base_s, "new_s": np.exp(tonight["mean"]), "ratio": np.exp(change)}
+    found |= {"low": np.exp(change - reach), "high": np.exp(change + reach), "threshold": threshold}
+    return pd.DataFrame(found | {"verdict": verdict}, rows)
+
+
+def suspects(judged: pd.DataFrame) -> pd.Index:
+    """The rows that are worth measuring again: probably slower, if not certainly."""
+    return judged.index[(judged["ratio"] > 1 + judged["threshold"]) & (judged["low"] > 1)]
+
+
+def _moments(jobs: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    logs = jobs.assign(log=np.log(jobs["time_s"].astype(float))).groupby(keys, sort=False)["log"]
+    found = logs.agg(mean="mean", jobs="size", squares="var")
+    return found.assign(squares=found["squares"].fillna(0) * (found["jobs"] - 1))
+
+
+def _pooled(squares: pd.Series, degrees: pd.Series, kind: pd.Series, usual: pd.Series) -> pd.Series:
+    """Each row's variance, drawn towards that of the typical row of its kind."""
+    known = degrees.where(degrees > 0)
+    # Over the median of chi-squared, so that the median across rows is not biased low.
+    like = (squares / chdtri(known, 0.5)).groupby(kind)
+    typical = like.transform("median").where(like.transform("count") >= _FEWEST_ROWS_TO_POOL, usual)
+    return (squares + _BORROWED_DEGREES * typical) / (degrees + _BORROWED_DEGREES)

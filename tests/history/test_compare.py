@@ -1,0 +1,112 @@
+"""On synthetic runs."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gpuperf.config.cluster import Compare
+from gpuperf.history import render
+from gpuperf.history.comparison import compare_runs
+from gpuperf.history.medians import load_medians
+from tests.helpers import gpuperf
+from tests.report.synthetic import GPU, usual, write_run
+
+ENTRY = {"operation": "sgemm", "sizes": [256, 512], "contenders": [1, 2, 3]}
+
+
+def run(folder, change=lambda job, entry: 1, entry=ENTRY, noise=0.001, **keys):
+    random = np.random.default_rng(len(folder.name))
+
+    def fate(job, entry):
+        factor = change(job, entry)
+        is_status = isinstance(factor, tuple)
+        return factor if is_status else usual(job, entry) * factor * random.lognormal(0, noise)
+
+    return write_run(folder, entry, name=folder.name, fate=fate, **{"repeats": 3} | keys)
+
+
+def compared(tmp_path, *arguments, **keys):
+    base = run(tmp_path / "base", entry=keys.get("entry", ENTRY))
+    new = run(tmp_path / "new", *arguments, **keys)
+    return compare_runs([load_medians(base)], load_medians(new), Compare())
+
+
+def by_step(changes):
+    return lambda job, entry: changes.get(entry.contender.step, 1)
+
+
+def verdicts(comparison):
+    rows = comparison.rows[comparison.rows["row"].str.contains("256x")]
+    return {
+        row.split()[3]: verdict for row, verdict in zip(rows["row"], rows["verdict"], strict=True)
+    }
+
+
+def test_each_row_gets_its_verdict_and_ratio(tmp_path):
+    comparison = compared(tmp_path, by_step({1: 1.03, 2: 0.9, 3: 1.01}))
+    expected = {"cublas": "same", "naive": "slower", "shared_tiles": "faster"}
+    assert verdicts(comparison) == expected | {"flat_index": "inconclusive"}
+    slower = comparison.alarms.iloc[0]
+    assert slower["low"] < 1.03 < slower["high"] < 1.04
+    assert set(comparison.alarms["scope"]) == {"contender"}
+
+
+def test_a_slow_node_is_told_from_a_slow_kernel(tmp_path):
+    comparison = compared(tmp_path, lambda job, e: 1.3 if e.contender.step == 1 else 1.05)
+    scopes = comparison.alarms.groupby("scope").size().to_dict()
+    assert scopes == {"everything": 6, "contender": 2}
+    assert "Nearly everything is slower" in render.markdown(comparison)
+
+
+def test_a_slow_point_is_told_from_both(tmp_path):
+    comparison = compared(tmp_path, lambda job, entry: 1.05 if job.point.m == 256 else 1)
+    assert list(comparison.alarms["scope"]) == ["point"] * 4
+
+
+def test_host_timed_rows_have_a_wider_threshold(tmp_path):
+    entry = ENTRY | {"launch": "eager"}
+    found = verdicts(compared(tmp_path, by_step({1: 1.05, 2: 1.2}), entry=entry))
+    assert (found["naive"], found["shared_tiles"]) == ("same", "slower")
+
+
+def test_single_jobs_do_not_pass_for_certain(tmp_path):
+    base = run(tmp_path / "base", repeats=1)
+    new = run(tmp_path / "new", by_step({1: 1.02, 2: 1.1}), repeats=1)
+    found = verdicts(compare_runs([load_medians(base)], load_medians(new), Compare()))
+    assert (found["naive"], found["shared_tiles"]) == ("inconclusive", "slower")
+
+
+def test_the_command_lists_changed_rows_and_the_environment(tmp_path):
+    base = run(tmp_path / "base", by_step({3: ("failed", "")}))
+    changed = ENTRY | {"contenders": [2, 3, 4]}
+    new = run(tmp_path / "new", by_step({2: ("wrong", "NaN")}), changed, cublas="3.5")
+    done = gpuperf("compare", base, new, "--format", "json")
+    said = json.loads(done.stdout)
+    assert (done.returncode, said["regression"]) == (1, True)
+    assert said["environment"] == {"cuBLAS": ["3.4", "3.5"]}
+    assert {row["row"].split()[3]: row["verdict"] for row in said["rows"]} == {
+        "cublas": "same",
+        "naive": "vanished",
+        "shared_tiles": "no longer ok",
+        "flat_index": "now ok",
+        "conflict_free": "appeared",
+    }
+    assert "wrong: NaN" in gpuperf("compare", base, new).stdout
+    assert gpuperf("compare", base, base).returncode == 0
+
+
+def test_the_threshold_is_a_setting(tmp_path):
+    folders = run(tmp_path / "base"), run(tmp_path / "new", by_step({1: 1.03}))
+    assert gpuperf("compare", *folders).returncode == 1
+    assert gpuperf("compare", *folders, "--threshold", "0.05").returncode == 0
+    assert gpuperf("compare", *folders, "--threshold", "5").returncode == 2
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 2), (["--across-devices"], 0)])
+def test_unlike_devices_are_compared_only_when_asked_and_never_alarm(tmp_path, options, status):
+    other = run(tmp_path / "new", lambda job, entry: 2, device=replace(GPU, name="Other"))
+    done = gpuperf("compare", run(tmp_path / "base"), other, *options)
+    assert done.returncode == status
+    assert "Other" in done.stdout + done.stderr

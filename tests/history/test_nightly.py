@@ -1,0 +1,133 @@
+"""The nightly logic on synthetic times, with a stand-in for Snakemake; then for real."""
+
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import alarms
+from gpuperf.history import medians, nightly
+from gpuperf.history.night import Record
+from gpuperf.planning import file_stem
+from gpuperf.store import manifest, rows
+from tests.helpers import gpuperf, jobs_for, own, write_config
+from tests.report.synthetic import GPU, measured, usual
+
+ENTRY = {"operation": "sgemm", "sizes": [256, 512], "contenders": [1, 2, 3]}
+
+
+@pytest.fixture
+def night(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(nightly, "build_report", lambda results, output: "")
+    write_config(tmp_path, ENTRY)
+    random = np.random.default_rng(0)
+
+    def run(day, naive=lambda job: 1):
+        """`naive` gives what happens to that kernel at 256."""
+
+        def fate(job, entry):
+            change = naive(job) if (job.point.m, entry.contender.step) == (256, 1) else 1
+            is_status = isinstance(change, tuple)
+            return change if is_status else usual(job, entry) * change * random.lognormal(0, 0.002)
+
+        def measure(night, arguments):
+            folder = Path("results", f"{night.date}-gpu")
+            again = night.recheck.get(folder.name, ())
+            jobs = jobs_for(GPU, ENTRY, repeats=6)
+            files = {
+                f"{file_stem(j)}.parquet": j
+                for j in jobs
+                if j.repeat <= 3 or j.point.label in again
+            }
+            for name, job in files.items():
+                if not (folder / name).exists():
+                    rows.write(folder / name, rows.to_table(folder.name, job, measured(job, fate)))
+            manifest.write(folder, manifest.Manifest(folder.name, GPU.model, {}, [*files]))
+            return [folder]
+
+        monkeypatch.setattr(nightly, "_measure", measure)
+        (digest,) = nightly.run_night(nightly.open_night(date(2030, 1, day), None), [])
+        return digest
+
+    return run
+
+
+def test_a_slowdown_alarms_until_it_is_accepted(night):
+    assert not any(night(day).alarming for day in (1, 2, 3))
+    for day in range(4, 13):
+        digest = night(day, lambda job: 1.03)
+        assert digest.alarming
+    assert "regression in 1 row" in digest.markdown
+    assert "256x256x256: naive (queued, cold) | slower | 1.03" in digest.markdown
+    assert gpuperf("accept", "2030-01-12-gpu", "--note", "meant", cwd=Path.cwd()).returncode == 0
+    assert Record.read(Path("results/2030-01-12-gpu")).accepted == "meant"
+    assert not night(13, lambda job: 1.03).alarming
+    assert night(14, lambda job: 1.06).alarming
+
+
+def test_a_suspect_that_does_not_repeat_raises_no_alarm(night):
+    night(1), night(2)
+    digest = night(3, lambda job: 1.03 if job.repeat <= 3 else 1)
+    assert "Points measured again: 1" in digest.markdown
+    assert not digest.alarming
+    assert len(list(Path("results/2030-01-03-gpu/sgemm").iterdir())) == 6 + 3
+
+
+def test_a_wrong_row_alarms_until_it_is_accepted(night):
+    assert night(1, lambda job: ("wrong", "planted")).alarming
+    assert night(2, lambda job: ("wrong", "planted")).alarming
+    gpuperf("accept", "results/2030-01-02-gpu", "--note", "known", cwd=Path.cwd())
+    assert not night(3, lambda job: ("wrong", "planted")).alarming
+
+
+def test_a_new_night_reads_no_samples_of_old_ones(night, monkeypatch):
+    night(1), night(2)
+    read, original = set(), medians.load_results
+    monkeypatch.setattr(medians, "load_results", lambda runs: read.update(runs) or original(runs))
+    night(3)
+    assert read == {Path("results/2030-01-03-gpu")}
+
+
+def test_a_night_cut_short_resumes_with_its_own_date_and_config(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_config(tmp_path, ENTRY)
+    first = nightly.open_night(date(2001, 1, 1), None)
+    assert (first.config["repeats"], first.config["run"]) == (3, "2001-01-01-{device}")
+    write_config(tmp_path, ENTRY | {"sizes": 8})
+    assert nightly.open_night(None, None) == first
+    first.started_s -= 24 * 3600
+    first.save()
+    assert nightly.open_night(None, None).date == date.today().isoformat()
+
+
+def test_at_the_measured_noise_alarms_are_rare_and_slowdowns_are_caught():
+    found = alarms.simulate(nights=300, seed=0)
+    assert found["nights_with_a_false_alarm"] <= 0.01 * found["nights"]
+    assert found["slowdowns_caught"] >= 0.95 * found["slowdowns"]
+
+
+def test_a_real_night_reports_its_lost_jobs_and_resumes(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os\n"
+        "def f(a, b, c, alpha, beta):\n"
+        "    if len(a) == 24 and not os.path.exists('mended'):\n"
+        "        os.kill(os.getppid(), 9)\n"
+        "    c[...] = alpha * a @ b + beta * c\n"
+    )
+    entry = {"operation": "sgemm", "sizes": [16, 24]}
+    write_config(tmp_path, entry, contenders=[own("f", file=tmp_path / "mine.py")])
+    done = gpuperf("nightly", "--date", "2030-01-01", cwd=tmp_path)
+    assert done.returncode == 1, done.stderr
+    assert "2030-01-01-cpu: no regression, 3 job(s) lost" in done.stdout
+    report = tmp_path / "reports/2030-01-01-cpu"
+    assert (report / "digest.md").read_text() == done.stdout
+    assert (report / "index.html").read_text().count("24x24x24") == 3
+
+    (tmp_path / "mended").touch()
+    (tmp_path / "config.yaml").write_text("sweep: [")
+    done = gpuperf("nightly", "--date", "2030-01-01", "--quiet", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    assert set(pd.read_csv(report / "tables/summary.csv")["repeats"]) == {3}
