@@ -16,7 +16,7 @@ CPU = DeviceInfo("cpu", "CPU (stand-in)")
 
 
 def shipped(file, device=GPU):
-    return plan_jobs(load.load([load.read_layer(file)]), device)
+    return plan_jobs(load.load([*map(load.read_layer, (ROOT / "config.yaml", file))]), device)
 
 
 def names(job):

@@ -196,7 +196,7 @@ def _memory(rows: pd.DataFrame, first: Row) -> _Parts:
 
 
 def macros(findings: list[Finding]) -> Iterator[tuple[Finding, dict[str, str]]]:
-    """Each finding with its macros' names by value. Should a topic still recur, it gets B, C, ..."""
+    """Each finding with its macros' names. Should a topic still recur, it gets B, C, ..."""
     seen: dict[str, int] = {}
     for finding in findings:
         count = seen[finding.topic] = seen.get(finding.topic, -1) + 1

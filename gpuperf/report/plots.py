@@ -135,7 +135,7 @@ def _lines(
     roofs = panel.dropna(subset="ceiling").groupby("arithmetic")
     for place, (arithmetic, rows) in enumerate(roofs):
         roof = rows.groupby("x")["ceiling"].max()
-        line = CEILING | ({"linestyle": (0, (2 * place, 2))} if place else {})
+        line: dict[str, Any] = CEILING | ({"linestyle": (0, (2 * place, 2))} if place else {})
         axes.plot(roof.index, roof, marker="_" if len(roof) == 1 else "", zorder=1, **line)
         named = f"{_CEILING_LABEL} of {str(arithmetic).upper()}" if len(roofs) > 1 else None
         notes[named or _CEILING_LABEL] = Line2D([], [], **line)

@@ -136,7 +136,7 @@ SHIPPED = [ROOT / "config.yaml", ROOT / "examples/config.yaml", *sorted(load.PRE
 def test_shipped_configs_fit_the_published_schema_and_survive_the_manifest(file):
     schema = json.loads((ROOT / "docs/config.schema.json").read_text())
     jsonschema.validate(yaml.safe_load(file.read_text()), schema)
-    config = load.load([load.read_layer(file)]).config
+    config = load.load([load.read_layer(SHIPPED[0]), load.read_layer(file)]).config
     assert Config.model_validate(config.model_dump(mode="json", exclude_defaults=True)) == config
 
 
