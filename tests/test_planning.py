@@ -152,7 +152,7 @@ def test_each_point_and_repeat_has_one_file_whatever_the_order(
             "pandas",
         ),
         (
-            "from tests.helpers import *; from gpuperf.pipeline.steps import measure;"
+            "from tests.helpers import *; from gpuperf.pipeline.measure import measure;"
             "job = jobs_for('cpu', {'operation': 'sgemm', 'sizes': 8})[0];"
             "measure(job, 'r', sys.argv[1] + '/x.parquet', sys.argv[1] + '/log', os.getpid())",
             "pandas matplotlib",

@@ -1,7 +1,6 @@
 """The Snakefile's one object. It plans on first use, so that `paper` needs no device."""
 
 import os
-import pickle
 import shlex
 import sys
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from gpuperf.job import Job
 from gpuperf.measuring.supervisor import python_path
 from gpuperf.pipeline import cluster
 from gpuperf.pipeline.steps import plain_errors
-from gpuperf.pipeline.sweep import Sweep, frozen_job, plan_runs
+from gpuperf.pipeline.sweep import Sweep, plan_runs
 from gpuperf.store import manifest
 
 # Divides evenly among any number of GPUs up to 16.
@@ -27,7 +26,7 @@ DEVICE_UNITS = 720_720
 class Project:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
-        self.pid = os.getpid()
+        self.pid, self.python = os.getpid(), sys.executable
 
     @cached_property
     def _night(self) -> Night | None:
@@ -58,13 +57,6 @@ class Project:
     def targets(self, wildcards: Any) -> list[str]:
         return [name for sweep in self.sweeps.values() for name in sweep.targets]
 
-    def job(self, wildcards: Any) -> Job:
-        file = f"{wildcards.job}.parquet"
-        if not self._workflow.is_main_process:
-            job: Job = pickle.loads(frozen_job(wildcards.run, file).read_bytes())
-            return job
-        return self.sweeps[wildcards.run].jobs[file]
-
     def only_if_pending(self, wildcards: Any) -> list[str]:
         """An input that nothing makes, for a file that exists or that no job of the plan writes.
 
@@ -77,8 +69,8 @@ class Project:
             [] if sweep and f"{wildcards.job}.parquet" in sweep.pending else ["a job in the plan"]
         )
 
-    def resources(self) -> dict[str, Callable[..., object]]:
-        """Of a measuring job. Snakemake also asks about files that no job will write."""
+    def resources(self) -> dict[str, object]:
+        """Of a measuring job. Only those that can matter: each slows the planning of every job."""
 
         def asking(
             ask: Callable[[Job, Sweep, int], object], default: object
@@ -91,8 +83,12 @@ class Project:
 
             return resource
 
+        given = self._workflow.resource_settings
+        share = asking(lambda job, run, _: DEVICE_UNITS // run.device_count, 1)
+        if given.nodes is None:  # A cluster needs --jobs.
+            return {"gpuperf_device": DEVICE_UNITS if given.cores == 1 else share}
         return {
-            "gpuperf_device": asking(lambda job, run, _: DEVICE_UNITS // run.device_count, 1),
+            "gpuperf_device": share,
             "mem_mb": asking(lambda job, run, _: cluster.memory_mb(job), 1),
             "runtime": asking(lambda job, run, attempt: cluster.runtime_minutes(job, attempt), 1),
             "gres": asking(lambda job, run, _: run.placement.gres, None),

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import pickle
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,16 +13,11 @@ from gpuperf.config.cluster import Target
 from gpuperf.devices import discovery, lock
 from gpuperf.devices.discovery import DeviceInfo
 from gpuperf.errors import UsageError
-from gpuperf.files import write_atomically
 from gpuperf.job import Job
 from gpuperf.pipeline.cluster import Placement
+from gpuperf.pipeline.measure import freeze
 from gpuperf.planning import file_stem, plan_jobs
 from gpuperf.store import manifest
-
-
-def frozen_job(run: str, file: str) -> Path:
-    """Where a cluster job finds its work, so that it never reads a config edited since."""
-    return Path(".snakemake", "gpuperf", run, file).with_suffix(".pickle")
 
 
 def plan_runs(
@@ -144,9 +138,8 @@ class Sweep:
             )
         for partial in self.results.rglob(".*.partial"):
             partial.unlink()
-        if self.device.remote:
-            for name in self.pending:
-                write_atomically(frozen_job(self.run, name), pickle.dumps(self.jobs[name]))
+        for name in self.pending:
+            freeze(self.jobs[name], self.results / name)
         if self.device.kind == "cpu" and self.config.device == "auto":
             print(discovery.NO_GPU, file=sys.stderr)
         print(

@@ -39,8 +39,10 @@ rule measure:
         "../envs/tools.yaml"
     resources:
         **project.resources(),
+    # A shell command, because a script is slower both to plan and to start.
     params:
-        job=project.job,
+        python=project.python,
         owner_pid=project.pid,
-    script:
-        "../scripts/measure.py"
+    shell:
+        "{params.python:q} -P -m gpuperf.pipeline.measure "
+        "{wildcards.run:q} {output:q} {log:q} {params.owner_pid}"
