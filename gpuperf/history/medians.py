@@ -2,15 +2,21 @@
 
 import hashlib
 import json
+import multiprocessing
+import os
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gpuperf.errors import UsageError
 from gpuperf.files import write_atomically
 from gpuperf.points import POINT_COLUMNS, Point
 from gpuperf.report.captions import distinct, libraries
@@ -21,6 +27,7 @@ from gpuperf.store import manifest
 # Without .parquet, so that a query over results/ does not take it for a job's file.
 _CACHE = ".medians"
 _CACHE_VERSION = 1
+_WORTH_A_POOL, _MOST_WORKERS = 20, 4
 _ENVIRONMENT = {
     "driver": "driver_version",
     "node": "host",
@@ -67,6 +74,22 @@ def load_medians(folder: Path) -> RunMedians:
     return found
 
 
+def _load_or_explain(folder: Path) -> RunMedians | str:
+    try:
+        return load_medians(folder)
+    except UsageError as error:
+        return str(error)
+
+
+def load_many(folders: Sequence[Path]) -> list[RunMedians | str]:
+    """Each run, or why it cannot be read. On several cores if many have yet to be summarised."""
+    if sum(not (folder / _CACHE).exists() for folder in folders) < _WORTH_A_POOL:
+        return [*map(_load_or_explain, folders)]
+    workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        return [*pool.map(_load_or_explain, folders, chunksize=4)]
+
+
 def _size_bytes(path: Path) -> int | None:
     try:
         return path.stat().st_size
@@ -75,11 +98,14 @@ def _size_bytes(path: Path) -> int | None:
 
 
 def _summarize(folder: Path) -> RunMedians:
-    results = load_results([folder])
-    raw = results.rows
     wanted = [*POINT_COLUMNS, "contender", "baseline", "streams", "launch", "cache", "status"]
+    wanted += ["reason", "samples_s"]
+    results = load_results(
+        [folder], [*wanted, "device", "sm_count", "libraries", *_ENVIRONMENT.values()]
+    )
+    raw = results.rows
     lines = []
-    for row in records(raw.loc[raw["operation"] != "ceilings", [*wanted, "reason", "samples_s"]]):
+    for row in records(raw.loc[raw["operation"] != "ceilings", wanted]):
         point = Point(**{name: row[name] for name in POINT_COLUMNS}).label
         mode = f"{row['launch']}, {row['cache']}"
         streams = f", {row['streams']} streams" if row["streams"] > 1 else ""
@@ -89,7 +115,7 @@ def _summarize(folder: Path) -> RunMedians:
                 point,
                 f"{point}: {row['baseline']} ({mode})",
                 *(row[name] for name in ("launch", "status", "reason")),
-                np.median(row["samples_s"]) if row["status"] == "ok" else np.nan,
+                median(row["samples_s"].tolist()) if row["status"] == "ok" else np.nan,
             )
         )
     columns = ["row", "point", "baseline_row", "launch", "status", "reason", "time_s"]

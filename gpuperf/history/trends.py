@@ -11,7 +11,7 @@ import pandas as pd
 from gpuperf.config.cluster import Compare
 from gpuperf.errors import UsageError
 from gpuperf.files import write_atomically
-from gpuperf.history.medians import RunMedians, differences, load_medians
+from gpuperf.history.medians import RunMedians, differences, load_many
 from gpuperf.report import text
 from gpuperf.report.html import template
 
@@ -65,12 +65,12 @@ def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> l
     """Runs of the last one's device, in the order given. Returns what was left out, and why."""
     runs: list[RunMedians] = []
     left_out: list[str] = []
-    for folder in folders:
-        try:
-            runs.append(load_medians(folder))
-            left_out += runs[-1].left_out
-        except UsageError as error:
-            left_out.append(str(error))
+    for run in load_many(folders):
+        if isinstance(run, str):
+            left_out.append(run)
+        else:
+            runs.append(run)
+            left_out += run.left_out
     if not runs:
         raise UsageError("\n".join(left_out) or "There is no run.")
     device = runs[-1].device

@@ -26,7 +26,9 @@ def to_frame(tables: Sequence[pa.Table]) -> pd.DataFrame:
     return frame
 
 
-def load_results(folders: Sequence[Path]) -> Results:
+def load_results(
+    folders: Sequence[Path], columns: Sequence[str] = (*rows.SCHEMA.names,)
+) -> Results:
     """The files that each run's manifest names, and no others."""
     manifests = [manifest.read(folder) for folder in folders]
     tables, run_of_row, left_out, names = [], [], [], set()
@@ -42,7 +44,7 @@ def load_results(folders: Sequence[Path]) -> Results:
                 left_out.append(f"{folder / file} is missing: its job has not finished")
                 continue
             try:
-                table = rows.read(folder / file)
+                table = rows.read(folder / file, columns)
             except UsageError as error:
                 left_out.append(str(error))
                 continue

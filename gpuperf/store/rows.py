@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import subprocess
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -124,11 +125,11 @@ def write(path: Path, table: pa.Table) -> None:
     write_atomically(path, buffer.getvalue(), overwrite=False)
 
 
-def read(path: Path) -> pa.Table:
+def read(path: Path, columns: Sequence[str] = (*SCHEMA.names,)) -> pa.Table:
     """Raises UsageError, with the file's name, unless it is a result that this version reads."""
     try:
-        with path.open("rb") as file:
-            table = pq.ParquetFile(file).read(use_threads=False)
+        file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), pre_buffer=False)
+        table = file.read([*dict.fromkeys(("format_version", *columns))], use_threads=False)
     except (OSError, pa.ArrowException) as error:
         raise UsageError(f"{path} is not a whole Parquet file ({error})") from None
     if "format_version" not in table.column_names or not len(table):
@@ -140,7 +141,8 @@ def read(path: Path) -> pa.Table:
             f"{FORMAT_VERSION}; upgrade gpuperf"
         )
     try:
-        return table.select(SCHEMA.names).cast(SCHEMA)
+        wanted, table = pa.schema(map(SCHEMA.field, columns)), table.select(columns)
+        return table if table.schema.equals(wanted) else table.cast(wanted)
     except (KeyError, pa.ArrowException) as error:
         raise UsageError(f"{path} is not a gpuperf result ({error})") from None
 

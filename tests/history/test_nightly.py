@@ -86,7 +86,9 @@ def test_a_wrong_row_alarms_until_it_is_accepted(night):
 def test_a_new_night_reads_no_samples_of_old_ones(night, monkeypatch):
     night(1), night(2)
     read, original = set(), medians.load_results
-    monkeypatch.setattr(medians, "load_results", lambda runs: read.update(runs) or original(runs))
+    monkeypatch.setattr(
+        medians, "load_results", lambda runs, *more: read.update(runs) or original(runs, *more)
+    )
     night(3)
     assert read == {Path("results/2030-01-03-gpu")}
 
