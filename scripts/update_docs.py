@@ -151,7 +151,7 @@ def alarms() -> str:
     nights, false_alarms, slowdowns, caught = benchmark("alarms").iloc[0]
     return (
         f"Nights with a false alarm: {false_alarms} of {nights:,}. "
-        f"Slowdowns of 3% caught: {caught / slowdowns:.1%} of {slowdowns:,}.\n"
+        f"Slowdowns of 3% caught: {caught:,} of {slowdowns:,}.\n"
     )
 
 
