@@ -66,7 +66,7 @@ def nightly(
     date: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Default: today.")
     ] = None,
-    quiet: Annotated[bool, typer.Option("--quiet", help="Print only what alarms.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print only new alarms.")] = False,
 ) -> None:
     """Run tonight's sweep, compare it with the history, and print a Markdown digest.
 
@@ -78,7 +78,8 @@ def nightly(
     if any(argument.startswith("--configfile") for argument in context.args):
         raise UsageError("A night's config is frozen at its start; give the file as --config FILE.")
     digests = run_night(open_night(date.date() if date else None, config), context.args)
-    print(*(one.markdown for one in digests if one.alarming or not quiet), sep="\n", end="")
+    shown = (one for one in digests if not quiet or (one.alarming and not one.repeated))
+    print(*(one.markdown for one in shown), sep="\n", end="")
     raise typer.Exit(1 if any(one.alarming for one in digests) else 0)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gpuperf.config.cluster import Compare
 from gpuperf.history.medians import RunMedians, differences
-from gpuperf.history.verdicts import judge
+from gpuperf.history.verdicts import judge, window
 from gpuperf.report.summary import FAULTS, WORST_FIRST
 
 COLUMNS = ["row", "verdict", "ratio", "low", "high", "base_s", "new_s", "scope", "reason"]
@@ -24,7 +24,7 @@ class Comparison:
     devices: tuple[str, str]
     rows: pd.DataFrame  # COLUMNS, and `threshold`, `point` and `status`; worst first
     environment: dict[str, tuple[str, str]]
-    left_out: tuple[str, ...]
+    left_out: Sequence[str]
 
     @property
     def alarms(self) -> pd.DataFrame:
@@ -50,15 +50,15 @@ def compare_runs(
     settings: Compare,
     ignoring: Mapping[str, Collection[str]] | None = None,
 ) -> Comparison:
-    """`bases` go from old to new. Each row is held against its latest `window` values there,
+    """`bases` go from old to new. Each row is held against its `window` there,
     leaving out, by run, the rows in `ignoring`."""
     past = []
     for night, run in enumerate(bases):
         jobs = _measured(run).assign(night=night)
         past.append(jobs[~jobs["row"].isin((ignoring or {}).get(run.name, ()))])
     history = pd.concat(past, ignore_index=True)
-    age = history.groupby("row")["night"].rank(method="dense", ascending=False)
-    judged = judge(history[age <= settings.window], _measured(new), settings)
+    history = window(history, settings)
+    judged = judge(history, _measured(new), settings)
 
     before, after = row_states(bases[-1]), row_states(new)
     rows = pd.concat([after, before[~before.index.isin(after.index)]]).join(judged)
@@ -76,13 +76,16 @@ def compare_runs(
     rows["scope"] = _scopes(rows)
     rows["reason"] = (rows["status"] + ": " + rows["reason"]).where(~is_ok, "")
     rows = rows.sort_values("verdict", key=lambda column: column.map(ORDER.index), kind="stable")
+    # A standing alarm's cause lies between tonight and the last night that its row learnt from.
+    alarming = history["row"].isin(rows.index[rows["verdict"].isin(ORDER[:2])])
+    last_good = history[alarming].groupby("row")["night"].max().min() if alarming.any() else -1
     name = bases[0].name + (f" to {bases[-1].name}" if len(bases) > 1 else "")
     return Comparison(
         base=name,
         new=new.name,
         devices=(bases[-1].device, new.device),
         rows=rows.rename_axis("row").reset_index(),
-        environment=differences(bases[-1].environment, new.environment),
+        environment=differences(bases[last_good].environment, new.environment),
         left_out=new.left_out,
     )
 
@@ -93,10 +96,12 @@ def _scopes(rows: pd.DataFrame) -> pd.Series:
     timed = rows.dropna(subset="ratio")
     # The host's noise would hide a shift of a few percent.
     timed = timed[timed["launch"] != "eager"] if (timed["launch"] != "eager").any() else timed
+    baselines = timed.index.intersection(timed["baseline_row"])
     for verdict, sign in {"slower": 1, "faster": -1}.items():
         change = sign * (rows["ratio"] - 1)
         moved = change > rows["threshold"]
-        most = len(timed) >= _FEWEST_FOR_EVERYTHING and moved[timed.index].mean() >= _MOST_ROWS
+        shares = (moved[part].mean() for part in (timed.index, baselines))
+        most = len(timed) >= _FEWEST_FOR_EVERYTHING and all(x >= _MOST_ROWS for x in shares)
         of_baseline = rows["baseline_row"].map(change)
         company = rows["baseline_row"].map(moved.groupby(rows["baseline_row"]).sum()) > 1
         # Its baseline moved about as far, so the ratio between the two stands.

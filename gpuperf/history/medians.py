@@ -47,7 +47,7 @@ class RunMedians:
     device: str
     environment: dict[str, str]
     jobs: pd.DataFrame
-    left_out: tuple[str, ...] = ()
+    left_out: Sequence[str] = ()
 
 
 def load_medians(folder: Path) -> RunMedians:
@@ -61,16 +61,11 @@ def load_medians(folder: Path) -> RunMedians:
             return RunMedians(**about, jobs=table.to_pandas(use_threads=False))
 
     found = _summarize(folder)
-    if not found.left_out:
-        about = {"key": key} | {
-            name: getattr(found, name) for name in ("name", "device", "environment")
-        }
-        table = pa.Table.from_pandas(found.jobs).replace_schema_metadata(
-            {"gpuperf": json.dumps(about)}
-        )
-        pq.write_table(table, sink := pa.BufferOutputStream())
-        with suppress(OSError):  # Someone else's run is still read, only more slowly.
-            write_atomically(folder / _CACHE, sink.getvalue().to_pybytes())
+    about = {name: value for name, value in vars(found).items() if name != "jobs"} | {"key": key}
+    table = pa.Table.from_pandas(found.jobs).replace_schema_metadata({"gpuperf": json.dumps(about)})
+    pq.write_table(table, sink := pa.BufferOutputStream())
+    with suppress(OSError):  # Someone else's run is still read, only more slowly.
+        write_atomically(folder / _CACHE, sink.getvalue().to_pybytes())
     return found
 
 
@@ -101,7 +96,8 @@ def _summarize(folder: Path) -> RunMedians:
     wanted = [*POINT_COLUMNS, "contender", "baseline", "streams", "launch", "cache", "status"]
     wanted += ["reason", "samples_s"]
     results = load_results(
-        [folder], [*wanted, "device", "sm_count", "libraries", *_ENVIRONMENT.values()]
+        [folder],
+        [*wanted, "device", "sm_count", "sm_clock_mhz", "libraries", *_ENVIRONMENT.values()],
     )
     raw = results.rows
     lines = []
@@ -123,6 +119,8 @@ def _summarize(folder: Path) -> RunMedians:
         label: ", ".join(sorted(distinct(raw[column]))) or "unknown"
         for label, column in _ENVIRONMENT.items()
     }
+    clocks_mhz = raw["sm_clock_mhz"].dropna()
+    environment["SM clock (MHz)"] = f"{clocks_mhz.median():.0f}" if len(clocks_mhz) else "unknown"
     first = records(raw.iloc[:1])[0]
     device = first["device"] + (f", {first['sm_count']} SMs" if first["sm_count"] else "")
     jobs = pd.DataFrame(lines, columns=columns)

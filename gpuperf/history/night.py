@@ -30,6 +30,8 @@ class Night:
     config: dict[str, Any]
     recheck: dict[str, list[str]] = field(default_factory=dict)  # points, by run
     finished: bool = False
+    # Once nothing is left to measure: the Markdown of each run, and whether it alarmed.
+    digests: list[tuple[str, bool]] = field(default_factory=list)
 
     @property
     def path(self) -> Path:

@@ -21,6 +21,7 @@ from gpuperf.pipeline.launch import snakemake_command
 from gpuperf.report import text
 from gpuperf.report.build import build_report
 from gpuperf.report.runs import load_results
+from gpuperf.store import manifest
 
 # Under a day, so that a night which died does not take the next one's place.
 _RESUME_WITHIN_S = 20 * 3600
@@ -31,6 +32,7 @@ _MOST_LINES = 25
 class Digest:
     markdown: str
     alarming: bool
+    repeated: bool = False  # from an earlier start of the same night
 
 
 def open_night(day: date | None, config_file: Path | None) -> Night:
@@ -53,15 +55,21 @@ def open_night(day: date | None, config_file: Path | None) -> Night:
 
 def run_night(night: Night, snakemake_arguments: Sequence[str]) -> list[Digest]:
     """One digest for each target."""
+    if night.digests:
+        return [Digest(markdown, alarming, repeated=True) for markdown, alarming in night.digests]
     settings = Compare.model_validate(night.config.get("compare", {}))
     runs = _measure(night, snakemake_arguments)
-    # Decided once, so that a restart cannot go on measuring until it likes the answer.
-    if undecided := [run for run in runs if run.name not in night.recheck]:
-        night.recheck |= {run.name: _suspect_points(run, settings) for run in undecided}
+    # A point is measured again once at most, so no restart goes on until it likes the answer.
+    before = {run.name: night.recheck.get(run.name, []) for run in runs}
+    night.recheck = {
+        run.name: sorted({*before[run.name], *_suspect_points(run, settings)}) for run in runs
+    }
+    if night.recheck != before:
         night.save()
-        if any(night.recheck[run.name] for run in undecided):
-            _measure(night, snakemake_arguments)
+        _measure(night, snakemake_arguments)
     digests = [_conclude(run, settings, len(night.recheck[run.name])) for run in runs]
+    if all((run / name).exists() for run in runs for name in manifest.read(run).files):
+        night.digests = [(digest.markdown, digest.alarming) for digest in digests]
     night.finished = True
     night.save()
     return digests
@@ -115,6 +123,7 @@ def _history(run: Path, device: str) -> _History:
             history.unreadable.append(str(error).partition("\n")[0])
             continue
         if medians.device == device:
+            history.unreadable.extend(medians.left_out)
             history.runs.insert(0, medians)
             history.records.insert(0, record)
             if record.accepted is not None:
@@ -164,7 +173,7 @@ def _conclude(run: Path, settings: Compare, rechecked: int) -> Digest:
         )
     blocks += _bullets("Wrong or failed", [f"{r}: {why}" for r, why in faults["reason"].items()])
     blocks += _bullets("Lost jobs", new.left_out)
-    blocks += _bullets("Earlier nights left out", history.unreadable)
+    blocks += _bullets("Left out of earlier nights", history.unreadable)
     if alarms:
         blocks.append(f'If this is meant: `gpuperf accept {run.name} --note "why"`')
     trend_folder = Path("reports", f"history-{target_of(run)}")

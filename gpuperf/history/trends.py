@@ -1,7 +1,7 @@
 """Each row's time over the nights, with its steps and what changed with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -76,6 +76,9 @@ def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> l
     device = runs[-1].device
     left_out += [f"{run.name} is from {run.device}" for run in runs if run.device != device]
     runs = [run for run in runs if run.device == device]
+
+    if len({run.name for run in runs}) < len(runs):
+        runs = [replace(run, name=f"{run.name} ({place})") for place, run in enumerate(runs, 1)]
 
     by_night = [run.jobs.groupby("row", sort=False)["time_s"].median() for run in runs]
     times = pd.concat(by_night, axis=1, keys=[run.name for run in runs]).dropna(how="all")

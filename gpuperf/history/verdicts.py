@@ -35,6 +35,9 @@ def judge(base: pd.DataFrame, new: pd.DataFrame, settings: Compare) -> pd.DataFr
         between=("mean", "var"),
     )
     rows = tonight.index.intersection(history.index)
+    if rows.empty:
+        numbers = ["base_s", "new_s", "ratio", "low", "high", "threshold"]
+        return pd.DataFrame(index=rows, columns=[*numbers, "verdict"], dtype=float)
     history, tonight = history.loc[rows], tonight.loc[rows]
     base_s = np.exp(history["mean"])
     on_host = new.groupby("row")["launch"].first().loc[rows] == "eager"
@@ -54,9 +57,7 @@ def judge(base: pd.DataFrame, new: pd.DataFrame, settings: Compare) -> pd.DataFr
 
     change = tonight["mean"] - history["mean"]
     reach = stdtrit(degrees + _BORROWED_DEGREES, 0.975) * np.sqrt(variance)
-    threshold = np.maximum(
-        np.where(on_host, settings.host_threshold, settings.threshold), _SLACK_S / base_s
-    )
+    threshold = _threshold(on_host, base_s, settings)
     bound = np.log1p(threshold)
     verdict = np.select(
         [change - reach > bound, change + reach < -bound, change.abs() + reach <= bound],
@@ -66,6 +67,31 @@ def judge(base: pd.DataFrame, new: pd.DataFrame, settings: Compare) -> pd.DataFr
     found = {"base_s": base_s, "new_s": np.exp(tonight["mean"]), "ratio": np.exp(change)}
     found |= {"low": np.exp(change - reach), "high": np.exp(change + reach), "threshold": threshold}
     return pd.DataFrame(found | {"verdict": verdict}, rows)
+
+
+def _threshold(on_host: pd.Series, time_s: pd.Series, settings: Compare) -> pd.Series:
+    return np.maximum(
+        np.where(on_host, settings.host_threshold, settings.threshold), _SLACK_S / time_s
+    )
+
+
+def window(history: pd.DataFrame, settings: Compare) -> pd.DataFrame:
+    """Each row's latest nights, but none from before a speed-up that has lasted two of them.
+
+    Across such a step, the step would pass for noise and hide any regression after it.
+    """
+    age = history.groupby("row")["night"].rank(method="dense", ascending=False)
+    recent = history.assign(age=age)[age <= settings.window]
+    if recent.empty:
+        return recent
+    times_s = recent.groupby(["row", "age"])["time_s"].mean().unstack()
+    on_host = recent.groupby("row")["launch"].first() == "eager"
+    gap = 1 + 2 * _threshold(on_host, times_s[1], settings)
+    oldest = pd.Series(settings.window, times_s.index)
+    for nights in range(times_s.shape[1] - 1, 1, -1):
+        since, before = times_s.iloc[:, :nights], times_s.iloc[:, nights:]
+        oldest = oldest.mask(before.min(axis=1) > since.max(axis=1) * gap, nights)
+    return recent[recent["age"] <= recent["row"].map(oldest)]
 
 
 def suspects(judged: pd.DataFrame) -> pd.Index:

@@ -110,3 +110,31 @@ def test_unlike_devices_are_compared_only_when_asked_and_never_alarm(tmp_path, o
     done = gpuperf("compare", run(tmp_path / "base"), other, *options)
     assert done.returncode == status
     assert "Other" in done.stdout + done.stderr
+
+
+def test_all_our_kernels_slowing_is_not_blamed_on_the_node(tmp_path):
+    comparison = compared(tmp_path, by_step({1: 1.2, 2: 1.2, 3: 1.2}))
+    assert list(comparison.alarms["scope"]) == ["contender"] * 6
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "verdict"),
+    [("good", "bad", "no longer ok"), ("bad", "good", "now ok"), ("bad", "bad", "not measured")],
+)
+def test_runs_that_share_no_measured_row(tmp_path, base, new, verdict):
+    runs = {
+        "good": run(tmp_path / "good"),
+        "bad": run(tmp_path / "bad", lambda *_: ("failed", "x")),
+    }
+    comparison = compare_runs([load_medians(runs[base])], load_medians(runs[new]), Compare())
+    assert set(comparison.rows["verdict"]) == {verdict}
+    assert all(
+        verdict in show(comparison) for show in (render.table, render.markdown, render.as_json)
+    )
+
+
+def test_a_standing_alarm_keeps_showing_what_changed(tmp_path):
+    nights = [load_medians(run(tmp_path / "a"))]
+    nights += [load_medians(run(tmp_path / x, lambda *_: 1.05, cublas="9.9")) for x in "bc"]
+    comparison = compare_runs(nights[:2], nights[2], Compare(), {"b": set(nights[1].jobs["row"])})
+    assert comparison.environment == {"cuBLAS": ("3.4", "9.9")}

@@ -85,12 +85,22 @@ def test_a_wrong_row_alarms_until_it_is_accepted(night):
 
 def test_a_new_night_reads_no_samples_of_old_ones(night, monkeypatch):
     night(1), night(2)
+    (damaged := next(Path("results/2030-01-01-gpu/sgemm").iterdir())).write_bytes(b"PAR1")
+    assert damaged.name in night(3).markdown
     read, original = set(), medians.load_results
     monkeypatch.setattr(
         medians, "load_results", lambda runs, *more: read.update(runs) or original(runs, *more)
     )
-    night(3)
-    assert read == {Path("results/2030-01-03-gpu")}
+    night(4)
+    assert read == {Path("results/2030-01-04-gpu")}
+
+
+def test_a_regression_after_a_speed_up_is_caught(night):
+    for day, factor in enumerate([1, 1, 1, 0.8, 0.8], 1):
+        assert not night(day, lambda job, factor=factor: factor).alarming
+    first, second = (night(6, lambda job: 0.8 * 1.03) for _ in range(2))
+    assert (first.alarming, first.repeated) == (True, False)
+    assert (second.markdown, second.repeated) == (first.markdown, True)
 
 
 def test_a_night_cut_short_resumes_with_its_own_date_and_config(tmp_path, monkeypatch):

@@ -49,6 +49,8 @@ def test_a_step_is_marked_with_what_changed_and_a_bad_file_is_named(tmp_path):
     page = (tmp_path / "trends/index.html").read_text()
     assert (page.count("<svg"), page.count('class="step"')) == (4, 2)
 
+    assert command("history", *[tmp_path / "night1"] * 2, "-o", tmp_path / "trends").returncode == 0
+
     (truncated := next((tmp_path / "night2/sgemm").iterdir())).write_bytes(b"PAR1")
     done = command(*arguments)
     assert done.returncode == 1
