@@ -89,7 +89,7 @@ class GeqrfSolver(Solver):
             raise Wrong(f"it reported info = {info}")
 
         if device.kind == "cpu":
-            from gpuperf.vendor.host import form_q
+            from gpuperf.vendor.host_lapack import form_q
         else:
             from gpuperf.vendor.cusolver import form_q
         # In FP64, so that what is judged is the contender's rounding and not the check's.
@@ -109,7 +109,7 @@ OPERATION = Operation(
     launches=("queued",),
     contenders=(
         vendor_contender("cusolver", "cusolver", "geqrf"),
-        vendor_contender("host_lapack", "host", "geqrf"),
+        vendor_contender("host_lapack", "host_lapack", "geqrf"),
     ),
     baselines={"cuda": "cusolver", "cpu": "host_lapack"},
     flops=flops,

@@ -49,7 +49,7 @@ OPERATION = Operation(
         _step(10, "prefetch", 128, (256,)),
         _step(11, "double_buffer", 128, (256,)),
         vendor_contender("cublas_tf32", "cublas", "gemm_tf32", arithmetic="tf32"),
-        vendor_contender("host_blas", "host", "gemm_loop"),
+        vendor_contender("host_blas", "host_blas", "gemm_loop"),
     ),
     baselines={"cuda": "cublas", "cpu": "host_blas"},
     flops=gemm.flops,
