@@ -20,6 +20,9 @@ from gpuperf.sources import PACKAGE
 WORKFLOW_ROOT = PACKAGE / "_workflow" if (PACKAGE / "_workflow").is_dir() else PACKAGE.parent
 PRESETS = WORKFLOW_ROOT / "workflow" / "presets"
 _LARGEST_BYTES = 8 << 20
+_SECTIONS = {
+    key for key, field in Config.model_fields.items() if isinstance(field.default, values.Section)
+}
 _Section = TypeVar("_Section", bound=values.Section)
 
 
@@ -122,9 +125,7 @@ def merge(layers: Iterable[Layer]) -> tuple[dict[str, Any], dict[str, str]]:
                 values.pick("key", key, Config.model_fields)
             except ValueError as error:
                 raise UsageError(f"{layer.origin}: {error}") from None
-            if key in ("timing", "cpu", "report", "slurm", "compare") and isinstance(
-                value, Mapping | None
-            ):
+            if key in _SECTIONS and isinstance(value, Mapping | None):
                 earlier = merged[key] if isinstance(merged.get(key), dict) else {}
                 value = earlier | _folded_keys(value or {}, layer.origin)
             merged[key], origins[key] = value, layer.origin
@@ -133,8 +134,8 @@ def merge(layers: Iterable[Layer]) -> tuple[dict[str, Any], dict[str, str]]:
 
 def _folded_keys(content: Mapping[str, Any], origin: str) -> dict[str, Any]:
     names = [values.folded(key) for key in content]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise UsageError(f"{origin}: the key `{twice[0]}` is given twice; remove one")
+    if (twice := values.repeated(names)) is not None:
+        raise UsageError(f"{origin}: the key `{twice}` is given twice; remove one")
     return dict(zip(names, content.values(), strict=True))
 
 

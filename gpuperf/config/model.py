@@ -91,9 +91,8 @@ class Config(Section):
     @field_validator("targets")
     @classmethod
     def _distinct_targets(cls, targets: tuple[Target, ...]) -> tuple[Target, ...]:
-        names = [target.name for target in targets]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two are named {twice[0]!r}; rename one")
+        if (twice := values.repeated(target.name for target in targets)) is not None:
+            raise ValueError(f"two are named {twice!r}; rename one")
         return targets
 
     @model_validator(mode="after")

@@ -81,7 +81,6 @@ class ReportSettings(Section):
     @field_validator("figures", "tables")
     @classmethod
     def _distinct_names(cls, views: tuple[View, ...]) -> tuple[View, ...]:
-        names = [view.name for view in views]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two have the name {twice[0]!r}; rename one")
+        if (twice := values.repeated(view.name for view in views)) is not None:
+            raise ValueError(f"two have the name {twice!r}; rename one")
         return views

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
@@ -89,6 +90,11 @@ def as_list(value: object) -> list[Any]:
     if isinstance(value, Iterable) and not isinstance(value, str | Mapping | BaseModel):
         return list(value)
     return [] if value is None else [value]
+
+
+def repeated(names: Iterable[str]) -> str | None:
+    """The first name that is given more than once."""
+    return next((name for name, times in Counter(names).items() if times > 1), None)
 
 
 def named_once(kind: str, given: Mapping[Any, Any], names: Iterable[str]) -> dict[str, Any]:

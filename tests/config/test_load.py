@@ -87,6 +87,11 @@ KERNEL = f"cuda: {ROOT}/examples/strips.cu, block: 1"
         (sweep("sizes: 2.000"), "'2.000' is ambiguous"),
         (sweep("sizes: 1e999999999"), "finite number"),
         (sweep("sizes: {start: 1, Start: 2, stop: 4, step: 1}"), "given twice"),
+        (sweep("sizes: 8") + "\ntargets: [a, b, a]", "two are named 'a'"),
+        (
+            sweep("sizes: 8") + "\nreport: {tables: [&t {name: t, operation: sgemm}, *t]}",
+            "two have the name 't'",
+        ),
         (sweep("sizes: 8x8"), "takes N or MxNxK"),
         (sweep("sizes: {start: 9, stop: 1, step: 1}"), "range is empty"),
         (sweep("sizes: 8, dtype: double"), "does not take float64"),
