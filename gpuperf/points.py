@@ -5,7 +5,13 @@ from dataclasses import dataclass, fields
 ITEM_BYTES = {"float32": 4, "float64": 8, "complex64": 8, "complex128": 16}
 LAUNCHES = ("queued", "graph", "eager")
 CACHES = ("cold", "hot")
-INPUTS = ("normal",)
+# Every kind of input, as a report describes it. Each operation says which of them it takes.
+INPUTS = {
+    "normal": "standard normal",
+    "uniform": "uniform in [0, 1)",
+    "scaled": "standard normal with each row of op(A) and each column of op(B) scaled by a power "
+    "of two between about 1e-15 and 1e15, which is undone before the error is measured",
+}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuperf.checks.gemm_inputs import make_inputs
 from gpuperf.devices.base import Array, Device
 from gpuperf.operations.base import FRESH, MAIN
 from gpuperf.points import Point
@@ -15,11 +16,14 @@ from gpuperf.points import Point
 SPARSE = "sparse"
 # Another alpha and beta than the point's, since the usual 1 and 0 are easy to ignore.
 SCALARS = "scalars"
+# What MAIN would be with normal input, for points whose own input has other limits.
+DENSE = "dense"
 
 _CASES = (MAIN, SPARSE, SCALARS, FRESH)
 _SPARSE_TERMS = 4
 _CHUNK_ELEMENTS = 1 << 24
 _HOST_SIDE = 384
+_EXPONENT_BITS = np.uint64(0x7FF << 52)
 
 
 @dataclass
@@ -33,6 +37,12 @@ class Case:
     alpha: float
     beta: float
     terms: int  # that are not zero, in each sum
+    kind: str  # of input: the point's, except that every probe is normal
+    scaling: Array | None  # the power of two that each element of C carries
+
+    def unscaled(self, like_c: Array) -> Array:
+        """Without this, a norm would see only the largest rows and columns."""
+        return like_c if self.scaling is None else like_c / self.scaling
 
     def _factors(self, members: slice) -> tuple[Array, Array]:
         """The two that multiply to C as it lies in memory, which is op(B)^T op(A)^T."""
@@ -76,16 +86,6 @@ class Case:
         return found
 
 
-def stored_shapes(point: Point) -> tuple[tuple[int, int, int], ...]:
-    """Of A, B and C."""
-    batch, m, n, k, trans = point.batch or 1, point.m, point.n, point.k or 1, point.trans or "NN"
-    return (
-        (batch, k, m) if trans[0] == "N" else (batch, m, k),
-        (batch, n, k) if trans[1] == "N" else (batch, k, n),
-        (batch, n, m),
-    )
-
-
 def scalars(point: Point, name: str) -> tuple[float, float]:
     """Alpha and beta of a case, rounded as the contender gets them."""
     alpha, beta = 1.0 if point.alpha is None else point.alpha, point.beta or 0.0
@@ -98,11 +98,9 @@ def scalars(point: Point, name: str) -> tuple[float, float]:
 
 
 def make_case(device: Device, point: Point, seed: int, name: str) -> Case:
-    first_seed = (seed * len(_CASES) + _CASES.index(name)) * 3
-    a, b, c = (
-        device.normal(shape, point.dtype, first_seed + index)
-        for index, shape in enumerate(stored_shapes(point))
-    )
+    first_seed = (seed * len(_CASES) + _CASES.index(MAIN if name == DENSE else name)) * 3
+    kind = point.input if name in (MAIN, FRESH) else "normal"
+    a, b, c, scaling = make_inputs(device, point, kind, first_seed)
     terms = point.k or 1
     if name == SPARSE:
         if point.arithmetic == "fp32":
@@ -113,7 +111,7 @@ def make_case(device: Device, point: Point, seed: int, name: str) -> Case:
         down, across = (device.xp.asarray(np.arange(side) % period) for side in a.shape[1:])
         a *= down[:, None] == across
         terms = min(terms, _SPARSE_TERMS)
-    return Case(name, device, point, a, b, c, *scalars(point, name), terms)
+    return Case(name, device, point, a, b, c, *scalars(point, name), terms, kind, scaling)
 
 
 def _expose_short_mantissas(values: Array) -> None:
@@ -137,15 +135,19 @@ def _split_product(xp: Any, left: Array, right: Array) -> Array:
     """A product good to about one rounding, where no wider type exists.
 
     The leading bits of both factors multiply and sum without any rounding, and what is left
-    is so small that its rounding does not matter.
+    is so small that its rounding does not matter. Each row of `left` and each column of `right`
+    is cut below its own largest element, so that small ones keep as many bits as large ones.
     """
     kept_bits = (50 - ceil(log2(left.shape[-1]))) // 2
 
-    def leading(x: Array) -> Array:
-        parts = x.view(np.float64)
-        shift = 2.0 ** (np.frexp(float(xp.abs(parts).max()))[1] + 53 - kept_bits)
-        return ((parts + shift) + -shift).view(x.dtype)
+    def leading(x: Array, summed_axis: int) -> Array:
+        largest = xp.abs(x).max(axis=summed_axis, keepdims=True)
+        power_below = (largest.reshape(-1).view(np.uint64) & _EXPONENT_BITS).view(np.float64)
+        shift = power_below.reshape(largest.shape) * 2.0 ** (54 - kept_bits)
+        if x.dtype.kind == "c":
+            shift = shift * (1 + 1j)
+        return (x + shift) - shift
 
-    left_high, right_high = leading(left), leading(right)
+    left_high, right_high = leading(left, 2), leading(right, 1)
     rest = left_high @ (right - right_high) + (left - left_high) @ right
     return left_high @ right_high + rest

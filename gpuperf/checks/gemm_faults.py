@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpuperf.checks.gemm import Comparison
-from gpuperf.checks.gemm_cases import SCALARS, SPARSE, Case
+from gpuperf.checks.gemm_cases import DENSE, SCALARS, SPARSE, Case
 from gpuperf.devices.base import Array
 from gpuperf.operations.base import Contender
 
 _HEAD_ELEMENTS = 4096
 _PLAIN = "If it only computes C = A*B, declare it with `plain: true`"
+_RANGE = ". FP16 holds scaled input only if each row of A and column of B gets its own scale"
 
 
 def head(case: Case, array: Array) -> Array:
@@ -31,12 +32,14 @@ def diagnose(
     not_finite = ~xp.isfinite(output)
     if not_finite.any():
         kind = "NaN" if xp.isnan(output).any() else "Inf"
-        return f"{kind} in {_region(case, not_finite)}"
+        in_half = ((contender and contender.arithmetic) or "").startswith("fp16")
+        hint = _RANGE if in_half and case.scaling is not None else ""
+        return f"{kind} in {_region(case, not_finite)}{hint}"
 
     bad = found.excess > found.limit
     remembered = (
         ". It was right on earlier inputs: is something remembered from an earlier call?"
-        if earlier and case.name != SCALARS
+        if earlier and case.name not in (SCALARS, DENSE)
         else ""
     )
     if not (bad & (output != case.c)).any():
@@ -44,11 +47,11 @@ def diagnose(
         hint = remembered or ". The result must be written into C, not returned"
         return f"it left unwritten {_region(case, bad)}{hint if everything else ''}"
 
-    got = head(case, output)
     if head(case, bad).mean() > 0.5:
-        if any(_resembles(got, answer) for answer in earlier):
+        got, right = head(case, output), head(case, case.expected[0])
+        if any(_resembles(got, answer, right) for answer in earlier):
             return "it returned an answer remembered from an earlier call, with other inputs"
-        if ignored := _ignored_scalars(case, got):
+        if ignored := _ignored_scalars(case, output):
             advice = "" if contender and contender.plain else f". {_PLAIN}"
             return f"{ignored} (checked with alpha={case.alpha:g}, beta={case.beta:g}){advice}"
 
@@ -73,14 +76,16 @@ def is_slight(found: Comparison) -> bool:
     return widespread and float(found.excess.max()) < 2.0**-6 and found.error < 2.0**-7
 
 
-def _resembles(got: Array, answer: Array) -> bool:
-    return bool(np.linalg.norm(got - answer) <= 0.02 * np.linalg.norm(answer))
+def _resembles(got: Array, earlier: Array, right: Array) -> bool:
+    """Long same-sign sums all resemble each other, so the right answer sets the scale too."""
+    near = 0.02 * min(np.linalg.norm(earlier), np.linalg.norm(right - earlier))
+    return bool(np.linalg.norm(got - earlier) <= near)
 
 
-def _ignored_scalars(case: Case, got: Array) -> str | None:
+def _ignored_scalars(case: Case, output: Array) -> str | None:
     if not case.alpha:
         return None
-    answer, old = head(case, case.expected[0]), head(case, case.c)
+    got, answer, old = (head(case, case.unscaled(x)) for x in (output, case.expected[0], case.c))
     product = (answer - case.beta * old) / case.alpha
     distance, alpha, beta = min(
         (float(np.linalg.norm(got - (alpha * product + beta * old))), alpha, beta)

@@ -71,6 +71,7 @@ def list_contenders(
         print(f"{operation.name}: {operation.summary}")
         print(f"  dtypes: {', '.join(operation.dtypes)}")
         print(f"  axes: {', '.join(operation.axis_names)}")
+        print(f"  inputs: {', '.join(operation.inputs)}")
         for contender in operation.contenders:
             notes = [
                 contender.origin,
@@ -83,7 +84,10 @@ def list_contenders(
             print(f"  {step:>3} {contender.name:<18} {', '.join(notes)}")
         for own in loaded.config.contenders:
             if own.operation == operation.name:
-                print(f"      {own.name:<18} user, {own.python or own.cuda or own.library}")
+                code = str(own.python or own.cuda or own.library)
+                print(
+                    f"      {own.name:<18} {', '.join(filter(None, ['user', own.arithmetic, code]))}"
+                )
         print()
 
 

@@ -53,7 +53,10 @@ def run(
     trans: Annotated[Axis, _axis("N, T or C for each operand, such as TN.")] = None,
     alpha: Annotated[Axis, _axis("The factor of A*B.")] = None,
     beta: Annotated[Axis, _axis("The factor of C.")] = None,
-    kind: Annotated[Axis, typer.Option("--input", help="The kind of input: normal.")] = None,
+    kind: Annotated[
+        Axis,
+        typer.Option("--input", help="normal, or for a GEMM uniform or scaled; or several."),
+    ] = None,
     streams: Annotated[Axis, _axis("Streams for a loop.")] = None,
     launch: Annotated[Axis, _axis("queued, graph or eager.")] = None,
     cache: Annotated[Axis, _axis("cold or hot.")] = None,

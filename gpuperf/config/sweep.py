@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from gpuperf.checks.gemm_inputs import require_room
 from gpuperf.config import values
 from gpuperf.config.values import Count, Number, Section, axis, choice
 from gpuperf.points import CACHES, INPUTS, LAUNCHES, Point
@@ -69,6 +70,12 @@ class SweepEntry(Section):
         for dtype in set(self.dtype) - set(operation.dtypes):
             known = ", ".join(operation.dtypes)
             raise ValueError(f"dtype: {operation.name} does not take {dtype}; use {known}")
+        for kind in (kind for kind in self.input if kind not in operation.inputs):
+            known = ", ".join(operation.inputs)
+            raise ValueError(f"input: {operation.name} does not take {kind}; use {known}")
+        for kind, dtype in itertools.product(self.input, self._axes()["dtype"]):
+            for name in ("alpha", "beta"):
+                require_room(kind, dtype, name, getattr(self, name))
         for size in self.sizes:
             if len(size) not in (1, operation.sides):
                 form = "x".join("MNK"[: operation.sides])
@@ -82,7 +89,7 @@ class SweepEntry(Section):
 
     def _axes(self) -> dict[str, tuple[Any, ...]]:
         operation = OPERATIONS[self.operation]
-        given = {name: getattr(self, name) or (usual,) for name, usual in operation.axes.items()}
+        given = {key: getattr(self, key) or (usual,) for key, usual in operation.defaults.items()}
         return {"dtype": self.dtype or operation.dtypes[:1], **given}
 
     def point_count(self) -> int:

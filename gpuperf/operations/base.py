@@ -104,7 +104,8 @@ class Operation:
     summary: str
     sides: int  # numbers in a size: 3 for M x N x K, 2 for M x N
     dtypes: tuple[str, ...]
-    axes: Mapping[str, Any]  # those beyond the size, each with its default
+    # Those beyond the size, each with its default. `input` lists its kinds, the default first.
+    axes: Mapping[str, Any]
     launches: tuple[str, ...]  # the default
     contenders: tuple[Contender, ...]
     baselines: Mapping[str, str]  # by kind of device
@@ -117,6 +118,14 @@ class Operation:
     eager_only: bool = False
     # Set-up that is quicker for all of a job's contenders at once than for each in turn.
     warm_up: Callable[[Any, Sequence[Contender]], None] | None = None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(self.axes.get("input", ()))
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return {name: usual[0] if name == "input" else usual for name, usual in self.axes.items()}
 
     @property
     def axis_names(self) -> list[str]:

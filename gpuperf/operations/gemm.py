@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuperf.checks import gemm_cases, gemm_faults
+from gpuperf.checks import gemm_cases, gemm_faults, gemm_inputs
 from gpuperf.checks.buffers import (
     FINITE_BYTE,
     MOST_GUARD_BYTES,
@@ -18,13 +18,13 @@ from gpuperf.checks.buffers import (
     words,
 )
 from gpuperf.checks.gemm import Comparison, agrees_with_host, compare
-from gpuperf.checks.gemm_cases import SCALARS, SPARSE, Case
+from gpuperf.checks.gemm_cases import DENSE, SCALARS, SPARSE, Case
 from gpuperf.devices.base import Array, Device
 from gpuperf.errors import Wrong
 from gpuperf.operations.base import MAIN, Call, Contender, Finding, Solver
 from gpuperf.points import Point
 
-AXES = {"trans": "NN", "alpha": 1.0, "beta": 0.0, "input": "normal"}
+AXES = {"trans": "NN", "alpha": 1.0, "beta": 0.0, "input": gemm_inputs.KINDS}
 _NAN_WORD = np.uint32(0xFFFFFFFF)
 _LIBRARY_BYTES = 64 << 20
 
@@ -50,6 +50,8 @@ def footprint_bytes(point: Point) -> float:
     wide_bytes = 16 if point.is_complex else 8
     at_once = min(a + b + c, max((a + b + c) // _batch(point), 3 << 24))
     held = 3 * (a + b + c) * point.item_bytes + c * 2 * (wide_bytes + 8)
+    if point.input == "scaled":
+        held += c * (8 + wide_bytes)  # the scaling, and a copy of the answer without it
     return float(held + 3 * at_once * wide_bytes + 3 * MOST_GUARD_BYTES + _LIBRARY_BYTES)
 
 
@@ -95,7 +97,7 @@ class Workspace:
             Guarded(device.xp, name, self._shape(shape), point.dtype, byte)
             for name, shape, byte in zip(
                 "ABC",
-                gemm_cases.stored_shapes(point),
+                gemm_inputs.stored_shapes(point),
                 (NAN_BYTE, NAN_BYTE, FINITE_BYTE),
                 strict=True,
             )
@@ -136,10 +138,11 @@ class Workspace:
 
 
 class GemmProblem:
-    probes: tuple[str, ...] = (SPARSE, SCALARS)
-
     def __init__(self, device: Device, point: Point, seed: int) -> None:
         self.device, self.point, self._seed = device, point, seed
+        self.probes: tuple[str, ...] = (
+            (SPARSE, SCALARS) if point.input == "normal" else (SPARSE, DENSE, SCALARS)
+        )
         self._workspaces: dict[str, Workspace] = {}
         self._case: Case | None = None
 
@@ -229,6 +232,8 @@ class GemmSolver(Solver):
         except Wrong as fault:
             if self._contender.pointer_arrays and case.name == SPARSE:
                 raise type(fault)(f"on separately allocated buffers, {fault}") from None
+            if case.kind != case.point.input:
+                raise type(fault)(f"on a probe with {case.kind} input, {fault}") from None
             raise
         finally:
             self._call = self._calls[MAIN]

@@ -105,7 +105,7 @@ OPERATION = Operation(
     summary="Householder QR of an M x N matrix, without forming Q",
     sides=2,
     dtypes=("complex128", "float32", "float64", "complex64"),
-    axes={"input": "normal"},
+    axes={"input": ("normal",)},
     launches=("queued",),
     contenders=(
         vendor_contender("cusolver", "cusolver", "geqrf"),

@@ -141,9 +141,13 @@ def test_the_definition_passes_and_any_one_disturbed_element_fails(point, seed, 
     assert not agrees_with_host(case, output + case.expected[1], point.arithmetic)
 
 
-def test_the_fp64_reference_is_better_than_fp64():
-    point = Point("batched_gemm", "float64", 8, 8, 4096, 1, "NN", 1.0, 0.0)
-    case = make_case(opened("cpu"), point, 0, "main")
-    exact = case.b.astype(np.longdouble) @ case.a.astype(np.longdouble)
-    reference, plain = (np.linalg.norm(x - exact) for x in (case.expected[0], case.b @ case.a))
-    assert reference < plain / 2
+@pytest.mark.parametrize("kind", ["normal", "uniform", "scaled"])
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_the_fp64_reference_is_good_to_one_rounding(device, dtype, kind):
+    point = Point("batched_gemm", dtype, 8, 8, 4096, 2, "NN", 1.0, 0.0, kind)
+    case = make_case(opened(device), point, 0, "main")
+    a, b, reference = map(case.device.to_host, (case.a, case.b, case.expected[0]))
+    scaling = 1 if case.scaling is None else case.device.to_host(case.scaling)
+    exact = (b.astype(np.clongdouble)[..., None] * a[:, None]).swapaxes(2, 3).copy().sum(axis=3)
+    error = np.linalg.norm((reference - exact) / scaling) / np.linalg.norm(exact / scaling)
+    assert error < 2.0**-53

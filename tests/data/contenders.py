@@ -198,6 +198,78 @@ by_value = _summed(lambda terms: np.sort(terms, axis=-1))
 largest_first = _summed(lambda t: np.take_along_axis(t, np.argsort(-abs(t), axis=-1), axis=-1))
 
 
+def _in_tensor_cores(pairs, block, guard_bits):
+    """The sum of the pairs' products in one accumulator, as tensor cores add: each block of terms
+    is truncated `guard_bits` under the last place of the largest, and their sum to FP32."""
+
+    def truncated(x, largest, bits):
+        place = np.ldexp(1.0, np.frexp(largest)[1] - bits)
+        return np.trunc(x / place) * place
+
+    total = np.zeros((1, len(pairs[0][0]), pairs[0][1].shape[1]))
+    for first in range(0, len(pairs[0][1]), block):
+        for a, b in pairs:
+            part = slice(first, first + block)
+            terms = np.concatenate([total, a.T[part, :, None].astype(float) * b[part, None, :]])
+            total = truncated(terms, abs(terms).max(0), 24 + guard_bits).sum(0, keepdims=True)
+            total = truncated(total, total, 24)
+    return total[0].astype(np.float32)
+
+
+def _tensor_tf32(block, guard_bits):
+    def multiply(a, b, c, alpha, beta):
+        pairs = [(_cut(a, 13, 0), _cut(b, 13, 0))]
+        finish(_in_tensor_cores(pairs, block, guard_bits), c, alpha, beta)
+
+    return multiply
+
+
+tensor_tf32 = _tensor_tf32(block=8, guard_bits=2)
+tensor_tf32_without_guard_bits = _tensor_tf32(block=4, guard_bits=0)
+
+
+def _split(add_up, axes=(1, 0)):
+    """Three FP16 products, of factors scaled along `axes` into FP16's range."""
+
+    def halves(x, axis):
+        scale = np.ldexp(1.0, np.frexp(abs(x).max(axis, keepdims=True))[1] - 14)
+        high = (x / scale).astype(np.float16).astype(float)
+        return high, (x / scale - high).astype(np.float16).astype(float), scale
+
+    def multiply(a, b, c, alpha, beta):
+        (a_high, a_low, rows), (b_high, b_low, columns) = map(halves, (a, b), axes)
+        product = add_up([(a_high, b_high), (a_high, b_low), (a_low, b_high)])
+        finish((product * rows * columns).astype(np.float32), c, alpha, beta)
+
+    return multiply
+
+
+split = _split(lambda pairs: sum(a @ b for a, b in pairs))
+split_drifting = _split(lambda pairs: _in_tensor_cores(pairs, block=16, guard_bits=1))
+split_one_scale = _split(lambda pairs: sum(a @ b for a, b in pairs), axes=(None, None))
+split_two_products = _split(lambda pairs: sum(a @ b for a, b in pairs[:2]))
+
+
+def smallest_row_zero(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    c[abs(a).max(axis=-1) < 1e-12] = 0
+
+
+def flushes_subnormals(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    c[abs(c) < np.finfo(c.dtype).tiny] = 0
+
+
+def dense_sums_slightly_off(a, b, c, alpha, beta):
+    """By 100 roundings of |A||B|, and only where A has no zero, as the sparse probe's has."""
+    c[...] = a @ b + bool(a.all()) * 100 * 2.0**-24 * (abs(a) @ abs(b))
+
+
+def last_term_missing_once_timed(a, b, c, alpha, beta):
+    (last_term_missing if state.get("probed") else honest)(a, b, c, alpha, beta)
+    state["probed"] = state.get("probed") or alpha != 1
+
+
 def only_even_sizes(a, b, c, alpha, beta):
     raise NotImplementedError("it needs an even size")
 
