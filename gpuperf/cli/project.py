@@ -84,10 +84,9 @@ def list_contenders(
             print(f"  {step:>3} {contender.name:<18} {', '.join(notes)}")
         for own in loaded.config.contenders:
             if own.operation == operation.name:
-                code = str(own.python or own.cuda or own.library)
-                print(
-                    f"      {own.name:<18} {', '.join(filter(None, ['user', own.arithmetic, code]))}"
-                )
+                code = own.python or own.cuda or own.library
+                notes = ["user", *filter(None, [own.arithmetic]), str(code)]
+                print(f"      {own.name:<18} {', '.join(notes)}")
         print()
 
 

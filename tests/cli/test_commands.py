@@ -22,6 +22,15 @@ def test_run_takes_every_axis_and_prints_csv():
     assert row["gflops"] == pytest.approx(8 * 60 * 3 / row["time_s"] / 1e9)
 
 
+def test_run_takes_kinds_of_input_and_names_other_arithmetic():
+    split = "--contender", f"{DATA}/contenders.py:split", "--with", "arithmetic=fp16x3"
+    done = run("sgemm", "16", "--input", "uniform,Scaled", *split)
+    assert done.returncode == 0, done.stderr
+    for kind in ("uniform", "scaled"):
+        assert f"sgemm float32 16x16x16 input={kind} on CPU" in done.stdout
+    assert done.stdout.count("split (FP16X3)") == 2
+
+
 def test_run_takes_a_file_as_a_contender_and_exits_1_if_it_is_wrong():
     plain = "--contender", f"{DATA}/contenders.py:plain"
     wrong = run("sgemm", "16", *plain, "--format", "json")
@@ -44,6 +53,7 @@ def test_run_takes_contenders_from_a_config():
     [
         (["run", "sgem", "8"], "did you mean 'sgemm'"),
         (["run", "sgemm", "1,024"], "ambiguous"),
+        (["run", "geqrf", "8", "--input", "scaled"], "input: geqrf does not take scaled"),
         (["run", "sgemm", "8", "--contender", "12"], "unknown contender '12'"),
         (["run", "sgemm", "8", "--format", "xml"], "unknown format"),
         (["run", "sgemm", "8", "--with", "plain=true"], "given as a file"),
@@ -68,6 +78,7 @@ def test_init_writes_the_default_config(tmp_path):
 
 def test_list_names_steps_and_own_contenders():
     listed = " ".join(gpuperf("list", "--config", "examples/config.yaml").stdout.split())
+    assert "inputs: normal, uniform, scaled 0 cublas" in listed
     assert "0 cublas vendor, GPU, baseline 1 naive" in listed
     assert "strips user, examples/strips.cu" in listed
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+import gpuperf
 from gpuperf.checks.gemm import compare
 from gpuperf.checks.gemm_cases import make_case
 from gpuperf.checks.gemm_faults import diagnose, head
@@ -255,6 +256,11 @@ def test_scaled_input_has_room_for_every_scalar_that_is_allowed(device, dtype, s
     entry |= {"input": "scaled", "alpha": scalars, "beta": scalars, "streams": 1, "launch": "eager"}
     for job in jobs_for(device, entry):
         assert statuses(contest(job)) == OK, job.point.label
+
+
+def test_the_python_api_takes_kinds_of_input():
+    rows = gpuperf.measure("sgemm", 8, input=OTHER_KINDS, device="cpu")
+    assert list(zip(rows["input"], rows["status"], strict=True)) == [(x, "ok") for x in OTHER_KINDS]
 
 
 def test_a_point_that_two_entries_name_is_one_job_with_each_row_once():
