@@ -85,7 +85,9 @@ def label_axes(grid: Sequence[Axes], horizontal: str, vertical: str, style: Page
             axes.set_ylabel(wrapped(vertical, 0.85 * height_in / down, style))
 
 
-def legend(figure: Figure, entries: Mapping[str, Artist], style: PageStyle) -> None:
+def legend(
+    figure: Figure, entries: Mapping[str, Artist], style: PageStyle, title: str | None = None
+) -> None:
     """Below the panels, in as many columns as fit. The figure grows by its height."""
     if not entries:
         return
@@ -94,7 +96,11 @@ def legend(figure: Figure, entries: Mapping[str, Artist], style: PageStyle) -> N
     for columns in range(min(len(labels), 7), 0, -1):
         # Labels are set afterwards, because Matplotlib hides those that start with "_".
         box = figure.legend(
-            [*entries.values()], ["x"] * len(labels), loc="outside lower center", ncols=columns
+            [*entries.values()],
+            ["x"] * len(labels),
+            loc="outside lower center",
+            ncols=columns,
+            title=title,
         )
         for text, label in zip(box.get_texts(), labels, strict=True):
             text.set_text(label)

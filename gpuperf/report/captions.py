@@ -4,6 +4,8 @@ import json
 
 import pandas as pd
 
+from gpuperf.checks.precision import tensor_products
+from gpuperf.points import INPUTS
 from gpuperf.report.text import TIMES, listing
 
 _LIBRARY_NAMES = {"cublas": "cuBLAS", "cusolver": "cuSOLVER", "nvrtc": "NVRTC", "cupy": "CuPy"}
@@ -82,6 +84,8 @@ def caption(lead: str, rows: pd.DataFrame, raw: pd.DataFrame) -> str:
         fixed += [f"{side} {shapes[side].iloc[0]}" for side in "mnk" if shapes[side].nunique() == 1]
     if len(streams := rows.loc[rows["streams"] > 1, "streams"].unique()) == 1:
         fixed.append(f"loops on {streams[0]} streams")
+    if (kinds := distinct(rows["input"])) != ["normal"]:
+        fixed.append(f"{listing(kinds)} input")
     data = ", ".join([f"{listing(distinct(rows['dtype']))} data", *fixed])
     sentences = [
         lead,
@@ -94,10 +98,22 @@ def caption(lead: str, rows: pd.DataFrame, raw: pd.DataFrame) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _inputs(kinds: list[str]) -> list[str]:
+    if kinds in ([], ["normal"]):
+        return [
+            "Inputs are seeded and standard normal, and the same for all contenders of a point."
+        ]
+    return [
+        "Inputs are seeded, and the same for all contenders of a point.",
+        *(f"Those called {kind} are {INPUTS[kind]}." for kind in kinds if kind in INPUTS),
+        *(["They are normal wherever no other kind is named."] if "normal" in kinds else []),
+    ]
+
+
 def methods(summary: pd.DataFrame, raw: pd.DataFrame) -> str:
     sentences = [
         f"We measured with gpuperf {listing(distinct(raw['gpuperf_version']))} on {machines(raw)}.",
-        "Inputs are seeded and standard normal, and the same for all contenders of a point.",
+        *_inputs(distinct(summary["input"])),
         "Every result was checked before and after timing: products against a reference of "
         "higher precision, factorisations by residual and orthogonality.",
         "Compilation, handles, workspaces and restoring overwritten inputs are not timed.",
@@ -107,6 +123,12 @@ def methods(summary: pd.DataFrame, raw: pd.DataFrame) -> str:
         "them in the same mode.",
         "We report " + _sampling(summary)[0].lower() + _sampling(summary)[1:],
         "Rates divide the operation's standard flop count by the time.",
+        *(
+            f"{name.upper()} arithmetic splits each input into a high and a low "
+            f"{name.upper()[:-2]} part and adds three products of those."
+            for name in distinct(summary["arithmetic"])
+            if tensor_products(name)[1] == 3
+        ),
     ]
     return " ".join(sentences)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuperf.checks.precision import tensor_products
 from gpuperf.config.report import FigureView
 from gpuperf.report.views import with_shapes
 
@@ -45,6 +46,9 @@ def _only(rows: pd.DataFrame, **more: Any) -> dict[str, Any]:
 
 
 def _sgemm(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    # A contender that the device cannot run at all would only leave empty figures behind.
+    runs_here = (rows["status"] != "unsupported") | (rows["origin"] == "user")
+    rows = rows[runs_here.groupby(rows["contender"]).transform("any")]
     is_fp32, is_baseline = rows["arithmetic"] == "fp32", rows["contender"] == rows["baseline"]
     fp32, linear = rows[is_fp32], {"y_scale": "linear"}
     yield {
@@ -69,7 +73,7 @@ def _sgemm(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
         m, n, k = reach.sort_values(["run", "contender", "flops"]).index[-1]
         yield {
             "name": "sgemm_ladder",
-            "caption": f"Every SGEMM contender at {m}\u00d7{n}\u00d7{k}.",
+            "caption": f"Every FP32 SGEMM contender at {m}\u00d7{n}\u00d7{k}.",
             "filter": _only(fp32, m=m, n=n, k=k),
             "x": "contender",
             "kind": "bar",
@@ -83,6 +87,17 @@ def _sgemm(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
             "filter": _only(rows[~is_fp32 | is_baseline]),
             **linear,
         }
+    for arithmetic in rows.loc[rows["speedup"].notna(), "arithmetic"].unique():
+        part, products = tensor_products(arithmetic)
+        if products > 1:
+            yield {
+                "name": f"sgemm_{arithmetic}",
+                "caption": f"SGEMM as {products} {part.upper()} products on tensor cores, which "
+                "is not plain FP32: its speed over that of the FP32 baseline.",
+                "filter": _only(rows[(rows["arithmetic"] == arithmetic) | is_baseline]),
+                "y": "speedup",
+                **linear,
+            }
 
 
 def _batched(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:

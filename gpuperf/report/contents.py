@@ -10,7 +10,18 @@ from matplotlib.figure import Figure
 from gpuperf.config.report import FigureView, ReportSettings, View
 from gpuperf.errors import UsageError
 from gpuperf.points import POINT_COLUMNS
-from gpuperf.report import captions, catalogue, phases, plots, roofline, summary, tables, views
+from gpuperf.report import (
+    accuracy,
+    captions,
+    catalogue,
+    coverage,
+    phases,
+    plots,
+    roofline,
+    summary,
+    tables,
+    views,
+)
 from gpuperf.report.canvas import MOST_PANELS
 from gpuperf.report.runs import Results
 from gpuperf.report.style import PAGE_STYLES, Looks
@@ -41,6 +52,7 @@ class Contents:
     def __init__(self, results: Results, settings: ReportSettings) -> None:
         self.results, self.raw, self._settings = results, results.rows, settings
         self.summary = summary.summarize(self.raw)
+        self._by_size = coverage.by_size(self.summary)
         self.ceilings = summary.ceilings(self.raw)
         self.style = PAGE_STYLES[settings.style]
         self._looks = Looks(self.summary)
@@ -56,7 +68,7 @@ class Contents:
 
     @cached_property
     def _standard(self) -> list[tuple[views.Selection, FigureView, bool]]:
-        shown, found = catalogue.best_variants(self.summary), []
+        shown, found = catalogue.best_variants(self._by_size), []
         for view, is_table in catalogue.standard_views(shown):
             if selection := views.select(shown, view):
                 wide = selection.points["panel"].nunique() > 1
@@ -98,15 +110,50 @@ class Contents:
         return phases.phase_times(table) if measured else None
 
     @cached_property
+    def _sgemm(self) -> pd.DataFrame:
+        return catalogue.best_variants(self.summary[self.summary["operation"] == "sgemm"])
+
+    def _accuracy_plots(self) -> Iterator[Plot]:
+        for stem, lead, choose in (
+            ("sgemm_accuracy", "Error against speed of every SGEMM contender.", accuracy.overview),
+            (
+                "sgemm_accuracy_inputs",
+                "SGEMM error against speed by input.",
+                accuracy.across_inputs,
+            ),
+        ):
+            if (rows := choose(self._sgemm)).empty:
+                continue
+            notes = " The reference is in FP64; lower and further right is better."
+            notes += accuracy.absent(rows)
+            for name, points in _pages(stem, accuracy.marks(rows)):
+                draw = partial(accuracy.draw, points, self.style, self._looks)
+                plotted = points[views.PLOTTED].assign(x_label=accuracy.X, y_label=accuracy.Y)
+                yield Plot(name, lead, self._caption(lead + notes, points), plotted, draw)
+
+    def _accuracy_tables(self) -> Iterator[Table]:
+        varied = views.with_shapes(coverage.by_input(self.summary))
+        for operation in ("sgemm", "batched_gemm"):
+            rows = varied[varied["operation"] == operation]
+            if operation == "sgemm":
+                rows = pd.concat([accuracy.overview(self._sgemm), rows])
+                rows = rows[~rows.index.duplicated()].sort_index()
+            if (rows["status"] == "ok").any():
+                lead = "Relative Frobenius error, and speed over the baseline's."
+                caption = self._caption(lead, rows)
+                yield tables.of_accuracy(f"{operation}_accuracy", caption, accuracy.in_order(rows))
+
+    @cached_property
     def plots(self) -> list[Plot]:
         found = [plot for one, view, _ in self._standard for plot in self.plots_of(one, view)]
+        found += self._accuracy_plots()
         if self._phase_times is not None:
             lead = "One SGEMM from allocation to free, by where its operands live."
             caption = self._caption(lead, self.operation_tables["memory"])
             for name, times in _pages("memory_phases", self._phase_times):
                 draw = partial(phases.draw, times, self.style)
                 found.append(Plot(name, lead, caption, times, draw))
-        if len(chosen := roofline.choose(self.summary)):
+        if len(chosen := roofline.choose(self._by_size)):
             lead = "Roofline of each baseline and the fastest other kernel, at each size."
             lead += " The CPU's ceilings are not measured." if self.ceilings.empty else ""
             for name, points in _pages("roofline", chosen):
@@ -132,6 +179,7 @@ class Contents:
             lead = "Wall time (ms) of each phase; the medians need not add up to the total's."
             caption = self._caption(lead, self.operation_tables["memory"])
             found.append(tables.of_phases(self._phase_times, caption))
+        found += self._accuracy_tables()
         found += self._listings()
         if len(self.ceilings):
             measured = self.raw[self.raw["operation"] == "ceilings"]

@@ -3,14 +3,17 @@
 import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from statistics import geometric_mean
 
 import pandas as pd
 
-from gpuperf.report.summary import FAULTS, Row, records, trusted
+from gpuperf.report import coverage
+from gpuperf.report.summary import FAULTS, Row, contender_name, records, trusted
 from gpuperf.report.text import TIMES, listing, rounded
 from gpuperf.report.views import CONTEXT, contender_label, value_label, with_shapes
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
+_LARGE = 1024  # Below this size a product cannot fill a large card.
 _DTYPE_WORDS = {
     "float32": "Single",
     "float64": "Double",
@@ -74,12 +77,15 @@ def find(summary: pd.DataFrame) -> list[Finding]:
         )
     ]
     for status in FAULTS:
-        if names := list(summary.loc[summary["status"] == status, "contender"].unique()):
+        faulty = records(summary[summary["status"] == status])
+        if names := list(dict.fromkeys(map(contender_name, faulty))):
             more = " These are left out below." if status == "wrong" else ""
             template = f"{status.title()} at one point or more: {{Names}}.{more}"
             found.append(Finding(status.title(), template, {"Names": listing(names)}))
     finders = {"sgemm": _sgemm, "batched_gemm": _batched, "geqrf": _geqrf, "memory": _memory}
     measured = with_shapes(trusted(summary))
+    is_by_size = measured.index.isin(coverage.by_size(summary).index)
+    measured, extra = measured[is_by_size], measured[~is_by_size]
     for operation, finder in finders.items():
         rows = measured[measured["operation"] == operation]
         several_runs = ["run"] if summary["run"].nunique() > 1 else []
@@ -87,6 +93,7 @@ def find(summary: pd.DataFrame) -> list[Finding]:
         for _, group in rows.groupby(CONTEXT, dropna=False, sort=False):
             first = records(group)[0]
             always = ["dtype", "batch"] if first["batch"] else []
+            always += [] if first["input"] == "normal" else ["input"]
             shown = [key for key in CONTEXT if key in (*keys, *always)]
             context = ", ".join(value_label(first, key, {}) for key in shown)
             # Whatever tells this finding from its like is in its macros' names, so that a name
@@ -98,9 +105,11 @@ def find(summary: pd.DataFrame) -> list[Finding]:
                 else _word(key, first[key])
                 for key in keys
             )
+            parts = [*finder(group, first)]
+            if operation == "sgemm":
+                parts += _sgemm_kernels(group, _on_any_input(extra, first))
             found += [
-                Finding(topic + suffix, template, values, context)
-                for topic, template, values in finder(group, first)
+                Finding(topic + suffix, text, values, context) for topic, text, values in parts
             ]
     return found
 
@@ -138,6 +147,62 @@ def _sgemm(rows: pd.DataFrame, first: Row) -> _Parts:
                 "Baseline": row["baseline"],
             },
         )
+
+
+def _on_any_input(rows: pd.DataFrame, like: Row) -> pd.DataFrame:
+    for key in ("operation", *CONTEXT):
+        if key != "input" and like[key] is not None:
+            rows = rows[rows[key] == like[key]]
+    return rows
+
+
+def _sgemm_kernels(rows: pd.DataFrame, extra: pd.DataFrame) -> _Parts:
+    """Each kernel of ours beyond the ladder. `extra` has the points that only try other inputs."""
+    compared = rows[(rows["origin"] == "gpuperf") & rows["step"].isna() & rows["speedup"].notna()]
+    for name, own in compared.groupby("contender", sort=False):
+        first, topic = records(own)[0], "Sgemm" + _word("name", name)
+        names = {"Name": f"{name} ({first['arithmetic'].upper()})", "Baseline": first["baseline"]}
+        template, values = _speed_over_sizes(own)
+        yield topic, template, names | values
+        template, values = _errors_by_input(pd.concat([rows, extra]), first)
+        if values:  # A baseline that is wrong anywhere has no rows here.
+            yield topic + "Error", template, names | values
+
+
+def _speed_over_sizes(own: pd.DataFrame) -> tuple[str, dict[str, str]]:
+    """Over the square sizes, if there are any."""
+    squares = own.dropna(subset="size")
+    own = squares if len(squares) else own
+    least, most = records(own.sort_values("speedup").iloc[[0, -1]])
+    values = {"Least": _number(least, "speedup"), "LeastShape": least["shape"]}
+    if len(own) == 1:
+        template = f"{{Name}}{{context}} has {{Least}}{TIMES} the speed of {{Baseline}}"
+        return template + " at {LeastShape}.", values
+    values |= {"Most": _number(most, "speedup"), "MostShape": most["shape"]}
+    values |= {"Mean": rounded(geometric_mean(own["speedup"])), "Count": str(len(own))}
+    template = (
+        f"{{Name}}{{context}} has {{Mean}}{TIMES} the speed of {{Baseline}} as a geometric mean "
+        f"over {{Count}} {'sizes' if len(squares) else 'shapes'}"
+    )
+    if 1 < len(large := squares[squares["size"] >= _LARGE]) < len(squares):
+        values["LargeMean"] = rounded(geometric_mean(large["speedup"]))
+        template += f", and {{LargeMean}}{TIMES} over those from {_LARGE} up"
+    template += f"; the least is {{Least}}{TIMES} at {{LeastShape}}, "
+    return template + f"and the most {{Most}}{TIMES} at {{MostShape}}.", values
+
+
+def _errors_by_input(rows: pd.DataFrame, kernel: Row) -> tuple[str, dict[str, str]]:
+    """The kernel's and the baseline's, over the shapes at which both were measured."""
+    own, baseline = (rows[rows["contender"] == kernel[key]] for key in ("contender", "baseline"))
+    pairs = own.merge(baseline, on=["input", "shape"], suffixes=("", "_baseline"))
+    values, clauses = {}, []
+    for kind, pair in pairs.groupby("input", sort=False):
+        word = _word("input", kind)
+        values[word] = rounded(pair["error"].max())
+        values[f"{word}Baseline"] = rounded(pair["error_baseline"].max())
+        clauses.append(f"{{{word}}} against {{{word}Baseline}} on {kind} input")
+    lead = "The largest error of {Name}{context}, against that of {Baseline}, is "
+    return f"{lead}{listing(clauses)}.", values
 
 
 def _batched(rows: pd.DataFrame, first: Row) -> _Parts:

@@ -27,6 +27,7 @@ def _line(row: Row, with_run: bool) -> dict[str, tuple[str, float | None]]:
     """Each cell's text, and the number that sorts it if the text does not."""
     usual = {"batch": None, "trans": "NN", "alpha": 1, "beta": 0}
     axes = [f"{key} {row[key]}" for key, value in usual.items() if row[key] not in (None, value)]
+    axes += [] if row["input"] == "normal" else [f"{row['input']} input"]
     cells: dict[str, tuple[str, float | None]] = {"Run": (row["run"], None)} if with_run else {}
     cells |= {
         "Operation": (" ".join([row["operation"], row["dtype"], *axes]), None),

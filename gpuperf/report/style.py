@@ -117,7 +117,10 @@ class Looks:
         self._looks: dict[tuple[str, int], Look] = {}
         for operation in OPERATIONS.values():
             slot = 0
-            for contender in operation.contenders:
+            # Our kernels beyond the ladder come last, so that adding one changes no other's look.
+            for contender in sorted(
+                operation.contenders, key=lambda c: c.origin == "gpuperf" and c.step is None
+            ):
                 for streams in self._stream_counts if contender.streamed else (1,):
                     is_baseline = contender.name in operation.baselines.values()
                     self._looks[contender.name, streams] = _BASELINE if is_baseline else _look(slot)

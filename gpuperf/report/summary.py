@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpuperf.checks.precision import tensor_products
 from gpuperf.measuring.statistics import Estimate, estimate
 from gpuperf.points import POINT_COLUMNS, Point
 
@@ -31,6 +32,16 @@ def records(frame: pd.DataFrame) -> list[Row]:
     """With None for every kind of empty cell."""
     plain = frame.astype(object).where(frame.notna(), None)
     return [dict(zip(frame.columns, row, strict=True)) for row in plain.to_numpy()]
+
+
+def arithmetic_note(row: Row) -> str:
+    """Other arithmetic is always named, so that it cannot pass for the dtype's own."""
+    own = "fp32" if row["dtype"] in ("float32", "complex64") else "fp64"
+    return "" if row["arithmetic"] == own else f" ({row['arithmetic'].upper()})"
+
+
+def contender_name(row: Row) -> str:
+    return f"{row['contender']}{arithmetic_note(row)}"
 
 
 def _grouped(rows: Iterable[Row]) -> list[list[Row]]:
@@ -121,10 +132,10 @@ def _pool(repeats: list[Row], limits: dict[tuple[str, str], float]) -> Row:
         ratio = across_jobs(ratios)
         pooled |= {"speedup": ratio.median, "speedup_low": ratio.low, "speedup_high": ratio.high}
     # Tensor cores run BF16 at their FP16 rate.
-    arithmetic = worst["arithmetic"].replace("bf16", "fp16")
-    rate, bandwidth = (limits.get((worst["run"], name)) for name in (arithmetic, "copy"))
+    multiplied, products = tensor_products(worst["arithmetic"].replace("bf16", "fp16"))
+    rate, bandwidth = (limits.get((worst["run"], name)) for name in (multiplied, "copy"))
     if rate and bandwidth:
-        roof = min(rate, bandwidth * flops / worst["traffic_bytes"])
+        roof = min(rate / products, bandwidth * flops / worst["traffic_bytes"])
         pooled |= {"ceiling_gflops": roof / 1e9, "roofline_share": flops / time.median / roof}
     return pooled
 
@@ -166,7 +177,7 @@ def trusted(summary: pd.DataFrame) -> pd.DataFrame:
 def fault_lines(raw: pd.DataFrame) -> list[str]:
     """One line for each wrong or failed contender at each point."""
     lines = (
-        f"{row['status'].upper()}: {row['contender']} at "
+        f"{row['status'].upper()}: {contender_name(row)} at "
         f"{Point(**{name: row[name] for name in POINT_COLUMNS}).label}: {row['reason']}"
         for row in records(raw[raw["status"].isin(FAULTS)])
     )

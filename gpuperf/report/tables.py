@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from gpuperf.report import phases, text
-from gpuperf.report.summary import Row, records
+from gpuperf.report.summary import Row, arithmetic_note, records
 from gpuperf.report.text import rounded
 from gpuperf.report.views import CONTEXT, Selection, contender_label, value_label, with_shapes
 
@@ -114,6 +114,25 @@ def of_phases(times: pd.DataFrame, caption: str) -> Table:
         for title, panel in times.groupby("panel", sort=False)
     }
     return Table("memory_phases", caption, parts)
+
+
+def of_accuracy(name: str, caption: str, rows: pd.DataFrame) -> Table:
+    """Error and speed-up by shape, kind of input and contender."""
+    others = [key for key in [*CONTEXT, "streams"] if key != "input" and rows[key].nunique() > 1]
+    lines = (
+        {
+            "Shape": row["shape"],
+            "Input": row["input"],
+            **{key: value_label(row, key, {}).removeprefix(f"{key} ") for key in others},
+            "Contender": contender_label(row).removesuffix(arithmetic_note(row)),
+            "Arithmetic": row["arithmetic"].upper(),
+            "Error": f"{row['error']:.1e}" if row["status"] == "ok" else row["status"],
+            "Speed-up": _cell(row, "speedup", "speedup_low", "speedup_high"),
+        }
+        for row in records(rows)
+    )
+    marked = f" {FLAGGED} marks a flagged row." if rows["flags"].any() else ""
+    return Table(name, caption + marked, {"": pd.DataFrame(lines)})
 
 
 def listing(name: str, caption: str, rows: pd.DataFrame, columns: dict[str, str]) -> Table:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gpuperf.operations.memory import PHASES
 from gpuperf.points import POINT_COLUMNS, Point
-from gpuperf.report.summary import FAULTS, Row, records
+from gpuperf.report.summary import FAULTS, Row, contender_name, records
 from gpuperf.report.text import rounded
 from gpuperf.report.views import contender_label
 
@@ -29,7 +29,7 @@ def blocks(table: pd.DataFrame) -> Iterator[tuple[str, list[dict[str, str]], lis
         filled = [heading for heading in lines[0] if any(line[heading] for line in lines)]
         label = Point(**{name: rows[0][name] for name in POINT_COLUMNS}).label
         notes = (
-            f"{row['contender']}: {row['reason']}"
+            f"{contender_name(row)}: {row['reason']}"
             for row in rows
             if row["reason"] and row["status"] not in FAULTS
         )

@@ -11,7 +11,8 @@ import pandas as pd
 from gpuperf.config.report import KEYS, View
 from gpuperf.config.values import folded
 from gpuperf.errors import UsageError, unknown
-from gpuperf.report.summary import Row, records
+from gpuperf.report import coverage
+from gpuperf.report.summary import Row, arithmetic_note, contender_name, records
 from gpuperf.report.text import TIMES
 
 PLOTTED = ["panel", "series", "x", "y", "y_low", "y_high", "ceiling", "status"]
@@ -69,11 +70,7 @@ def on_cpu(rows: pd.DataFrame) -> pd.Series:
 
 
 def contender_label(row: Row) -> str:
-    """Lower precision is always named, so that it cannot pass for the dtype's own."""
-    step = f"{row['step']} " if row["step"] else ""
-    own = "fp32" if row["dtype"] in ("float32", "complex64") else "fp64"
-    arithmetic = "" if row["arithmetic"] == own else f" ({row['arithmetic'].upper()})"
-    return f"{step}{row['contender']}{arithmetic}"
+    return (f"{row['step']} " if row["step"] else "") + contender_name(row)
 
 
 def value_label(row: Row, key: str, labels: dict[str, str]) -> str:
@@ -88,8 +85,8 @@ def value_label(row: Row, key: str, labels: dict[str, str]) -> str:
         return chosen
     if key == "streams":
         return f"{value} streams" if value > 1 else "1 stream"
-    if key == "cache":
-        return f"{value} cache"
+    if key in ("cache", "input"):
+        return f"{value} {key}"
     return f"{key} {plain}" if key in _NAMED_IN_LABELS else plain
 
 
@@ -110,9 +107,15 @@ def _keeps(rows: pd.DataFrame, key: str, wanted: Sequence[str]) -> pd.Series:
 
 
 def filtered(summary: pd.DataFrame, view: View) -> pd.DataFrame:
-    rows = with_shapes(summary[summary["operation"] == view.operation])
+    """Points that only try other inputs stay out, unless the view asks or has nothing else."""
+    rows = with_shapes(summary[summary["operation"] == view.operation]).reset_index(drop=True)
+    extras = zip(({"input"}, {"shape", *"mnk"}), coverage.extras(rows), strict=True)
     for key, wanted in view.filter.items():
         rows = rows[_keeps(rows, key, wanted)]
+    for keys, is_extra in extras:
+        is_asked = keys & {view.x, *view.filter, *view.series, *view.panels}
+        if not is_asked and not is_extra[rows.index].all():
+            rows = rows[~is_extra[rows.index]]
     return rows
 
 
@@ -163,12 +166,15 @@ def select(summary: pd.DataFrame, view: View) -> Selection | None:
 
     streamed = set(rows.loc[rows["streams"] > 1, "contender"])
     keys, marks = series or ["contender"], []
+    is_named = {"contender", "arithmetic"} & {x, *keys, *panels}
     for row in records(rows):
+        note = "" if is_named else arithmetic_note(row)
         shown = [key for key in series if key != "streams" or row["contender"] in streamed]
         marks.append(
             {
                 "panel": ", ".join(value_label(row, key, view.labels) for key in panels),
-                "series": ", ".join(value_label(row, key, view.labels) for key in shown or keys),
+                "series": ", ".join(value_label(row, key, view.labels) for key in shown or keys)
+                + note,
                 "x": row[x] if _is_number(row[x]) else value_label(row, x, view.labels),
                 **_measure(row, view.y),
             }

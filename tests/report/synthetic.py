@@ -16,7 +16,11 @@ def usual(job, entry):
     return 1e-3 * (1 + (entry.contender.step or 0))
 
 
-def measured(job, fate, device=GPU, cublas="3.4"):
+def tiny(job, entry):
+    return 1e-7
+
+
+def measured(job, fate, device=GPU, cublas="3.4", error=tiny):
     """`fate` gives each entry a time, or a status and a reason."""
     outcomes = []
     for entry in job.entries:
@@ -25,16 +29,18 @@ def measured(job, fate, device=GPU, cublas="3.4"):
             outcomes.append(Outcome(entry, *found))
         else:
             samples = [Sample(found * (1 + step / 1000), 0, 0) for step in range(-5, 6)]
-            outcomes.append(Outcome(entry, error=1e-7, samples=samples))
+            outcomes.append(Outcome(entry, error=error(job, entry), samples=samples))
     return Measurement(device, outcomes, {"libraries": {"cublas": cublas}})
 
 
-def write_run(folder, *sweep, name="synthetic", fate=usual, device=GPU, cublas="3.4", **settings):
+def write_run(
+    folder, *sweep, name="synthetic", fate=usual, device=GPU, cublas="3.4", error=tiny, **settings
+):
     files = []
     for job in jobs_for(GPU, *sweep, **settings):
         files.append(f"{file_stem(job)}.parquet")
         rows.write(
-            folder / files[-1], rows.to_table(name, job, measured(job, fate, device, cublas))
+            folder / files[-1], rows.to_table(name, job, measured(job, fate, device, cublas, error))
         )
     config = {"report": settings.get("report", {})}
     manifest.write(folder, manifest.Manifest(name, device.model, config, files))

@@ -15,6 +15,7 @@ from tests.helpers import ROOT, own
 from tests.report.synthetic import usual, write_run
 
 REFERENCE = ROOT / "reports/reference/results"
+NAMED_ON_THE_AXES = ("sgemm_ladder", "sgemm_accuracy", "sgemm_accuracy_inputs")
 ENTRY = {"operation": "sgemm", "sizes": [256, 512, 768], "contenders": [1, 11]}
 
 
@@ -48,7 +49,7 @@ def test_every_figure_is_camera_ready(style, widths_in):
         ink, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.01)
         assert page.contains(ink.x0, ink.y0) and page.contains(ink.x1, ink.y1), plot.name
         assert all("(" in axes.get_xlabel() + figure.axes[0].get_ylabel() for axes in figure.axes)
-        if "series" in plot.plotted and plot.name != "sgemm_ladder":
+        if "series" in plot.plotted and plot.name not in NAMED_ON_THE_AXES:
             assert plot.plotted.groupby("panel")["series"].nunique().max() <= 7
         for words in ("H100", "cuBLAS 1", "arithmetic", "launch", "cache", "samples", "95%"):
             assert words in plot.caption
@@ -62,7 +63,7 @@ def look_of(line):
 def test_a_contender_keeps_one_look_that_greyscale_tells_apart():
     looks = {}
     for plot, figure, _ in drawn(Contents(load_results([REFERENCE]), ReportSettings())):
-        if plot.name in ("memory_phases", "sgemm_ladder"):
+        if plot.name in ("memory_phases", *NAMED_ON_THE_AXES):
             continue
         (legend,) = figure.legends
         by_label = dict(
