@@ -138,3 +138,24 @@ def test_a_standing_alarm_keeps_showing_what_changed(tmp_path):
     nights += [load_medians(run(tmp_path / x, lambda *_: 1.05, cublas="9.9")) for x in "bc"]
     comparison = compare_runs(nights[:2], nights[2], Compare(), {"b": set(nights[1].jobs["row"])})
     assert comparison.environment == {"cuBLAS": ("3.4", "9.9")}
+
+
+def test_a_row_names_its_input_and_any_other_arithmetic(tmp_path):
+    entry = ENTRY | {"sizes": 256, "input": ["normal", "scaled"], "contenders": "split_fp16"}
+    assert list(compared(tmp_path, entry=entry).rows["row"].sort_values()) == [
+        f"sgemm float32 256x256x256{kind}: {name} (queued, cold)"
+        for kind in (" input=scaled", "")
+        for name in ("cublas", "split_fp16 (FP16X3)")
+    ]
+
+
+@pytest.mark.parametrize("name", ["cublas_tf32", "cublas_tf32 (TF32)"])
+def test_a_recorded_alarm_holds_with_or_without_the_arithmetic_in_its_name(tmp_path, name):
+    entry = ENTRY | {"sizes": 256, "contenders": "cublas_tf32"}
+    good = load_medians(run(tmp_path / "good", entry=entry))
+    slow = load_medians(run(tmp_path / "slow", by_step({None: 1.5}), entry))
+    ignoring = {"slow": [f"sgemm float32 256x256x256: {name} (queued, cold)"]}
+    assert (
+        verdicts(compare_runs([good, slow], slow, Compare(), ignoring))["cublas_tf32"] == "slower"
+    )
+    assert verdicts(compare_runs([good, slow], slow, Compare()))["cublas_tf32"] != "slower"
