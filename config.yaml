@@ -21,9 +21,15 @@ sweep: # an axis takes one value or a list
     trans: NN # N, T or C for each operand
     alpha: 1
     beta: 0
+    input: normal # normal | uniform | scaled
     launch: queued # queued | graph | eager
     cache: cold # cold | hot
     slow_max_size: 2048 # where ladder steps 1 to 4 stop
+
+  - operation: sgemm # accuracy on other inputs, and over long sums
+    sizes: [4096, 1024x1024x32768]
+    input: [normal, uniform, scaled]
+    contenders: [stream_k, split_fp16, cublas_tf32]
 
   - operation: batched_gemm
     dtype: float64

@@ -3,21 +3,25 @@
 The names here are the Python API; docs/python.md describes them.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gpuperf.errors import UsageError
 
 if TYPE_CHECKING:
+    from gpuperf import linalg
     from gpuperf.api import figure, load_runs, load_samples, measure
 
 __version__ = "0.1.0"
-__all__ = ["UsageError", "figure", "load_runs", "load_samples", "measure"]
+__all__ = ["UsageError", "figure", "linalg", "load_runs", "load_samples", "measure"]
 
 
 def __getattr__(name: str) -> Any:
     """The API needs pandas, which planning and jobs must not pay for."""
     if name not in __all__:
         raise AttributeError(f"module 'gpuperf' has no attribute {name!r}")
+    if name == "linalg":
+        return import_module("gpuperf.linalg")
     from gpuperf import api
 
     return getattr(api, name)

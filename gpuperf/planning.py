@@ -93,7 +93,8 @@ def _choose(
     sweep: SweepEntry, operation: Operation, own: Sequence[Contender], device: DeviceInfo
 ) -> list[Contender]:
     """The baseline first, and then the others in the order of the registry."""
-    known = [*operation.contenders, *own]
+    theirs = {values.folded(contender.family or contender.name) for contender in own}
+    known = [*(c for c in operation.contenders if values.folded(c.name) not in theirs), *own]
     baseline = operation.baselines.get(device.kind)
     if sweep.contenders:
         wanted = {baseline}.union(*(_matching(name, known) for name in sweep.contenders))

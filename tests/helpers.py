@@ -1,6 +1,7 @@
 """Ways to run gpuperf in tests."""
 
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -8,6 +9,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import pytest
 import yaml
 
 from gpuperf.config import load
@@ -76,6 +78,17 @@ def gpuperf(*arguments, cwd=ROOT, env=None):
         text=True,
         check=False,
     )
+
+
+def sanitized(tool, module):
+    """What the module prints, once compute-sanitizer has found nothing in it."""
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("compute-sanitizer is not on PATH")
+    sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"]
+    command = [*sanitizer, sys.executable, "-m", module]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout[:3000] + done.stdout[-1000:] + done.stderr[-3000:]
+    return done.stdout
 
 
 def write_config(folder, *sweep, **settings):

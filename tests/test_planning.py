@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from gpuperf.config import load
 from gpuperf.devices.discovery import DeviceInfo
 from gpuperf.planning import file_stem, plan_jobs
-from tests.helpers import ROOT, jobs_for, loaded
+from tests.helpers import ROOT, jobs_for, loaded, own
 
 GPU = DeviceInfo("cuda", "stand-in", driver_version="1")
 CPU = DeviceInfo("cpu", "CPU (stand-in)")
@@ -26,10 +26,10 @@ def names(job):
 def test_the_default_sweep():
     by_label = {job.point.label: job for job in shipped(ROOT / "config.yaml")}
     operations = [job.point.operation for job in by_label.values()]
-    counts = {"ceilings": 1, "sgemm": 24, "batched_gemm": 13, "geqrf": 10, "memory": 3}
+    counts = {"ceilings": 1, "sgemm": 29, "batched_gemm": 13, "geqrf": 10, "memory": 3}
     assert {name: operations.count(name) for name in operations} == counts
-    assert len(names(by_label["sgemm float32 2048x2048x2048"])) == 13
-    assert len(names(by_label["sgemm float32 2304x2304x2304"])) == 9
+    assert len(names(by_label["sgemm float32 2048x2048x2048"])) == 15
+    assert len(names(by_label["sgemm float32 2304x2304x2304"])) == 11
     assert len(by_label["batched_gemm float64 8x8x8 batch=1024"].entries) == 2 * (2 + 4)
     assert len(by_label["batched_gemm complex128 16x16x16 batch=100"].entries) == 2 * (2 + 8)
 
@@ -80,10 +80,20 @@ def test_a_files_name_follows_what_the_measurement_depends_on(entry, keys, devic
     assert (file_stem(changed) == file_stem(jobs_for(GPU, ENTRY)[0])) == same
 
 
+@pytest.mark.parametrize("name", ["stream_k", "Split-FP16"])
+def test_a_users_contender_keeps_a_name_that_gpuperf_took_later(name):
+    (job,) = jobs_for(
+        GPU, {"operation": "sgemm", "sizes": 64}, contenders=[own("honest") | {"name": name}]
+    )
+    assert len(job.entries) == 15
+    assert (job.entries[-1].contender.name, job.entries[-1].contender.origin) == (name, "user")
+
+
 def test_a_kernel_is_a_source_of_its_own_jobs_only_and_the_report_of_none():
     for job in shipped(ROOT / "config.yaml"):
         files = {path.name for path in job.sources}
-        assert ("register_tiles.cuh" in files) == (job.point.operation == "sgemm")
+        assert ("register_tiles.cuh" in files) == ("tile_8x8" in names(job))
+        assert ("split_format.cuh" in files) == ("split_fp16" in names(job))
         assert ("01_naive.cu" in files) == ("naive" in names(job))
         assert {"contest.py", "gate.cu", f"{job.point.operation}.py"} <= files
         assert not any("report" in path.parts[-2:] for path in job.sources)

@@ -108,7 +108,8 @@ class OwnContender(Section):
         if kinds[0] not in operation.own_kinds:
             takes = " or ".join(operation.own_kinds) or "no"
             raise ValueError(f"{kinds[0]}: {operation.name} takes {takes} contenders of your own")
-        if values.folded(self.name) in (values.folded(c.name) for c in operation.contenders):
+        taken = (values.folded(c.name) for c in operation.contenders if not c.gives_way)
+        if values.folded(self.name) in taken:
             raise ValueError(f"name: {self.name!r} is built in; choose another name")
         if self.python and not self.python.rpartition(":")[2].isidentifier():
             raise ValueError(f"python: found {self.python!r}; write FILE.py:FUNCTION")

@@ -1,9 +1,7 @@
 """A GEMM kernel in a CUDA source file, with how to compile and launch it."""
 
-import os
 import re
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -135,15 +133,6 @@ class CudaKernel:
                 )
             values.append(np.dtype(types[width]).type(value))
         return tuple(values)
-
-
-def compile_ahead(kernels: Iterable[CudaKernel], architecture: str) -> None:
-    """Fill the cache side by side. An error is met again when that kernel is prepared."""
-    from gpuperf.devices.nvrtc import compile_kernel
-
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for kernel in kernels:
-            pool.submit(compile_kernel, kernel.source(), architecture)
 
 
 def _paths_in(options: Sequence[str], flags: str) -> list[Path]:

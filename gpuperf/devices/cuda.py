@@ -6,6 +6,7 @@ from typing import Any
 
 import cupy
 
+from gpuperf.checks import precision
 from gpuperf.devices import nvrtc
 from gpuperf.devices.base import Array
 from gpuperf.devices.cuda_timer import CudaTimer
@@ -39,8 +40,7 @@ class CudaDevice:
         self._device.synchronize()
         self.telemetry = NvmlTelemetry(info.uuid)
         self.capability = int(self._device.compute_capability)
-        # Code compiled for this very card may as well use Hopper's own instructions.
-        self.architecture = "sm_90a" if self.capability == 90 else f"sm_{self.capability}"
+        self.architecture = nvrtc.architecture(self.capability)
         self.most_shared_bytes: int = self._device.attributes["MaxSharedMemoryPerBlockOptin"]
         self._modules: dict[nvrtc.Source, tuple[Any, nvrtc.Binary]] = {}
 
@@ -78,11 +78,12 @@ class CudaDevice:
         return int(self._device.mem_info[0])
 
     def peak_flops(self, arithmetic: str) -> float | None:
-        per_cycle = _FLOPS_PER_CYCLE.get(self.info.capability or "", {}).get(arithmetic)
+        part, products = precision.tensor_products(arithmetic)
+        per_cycle = _FLOPS_PER_CYCLE.get(self.info.capability or "", {}).get(part)
         clock_mhz = self.telemetry.max_clock_mhz()
         if not (per_cycle and clock_mhz and self.info.sm_count):
             return None
-        return per_cycle * self.info.sm_count * clock_mhz * 1e6
+        return per_cycle * self.info.sm_count * clock_mhz * 1e6 / products
 
     def environment(self) -> dict[str, Any]:
         runtime = cupy.cuda.get_local_runtime_version()

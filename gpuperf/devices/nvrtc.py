@@ -8,6 +8,8 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -58,7 +60,28 @@ def version() -> str:
     return ".".join(map(str, _checked(nvrtc.nvrtcVersion())))
 
 
+def architecture(capability: int) -> str:
+    """Code compiled for this very card may as well use Hopper's own instructions."""
+    return "sm_90a" if capability == 90 else f"sm_{capability}"
+
+
+_under_way: dict[tuple[Source, str], Future[Binary]] = {}
+
+
+def compile_ahead(wanted: Iterable[Source], architecture: str) -> None:
+    """Start on these side by side. `compile_kernel` waits for each, and raises its error."""
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    for source in dict.fromkeys(wanted):
+        _under_way[source, architecture] = pool.submit(_load_or_compile, source, architecture)
+    pool.shutdown(wait=False)
+
+
 def compile_kernel(source: Source, architecture: str) -> Binary:
+    begun = _under_way.pop((source, architecture), None)
+    return begun.result() if begun else _load_or_compile(source, architecture)
+
+
+def _load_or_compile(source: Source, architecture: str) -> Binary:
     files = (source.path, *source.headers, _SHIM, Path(__file__))
     key = [[sources.digest([file]) for file in files], repr(source), architecture, version()]
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

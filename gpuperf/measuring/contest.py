@@ -52,7 +52,9 @@ class Contest:
                 self.channel.drop(entrant, Skipped.status, reason)
             return []
         if job.operation.warm_up:
-            job.operation.warm_up(self.device, [entry.contender for entry in job.entries])
+            job.operation.warm_up(
+                self.device, job.point, [entry.contender for entry in job.entries]
+            )
         self.problem = job.operation.problem(self.device, job.point, job.seed)
 
         self._load(MAIN)

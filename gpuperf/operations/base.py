@@ -27,6 +27,8 @@ class Contender:
     step: int | None = None  # its place in the SGEMM ladder
     family: str | None = None  # the name that its compile-time variants share
     opt_in: bool = False  # runs only when named
+    # To a user's contender of its name. Every new one must, since configs may use the name.
+    gives_way: bool = False
     slow: bool = False  # unless named, stops at the sweep's slow_max_size
     streamed: bool = False  # one row for each stream count
     transposes: bool = False  # takes every `trans`
@@ -117,7 +119,7 @@ class Operation:
     own_kinds: tuple[str, ...] = ()  # how users can add a contender
     eager_only: bool = False
     # Set-up that is quicker for all of a job's contenders at once than for each in turn.
-    warm_up: Callable[[Any, Sequence[Contender]], None] | None = None
+    warm_up: Callable[[Any, Point, Sequence[Contender]], None] | None = None
 
     @property
     def inputs(self) -> tuple[str, ...]:

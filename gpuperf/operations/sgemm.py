@@ -1,11 +1,14 @@
-"""C = alpha * A * B + beta * C in FP32: the kernel ladder against cuBLAS."""
+"""C = alpha * A * B + beta * C in FP32: our kernels against cuBLAS."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from gpuperf.contenders.cuda_kernel import CudaKernel, compile_ahead
+from gpuperf.contenders.cuda_kernel import CudaKernel
+from gpuperf.contenders.planned_kernel import PlannedKernel
+from gpuperf.linalg import split_fp16, stream_k
 from gpuperf.operations import gemm
 from gpuperf.operations.base import Contender, Operation
+from gpuperf.points import Point
 from gpuperf.sources import KERNELS
 from gpuperf.vendor import vendor_contender
 
@@ -21,11 +24,21 @@ def _step(step: int, name: str, tile: int, block: tuple[int, ...], slow: bool = 
     return Contender(name, kernel, step=step, slow=slow, sources=kernel.files())
 
 
-def _compile_ladder(device: Any, contenders: Sequence[Contender]) -> None:
+def _planned(name: str, kernel: PlannedKernel, arithmetic: str | None = None) -> Contender:
+    return Contender(
+        name, kernel, arithmetic=arithmetic, gives_way=True, transposes=True, sources=kernel.files()
+    )
+
+
+def _compile_ahead(device: Any, point: Point, contenders: Sequence[Contender]) -> None:
     """Users' kernels are left out, since each of those must be able to fail alone."""
-    kernels = [c.prepare for c in contenders if c.step and isinstance(c.prepare, CudaKernel)]
-    if kernels:
-        compile_ahead(kernels, device.architecture)
+    ours = [contender.prepare for contender in contenders if contender.origin == "gpuperf"]
+    sources = [x for one in ours if isinstance(one, PlannedKernel) for x in one.sources_at(point)]
+    sources += [one.source() for one in ours if isinstance(one, CudaKernel)]
+    if sources:
+        from gpuperf.devices.nvrtc import compile_ahead
+
+        compile_ahead(sources, device.architecture)
 
 
 OPERATION = Operation(
@@ -48,6 +61,8 @@ OPERATION = Operation(
         _step(9, "warp_tiles", 128, (256,)),
         _step(10, "prefetch", 128, (256,)),
         _step(11, "double_buffer", 128, (256,)),
+        _planned("stream_k", PlannedKernel(stream_k.plan, stream_k.FILES)),
+        _planned("split_fp16", PlannedKernel(split_fp16.plan, split_fp16.FILES), "fp16x3"),
         vendor_contender("cublas_tf32", "cublas", "gemm_tf32", arithmetic="tf32"),
         vendor_contender("host_blas", "host_blas", "gemm_loop"),
     ),
@@ -57,5 +72,5 @@ OPERATION = Operation(
     footprint_bytes=gemm.footprint_bytes,
     problem=gemm.GemmProblem,
     own_kinds=("python", "cuda", "library"),
-    warm_up=_compile_ladder,
+    warm_up=_compile_ahead,
 )

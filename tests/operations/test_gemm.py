@@ -1,12 +1,8 @@
-import shutil
-import subprocess
-import sys
-
 import pytest
 
 from gpuperf.operations import gemm
 from gpuperf.points import ITEM_BYTES, Point
-from tests.helpers import DATA, contest, jobs_for, statuses
+from tests.helpers import contest, jobs_for, sanitized, statuses
 
 EVERY_TRANS = [a + b for a in "NTC" for b in "NTC"]
 OK = {("ok", "")}
@@ -35,7 +31,7 @@ def test_counts():
 def test_every_sgemm_contender_is_right_at_any_shape_and_never_reads_c_in_vain(device, size):
     (job,) = jobs_for(device, {"operation": "sgemm", "sizes": size})
     outcomes = contest(job)
-    assert len(outcomes) == {"cpu": 1, "cuda": 13}[device]
+    assert len(outcomes) == {"cpu": 1, "cuda": 15}[device]
     assert statuses(outcomes) == OK
     assert not any("reads-c" in outcome.flags for outcome in outcomes)
 
@@ -53,12 +49,12 @@ def test_the_ladder_has_no_limit_on_columns():
     )
 
 
-def test_vendors_take_every_trans_and_kernels_say_that_they_do_not(device):
+def test_the_ladder_says_that_it_takes_no_trans_and_the_rest_take_every_one(device):
     entry = {"operation": "sgemm", "sizes": "35x79x19", "trans": EVERY_TRANS[1:]}
     for job in jobs_for(device, entry):
         for outcome in contest(job):
-            vendor = outcome.entry.contender.origin == "vendor"
-            assert outcome.status == ("ok" if vendor else "unsupported"), outcome.reason
+            in_ladder = outcome.entry.contender.step
+            assert outcome.status == ("unsupported" if in_ladder else "ok"), outcome.reason
 
 
 @pytest.mark.parametrize("dtype", ITEM_BYTES)
@@ -98,15 +94,4 @@ def test_a_point_too_large_for_the_device_is_skipped(device):
 @pytest.mark.gpu
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_compute_sanitizer_finds_nothing_in_the_ladder(tool):
-    if not shutil.which("compute-sanitizer"):
-        pytest.skip("compute-sanitizer is not on PATH")
-    sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"]
-    done = subprocess.run(
-        [*sanitizer, sys.executable, "-m", "tests.data.exact_buffers"],
-        cwd=DATA.parent.parent,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    assert "132 launches were right" in done.stdout
+    assert "132 launches were right" in sanitized(tool, "tests.data.exact_buffers")

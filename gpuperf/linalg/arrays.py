@@ -1,0 +1,132 @@
+"""From CuPy arrays to a product that the kernels can take."""
+
+import numbers
+import sys
+from typing import Any
+
+from gpuperf.errors import Unsupported, UsageError, unknown
+from gpuperf.linalg import split_fp16, stream_k
+from gpuperf.linalg.product import ITEM_BYTES, Factor, Product
+
+Array = Any  # cupy.ndarray
+_PLANNERS = {"fp32": stream_k.plan, "fp16x3": split_fp16.plan}
+
+
+class UsageTypeError(UsageError, TypeError):
+    pass
+
+
+class UsageValueError(UsageError, ValueError):
+    pass
+
+
+def matmul(
+    a: Array,
+    b: Array,
+    out: Array | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 0.0,
+    arithmetic: str = "fp32",
+) -> Array:
+    """alpha * a @ b + beta * out for float32 CuPy matrices, queued on the current stream.
+
+    `arithmetic` is "fp32", or "fp16x3" for FP32's accuracy from Hopper's tensor cores.
+    Returns `out`, or a new array that is column-major if both a and b are.
+    """
+    _check_settings(out, alpha, beta, arithmetic)
+    _check_arrays(a, b, out)
+    import cupy
+
+    from gpuperf.linalg.card import Workspace, current_card
+
+    card = current_card()
+    if out is None:
+        order = "F" if _column_major(a) and _column_major(b) else "C"
+        out = cupy.empty((a.shape[0], b.shape[1]), cupy.float32, order)
+    if not out.size:
+        return out
+    a, b = (x if _column_major(x) or _column_major(x.T) else x.copy() for x in (a, b))
+    in_place = _column_major(out) or _column_major(out.T)
+    in_place &= not any(cupy.may_share_memory(out, x) for x in (a, b))
+    result = out if in_place else out.copy()
+    # The kernels write column-major. A row-major C is the column-major B^T A^T.
+    rows, columns, c = (a, b.T, result) if _column_major(result) else (b.T, a, result.T)
+    product = Product(
+        _factor(rows), _factor(columns), a.shape[1], c.data.ptr, _ld(c), float(alpha), float(beta)
+    )
+    try:
+        plan = _PLANNERS[arithmetic](card.hardware, product)
+    except Unsupported as cause:
+        raise UsageValueError(f"matmul cannot run in {arithmetic}: {cause}") from None
+    # CuPy's pool hands the workspace out again only on this stream, and so after the product.
+    card.bind(plan, Workspace(plan.scratch_bytes, plan.counter_bytes))()
+    if not in_place:
+        out[...] = result
+    return out
+
+
+def _column_major(x: Array) -> bool:
+    return bool(x.shape[0] <= 1 or x.strides[0] == ITEM_BYTES)
+
+
+def _ld(column_major: Array) -> int:
+    return int(column_major.strides[1]) // ITEM_BYTES
+
+
+def _factor(lines: Array) -> Factor:
+    along_k = not _column_major(lines)
+    return Factor(lines.data.ptr, _ld(lines.T if along_k else lines), len(lines), along_k)
+
+
+def _check_settings(out: Array | None, alpha: object, beta: object, arithmetic: object) -> None:
+    if not isinstance(arithmetic, str) or arithmetic not in _PLANNERS:
+        raise UsageValueError(f"matmul: {unknown('arithmetic', arithmetic, _PLANNERS)}")
+    for name, scalar in (("alpha", alpha), ("beta", beta)):
+        if not isinstance(scalar, numbers.Real):
+            raise UsageTypeError(
+                f"matmul: {name} must be a real number on the host, not {_type_name(scalar)}"
+            )
+    if beta and out is None:
+        raise UsageValueError(f"matmul: beta is {beta}, but there is no `out` for it to scale")
+
+
+def _check_arrays(a: Array, b: Array, out: Array | None) -> None:
+    # Whoever has a CuPy array has imported CuPy.
+    cupy: Any = sys.modules.get("cupy")
+    for name, x in {"a": a, "b": b, **({} if out is None else {"out": out})}.items():
+        if cupy is None or not isinstance(x, cupy.ndarray):
+            raise UsageTypeError(
+                f"matmul: {name} must be a CuPy array, not {_type_name(x)}; see cupy.asarray"
+            )
+        if x.dtype != "float32":
+            raise UsageTypeError(f"matmul: {name} must be float32, not {x.dtype}")
+        if x.ndim != 2:
+            raise UsageValueError(f"matmul: {name} must be a matrix, but has shape {x.shape}")
+        if x.size and x.device.id != (current := cupy.cuda.runtime.getDevice()):
+            raise UsageValueError(
+                f"matmul: {name} is on GPU {x.device.id}, but the current one is GPU {current}"
+            )
+        if any(offset % ITEM_BYTES for offset in (x.data.ptr, *x.strides)):
+            raise UsageValueError(f"matmul: the elements of {name} are not aligned to 4 bytes")
+    if a.shape[1] != b.shape[0]:
+        raise UsageValueError(
+            f"matmul: a is {a.shape} and b is {b.shape}, but a needs as many columns as b has rows"
+        )
+    if out is not None and out.shape != (shape := (a.shape[0], b.shape[1])):
+        raise UsageValueError(f"matmul: out must have shape {shape}, not {out.shape}")
+    if out is not None and out.size and _overlaps_itself(out):
+        raise UsageValueError(f"matmul: out's strides {out.strides} make its elements overlap")
+
+
+def _overlaps_itself(x: Array) -> bool:
+    reach = ITEM_BYTES
+    for stride, side in sorted(zip(map(abs, x.strides), x.shape, strict=True)):
+        if side > 1 and stride < reach:
+            return True
+        reach += stride * (side - 1)
+    return False
+
+
+def _type_name(value: object) -> str:
+    return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")

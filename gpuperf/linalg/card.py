@@ -1,0 +1,66 @@
+"""The current GPU: its kernels, and the memory that a plan asks for."""
+
+from collections.abc import Callable
+from typing import Any
+
+import cupy
+from cupy.cuda import driver
+
+from gpuperf.devices import nvrtc
+from gpuperf.linalg.launcher import Launcher
+from gpuperf.linalg.plan import Hardware, Kernel, Plan
+
+
+class Workspace:
+    """Serves one product at a time."""
+
+    def __init__(self, scratch_bytes: int, counter_bytes: int) -> None:
+        self.scratch = cupy.empty(scratch_bytes, "uint8")
+        self.counters = cupy.zeros(counter_bytes, "uint8")
+
+
+class Card:
+    def __init__(self, index: int) -> None:
+        device = cupy.cuda.Device(index)
+        facts = ("MultiProcessorCount", "MaxSharedMemoryPerMultiprocessor")
+        self.hardware = Hardware(int(device.compute_capability), *map(device.attributes.get, facts))
+        self._functions: dict[Kernel, Any] = {}
+
+    def bind(self, plan: Plan, workspace: Workspace) -> Callable[[], None]:
+        """What queues the product on CuPy's current stream. It keeps the workspace alive."""
+        launches = plan.launches(workspace.scratch.data.ptr, workspace.counters.data.ptr)
+        return _Bound([Launcher(self._function(x.kernel).ptr, x) for x in launches], workspace)
+
+    def _function(self, kernel: Kernel) -> Any:
+        if kernel not in self._functions:
+            architecture = nvrtc.architecture(self.hardware.capability)
+            binary = nvrtc.compile_kernel(kernel.source(), architecture)
+            module = cupy.cuda.function.Module()
+            module.load(binary.cubin)
+            function = module.get_function(binary.symbol)
+            limit = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            driver.funcSetAttribute(function.ptr, limit, kernel.most_shared_bytes)
+            # Another thread may be launching the one that it loaded meanwhile.
+            self._functions.setdefault(kernel, function)
+        return self._functions[kernel]
+
+
+class _Bound:
+    def __init__(self, launchers: list[Launcher], workspace: Workspace) -> None:
+        self._launchers, self._workspace = launchers, workspace
+
+    def __call__(self) -> None:
+        stream = cupy.cuda.get_current_stream().ptr
+        for launcher in self._launchers:
+            if status := launcher.queue(stream):
+                raise driver.CUDADriverError(status)
+
+
+_cards: dict[int, Card] = {}
+
+
+def current_card() -> Card:
+    index = cupy.cuda.runtime.getDevice()
+    # A new thread has no context until the runtime binds one, and the driver's calls need it.
+    cupy.cuda.runtime.setDevice(index)
+    return _cards.get(index) or _cards.setdefault(index, Card(index))

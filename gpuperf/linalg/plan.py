@@ -1,0 +1,57 @@
+"""What a kernel's planner knows of the card, and what it returns. Needs no GPU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from gpuperf import sources
+
+FOLDER = sources.KERNELS / "matmul"
+
+
+@dataclass(frozen=True)
+class Hardware:
+    capability: int
+    sm_count: int
+    sm_shared_bytes: int
+
+    def __str__(self) -> str:
+        return f"{self.capability // 10}.{self.capability % 10}"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    file: str  # in FOLDER
+    entry: str
+    threads: int
+    most_shared_bytes: int
+
+    def source(self) -> Any:
+        from gpuperf.devices.nvrtc import Source
+
+        path = FOLDER / self.file
+        return Source(path, self.entry, headers=sources.with_includes(path))
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: Kernel
+    blocks: int
+    shared_bytes: int
+    arguments: Sequence[Any]  # ctypes values
+    cluster: int | None = None
+    # It may start while the kernel before it ends, and awaits that kernel's results itself.
+    overlapping: bool = False
+
+
+class Plan(Protocol):
+    @property
+    def scratch_bytes(self) -> int:
+        """Of memory that may hold anything."""
+
+    @property
+    def counter_bytes(self) -> int:
+        """Of memory that is zero at first, and that each product leaves fit for the next."""
+
+    def launches(self, scratch: int, counters: int) -> list[Launch]:
+        """The whole product, given the addresses of those two."""

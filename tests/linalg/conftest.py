@@ -1,0 +1,29 @@
+import pytest
+
+
+@pytest.fixture
+def cupy():
+    return pytest.importorskip("cupy")
+
+
+@pytest.fixture
+def card(cupy):
+    from gpuperf.linalg.card import current_card
+
+    if current_card().hardware.capability < 80:
+        pytest.skip("the kernels need compute capability 8.0")
+    return current_card()
+
+
+@pytest.fixture
+def hopper(card):
+    if card.hardware.capability != 90:
+        pytest.skip("fp16x3 needs Hopper")
+    return card
+
+
+@pytest.fixture(params=["fp32", "fp16x3"])
+def arithmetic(request, card):
+    if request.param == "fp16x3":
+        request.getfixturevalue("hopper")
+    return request.param

@@ -1,0 +1,152 @@
+"""fp16x3 beside FP32. The data is synthetic."""
+
+import numpy as np
+import pytest
+
+from gpuperf.linalg import matmul, split_fp16
+from tests.helpers import contest, jobs_for
+
+pytestmark = pytest.mark.gpu
+FLOOR = 3e-7
+
+
+def normal(cupy, *shape, seed=0):
+    return cupy.asarray(np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32))
+
+
+@pytest.fixture
+def split_product(cupy, hopper, monkeypatch):
+    """a @ b in fp16x3 for host arrays, and whether the tensor cores computed it."""
+    from gpuperf.linalg import card
+
+    made, make = [], card.Workspace
+    monkeypatch.setattr(card, "Workspace", lambda *sizes: made.append(make(*sizes)) or made[-1])
+
+    def multiply(a, b, order="C"):
+        x, y = (cupy.asarray(factor, order=order) for factor in (a, b))
+        result = matmul(x, y, arithmetic="fp16x3").get()
+        return result, bool(made[-1].counters.get()[split_fp16.VERDICT_OFFSET])
+
+    return multiply
+
+
+def assert_right_in_every_element(result, a, b):
+    """On the host, since CuPy's own kernels flush subnormals."""
+    a, b = a.astype(float), b.astype(float)
+    with np.errstate(invalid="ignore"):
+        exact, limit = a @ b, 8 * 2.0**-24 * (abs(a) @ abs(b)) + 2.0**-148
+        finite = np.isfinite(exact)
+        assert (abs(result - exact) <= limit)[finite].all()
+    np.testing.assert_array_equal(result[~finite], exact[~finite])
+
+
+@pytest.mark.parametrize("kind", ["normal", "uniform", "scaled"])
+@pytest.mark.parametrize("size", ["256x256x64", "1000", "128x128x32768", "1536x1536x32768"])
+def test_its_error_is_no_larger_than_cublas(hopper, size, kind):
+    entry = {"operation": "sgemm", "sizes": size, "input": kind, "contenders": "split_fp16"}
+    vendor, ours = contest(*jobs_for("cuda", entry))
+    assert (vendor.status, ours.status) == ("ok", "ok"), ours.reason
+    assert ours.error <= max(vendor.error, FLOOR)
+
+
+@pytest.mark.parametrize("k", [64, 4096, 32768])
+@pytest.mark.parametrize("power", [1, 2, 4, 8])
+def test_nor_is_it_on_same_sign_data_with_long_tails(cupy, hopper, power, k):
+    a, b = abs(normal(cupy, 1536, k)) ** power, -(abs(normal(cupy, k, 1536)) ** power)
+    exact = a.astype("float64") @ b.astype("float64")
+    vendor, ours = (
+        float(cupy.linalg.norm(result - exact) / cupy.linalg.norm(exact))
+        for result in (a @ b, matmul(a, b, arithmetic="fp16x3"))
+    )
+    assert ours <= max(vendor, FLOOR)
+
+
+@pytest.mark.parametrize("shape", [(1000, 1000, 1000), (200, 300, 20000), (2560, 2560, 600)])
+def test_the_bits_are_the_same_every_time(cupy, arithmetic, shape):
+    a, b = normal(cupy, shape[0], shape[2]), normal(cupy, shape[2], shape[1], seed=1)
+    first, *others = (matmul(a, b, arithmetic=arithmetic) for _ in range(20))
+    assert all(bool((other == first).all()) for other in others)
+
+
+def put(*changes):
+    def change(a, b):
+        for factor, where, value in changes:
+            (a, b)[factor][where] = value
+
+    return change
+
+
+def only_the_tiny_count(a, b):
+    a[5, 1:] *= 1e-12
+    b[0] = 0
+
+
+def one_tiny_element_picked_out(a, b):
+    a[7, 9] = 1.2345678e-11
+    b[...] = np.eye(*b.shape)
+
+
+CANNOT_HOLD = {
+    "inf": put((0, (3, 4), np.inf)),
+    "-inf in b": put((1, (-1, -1), -np.inf)),
+    "nan": put((1, (0, 0), np.nan)),
+    "inf times zero": put((0, (3, 4), np.inf), (1, 4, 0)),
+    "one huge element": put((0, (2, 0), 1e30), (1, 0, 0)),
+    "subnormals beside a one": put(
+        (0, 6, 1e-42), (0, (6, 0), 1), (1, 0, 0), (1, slice(1, None), 1e9)
+    ),
+    "only the tiny elements count": only_the_tiny_count,
+    "one tiny element picked out": one_tiny_element_picked_out,
+}
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("name", CANNOT_HOLD)
+def test_what_the_split_cannot_hold_is_done_in_fp32(cupy, split_product, name, order):
+    a, b = normal(cupy, 200, 700).get(), normal(cupy, 700, 300).get()
+    CANNOT_HOLD[name](a, b)
+    result, held = split_product(a, b, order)
+    assert not held
+    assert_right_in_every_element(result, a, b)
+
+
+def scale_rows(exponent_a, exponent_b):
+    def change(a, b):
+        a[::2] = np.ldexp(a[::2], exponent_a)
+        b[:, ::2] = np.ldexp(b[:, ::2], exponent_b)
+
+    return change
+
+
+def triangular(a, b):
+    a[...], b[...] = np.tril(a), np.triu(b)
+
+
+def graded(a, b):
+    """A range of 2^26 in every row, of which only the smallest elements count."""
+    a[...] = np.ldexp(1 + abs(a) % 1, -25)
+    a[:, 0], b[0] = 1.999, 0
+
+
+HOLDS = {
+    "rows of subnormals": scale_rows(-135, 60),
+    "rows near overflow": scale_rows(115, -100),
+    "a subnormal result": scale_rows(-70, -70),
+    "zero lines and a tiny element": put((0, 3, 0), (1, (slice(None), 5), 0), (0, (1, 1), 1e-30)),
+    "triangular": triangular,
+    "graded": graded,
+}
+
+
+@pytest.mark.parametrize("name", HOLDS)
+def test_what_it_can_hold_stays_on_the_tensor_cores(cupy, split_product, name):
+    a, b = normal(cupy, 200, 700).get(), normal(cupy, 700, 300).get()
+    HOLDS[name](a, b)
+    result, held = split_product(a, b)
+    assert held
+    assert_right_in_every_element(result, a, b)
+
+
+def test_an_answer_too_large_for_fp32_is_infinite(cupy, arithmetic):
+    huge = cupy.full((64, 64), 3e38, "float32")
+    assert (matmul(huge, -huge, arithmetic=arithmetic).get() == -np.inf).all()

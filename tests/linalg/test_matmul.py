@@ -1,0 +1,141 @@
+"""Small integers multiply exactly in both arithmetics, so most answers here must be equal."""
+
+import itertools
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import gpuperf
+from gpuperf.linalg import matmul
+
+gpu = pytest.mark.gpu
+
+
+def integers(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).integers(-8, 9, shape).astype(np.float32)
+
+
+def test_it_is_reached_from_the_package_and_refuses_host_arrays_without_a_gpu():
+    with pytest.raises(gpuperf.UsageError, match=r"a must be a CuPy array, not numpy\.ndarray"):
+        gpuperf.linalg.matmul(integers(2, 2), integers(2, 2))
+
+
+@pytest.mark.parametrize(
+    ("keys", "kind", "message"),
+    [
+        ({"arithmetic": "fp16"}, ValueError, "did you mean 'fp16x3'"),
+        ({"alpha": 1j}, TypeError, "alpha must be a real number on the host, not complex"),
+        ({"beta": 2}, ValueError, "beta is 2, but there is no `out`"),
+    ],
+)
+def test_bad_settings_are_named(keys, kind, message):
+    with pytest.raises(kind, match=message):
+        matmul(None, None, **keys)
+
+
+@gpu
+def test_bad_arrays_are_named_and_out_is_left_alone(cupy):
+    a, b, out = (cupy.ones(shape, "float32") for shape in ((2, 3), (3, 4), (2, 4)))
+    for arguments, kind, message in [
+        ((a, b.astype("float64"), out), TypeError, "b must be float32, not float64"),
+        ((a, b, out.get()), TypeError, "out must be a CuPy array"),
+        ((a[0], b, out), ValueError, "a must be a matrix, but has shape (3,)"),
+        ((a, a, out), ValueError, "a is (2, 3) and b is (2, 3)"),
+        ((a, b, out.T), ValueError, "out must have shape (2, 4), not (4, 2)"),
+        ((a, b, cupy.broadcast_to(out[0], (2, 4))), ValueError, "make its elements overlap"),
+    ]:
+        with pytest.raises(kind, match=re.escape(message)) as caught:
+            matmul(*arguments)
+        assert isinstance(caught.value, gpuperf.UsageError)
+    assert (out.get() == 1).all()
+
+
+@gpu
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 1), (1, 70, 33), (67, 1, 1), (131, 77, 45), (260, 516, 200)]
+)
+def test_any_memory_order(cupy, arithmetic, shape):
+    m, n, k = shape
+    a, b, c = integers(m, k), integers(k, n, seed=1), integers(m, n, seed=2)
+    for orders in itertools.product("CF", repeat=3):
+        x, y, out = map(lambda host, order: cupy.asarray(host, order=order), (a, b, c), orders)
+        assert matmul(x, y, out, alpha=0.5, beta=-2, arithmetic=arithmetic) is out
+        np.testing.assert_array_equal(out.get(), 0.5 * a @ b - 2 * c, err_msg=str(orders))
+        fresh = matmul(x, y, arithmetic=arithmetic)
+        np.testing.assert_array_equal(fresh.get(), a @ b)
+        if min(shape) > 1:
+            assert fresh.flags.f_contiguous == (orders[:2] == ("F", "F"))
+
+
+@gpu
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x[4:68, 8:72],
+        lambda x: x[1:65, 3:67].T,
+        lambda x: x[:128:2, :128:2],
+        lambda x: x[63::-1, :64],
+        lambda x: x[:64, 63::-1],
+    ],
+)
+def test_views_are_read_and_written_in_their_place_only(cupy, arithmetic, view):
+    a, b, c = (integers(132, 132, seed=seed) for seed in range(3))
+    x, y, out = map(cupy.asarray, (a, b, c))
+    matmul(view(x), view(y), view(out), beta=1, arithmetic=arithmetic)
+    view(c)[...] += view(a) @ view(b)
+    np.testing.assert_array_equal(out.get(), c)
+
+
+@gpu
+def test_a_broadcast_factor_and_an_out_that_is_a_factor(cupy, arithmetic):
+    a, row = integers(64, 64), integers(64)
+    x = cupy.asarray(a)
+    matmul(x, cupy.broadcast_to(cupy.asarray(row), (64, 64)), x, beta=1, arithmetic=arithmetic)
+    np.testing.assert_array_equal(x.get(), a @ np.broadcast_to(row, (64, 64)) + a)
+
+
+@gpu
+def test_nothing_is_read_that_a_zero_multiplies(cupy, arithmetic):
+    ones, nans = cupy.ones((64, 64), "float32"), cupy.full((64, 64), np.nan, "float32")
+    assert (matmul(nans, nans, ones.copy(), alpha=0, beta=3, arithmetic=arithmetic) == 3).all()
+    assert (matmul(ones, ones, nans.copy(), arithmetic=arithmetic) == 64).all()
+    assert (matmul(ones[:, :0], ones[:0], nans, arithmetic=arithmetic) == 0).all()
+    assert matmul(ones[:0], ones, arithmetic=arithmetic).shape == (0, 64)
+
+
+@gpu
+def test_it_runs_on_the_current_stream_and_in_a_graph(cupy, arithmetic):
+    a, b = integers(256, 4096), integers(4096, 256)
+    x, y, out = cupy.asarray(a), cupy.asarray(b), cupy.zeros((256, 256), "float32")
+    cupy.cuda.runtime.deviceSynchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        matmul(x, y, arithmetic=arithmetic)
+        stream.begin_capture()
+        matmul(x, y, out, beta=1, arithmetic=arithmetic)
+        graph = stream.end_capture()
+        assert not out.get().any()
+        for _ in range(3):
+            graph.launch()
+        np.testing.assert_array_equal(out.get(), 3 * a @ b)
+
+
+@gpu
+def test_threads_on_their_own_streams_do_not_disturb_each_other(cupy, arithmetic):
+    a, b = integers(512, 8192), integers(8192, 512)
+    x, y = cupy.asarray(a), cupy.asarray(b)
+    cupy.cuda.runtime.deviceSynchronize()
+
+    def work(alpha):
+        with cupy.cuda.Stream(non_blocking=True):
+            results = [matmul(x, y, alpha=alpha, arithmetic=arithmetic) for _ in range(20)]
+            return np.stack([result.get() for result in results])
+
+    with ThreadPoolExecutor(4) as pool:
+        for alpha, results in enumerate(pool.map(work, range(1, 5)), 1):
+            assert (results == alpha * a @ b).all()
+        # This thread has made no CUDA call of its own.
+        with ThreadPoolExecutor(1) as fresh:
+            result = fresh.submit(matmul, x, y, cupy.empty((512, 512), "float32")).result()
+        np.testing.assert_array_equal(result.get(), a @ b)
