@@ -89,12 +89,17 @@ def _own_contenders(loaded: Loaded) -> dict[str, list[Contender]]:
     return found
 
 
+def built_in_beside(operation: Operation, own_names: Iterable[str]) -> list[Contender]:
+    """The operation's contenders, less those that give way to a user's of their name."""
+    theirs = set(map(values.folded, own_names))
+    return [one for one in operation.contenders if values.folded(one.name) not in theirs]
+
+
 def _choose(
     sweep: SweepEntry, operation: Operation, own: Sequence[Contender], device: DeviceInfo
 ) -> list[Contender]:
     """The baseline first, and then the others in the order of the registry."""
-    theirs = {values.folded(contender.family or contender.name) for contender in own}
-    known = [*(c for c in operation.contenders if values.folded(c.name) not in theirs), *own]
+    known = [*built_in_beside(operation, (c.family or c.name for c in own)), *own]
     baseline = operation.baselines.get(device.kind)
     if sweep.contenders:
         wanted = {baseline}.union(*(_matching(name, known) for name in sweep.contenders))

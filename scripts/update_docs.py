@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -19,6 +20,11 @@ ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = ROOT / "reports" / "reference"
 _BLOCK = re.compile(r"(<!-- measured: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _SHORT_US = 100
+_HEADLINE = {
+    "cublas": "`cublas`, FP32",
+    "stream_k": "`stream_k`, FP32",
+    "split_fp16": "`split_fp16`, fp16x3 on tensor cores",
+}
 
 
 def table(rows: Iterable[dict[str, str]]) -> str:
@@ -44,23 +50,77 @@ def findings() -> str:
     return (REFERENCE / "findings.md").read_text()
 
 
-def _sgemm_at(sizes: list[int]) -> pd.DataFrame:
-    summary = gpuperf.load_runs(REFERENCE / "results")
-    return summary[(summary["operation"] == "sgemm") & summary["m"].isin(sizes)]
+def _square_sgemm() -> pd.DataFrame:
+    """The default sizes, on normal input."""
+    rows = gpuperf.load_runs(REFERENCE / "results")
+    rows = rows[(rows["operation"] == "sgemm") & (rows["input"] == "normal")]
+    return rows[rows["k"] == rows["m"]]
 
 
-def ladder(only: tuple[int, ...] | None = None) -> str:
+def _rates(names: Callable[[dict[str, Any]], str | None], heading: str) -> str:
+    """The rows that `names` names."""
     lines: dict[str, dict[str, str]] = {}
-    for row in records(_sgemm_at([1024, 2048, 4096, 6144])):
-        if row["step"] is not None and (only is None or row["step"] in only):
-            name = f"{row['step']} `{row['contender']}`"
+    for row in records(_square_sgemm()):
+        if row["m"] in (1024, 2048, 4096, 6144) and (name := names(row)):
             cell = ""
             if row["status"] == "ok":
                 rate = text.rounded(row["gflops"], row["gflops_low"], row["gflops_high"])
                 cell = f"{rate} ({row['speedup']:.2f})"
-            line = lines.setdefault(name, {"GFLOP/s (share of cuBLAS)": name})
-            line[f"N = {row['m']}"] = cell
+            lines.setdefault(name, {heading: name})[f"N = {row['m']}"] = cell
     return table(lines.values())
+
+
+def ladder() -> str:
+    return _rates(
+        lambda row: None if row["step"] is None else f"{row['step']} `{row['contender']}`",
+        "GFLOP/s (share of cuBLAS)",
+    )
+
+
+def headline() -> str:
+    return _rates(lambda row: _HEADLINE.get(row["contender"]), "GFLOP/s (speed-up)")
+
+
+def shapes() -> str:
+    rows = benchmark("shapes")
+    lines: dict[str, dict[str, str]] = {}
+    for row in rows.itertuples():
+        shape = "\u00d7".join(map(str, (row.m, row.n, row.k)))
+        line = lines.setdefault(shape, {"M\u00d7N\u00d7K": shape})
+        if row.contender == "cublas":
+            line["`cublas` (\u00b5s)"] = text.rounded(1e6 * row.time_s)
+        else:
+            line[_HEADLINE[row.contender]] = f"{row.speedup:.2f}"
+    return table(lines.values())
+
+
+def matmul() -> str:
+    lines = []
+    for (case, size), rows in benchmark("matmul").groupby(["case", "size"], sort=False):
+        time_us = rows.set_index("contender")["time_us"]
+        line = {"Case": f"{case}, {size}", "`cupy.matmul` (\u00b5s)": f"{time_us['cublas']:,.0f}"}
+        speedups = time_us["cublas"] / time_us.drop("cublas")
+        lines.append(line | {f"`{name}`": f"{ratio:.2f}" for name, ratio in speedups.items()})
+    host_us = benchmark("matmul").groupby("contender")["host_us"].median()
+    return table(lines) + (
+        f"\nOn the host a call takes {host_us['fp32']:.0f} \u00b5s in `fp32` and "
+        f"{host_us['fp16x3']:.0f} in `fp16x3`; `cupy.matmul` takes {host_us['cublas']:.0f}.\n"
+    )
+
+
+def counters() -> str:
+    return table(
+        {
+            "Kernel": row.kernel,
+            "Time (\u00b5s)": f"{row.time_ns / 1e3:,.0f}",
+            "Clock (MHz)": f"{row.clock_hz / 1e6:.0f}",
+            "Issue slots": f"{row.issue_percent:.0f}%",
+            "FP32 units": f"{row.fp32_percent:.0f}%",
+            "Tensor cores": f"{row.tensor_percent:.0f}%",
+            "Memory": f"{row.memory_percent:.0f}%",
+        }
+        for row in benchmark("counters").itertuples()
+    )
 
 
 def nvbench() -> str:
@@ -113,15 +173,20 @@ def heat() -> str:
 
 
 def sustained() -> str:
+    rows = benchmark("sustained")
+    vendor_s = rows.set_index("contender").loc["cublas", "sustained_time_s"]
     return table(
         {
             "N = 4096": f"`{row.contender}`",
-            "Burst (GFLOP/s)": text.rounded(row.gflops),
-            "Sustained (GFLOP/s)": text.rounded(row.sustained_gflops),
+            "Arithmetic": row.arithmetic,
+            "Burst (GFLOP/s)": f"{text.rounded(row.gflops)} ({row.speedup:.2f})",
+            "Sustained (GFLOP/s)": (
+                f"{text.rounded(row.sustained_gflops)} ({vendor_s / row.sustained_time_s:.2f})"
+            ),
             "Power (W)": text.rounded(row.sustained_power_w),
             "GFLOP/J": text.rounded(row.gflop_per_joule),
         }
-        for row in benchmark("sustained").itertuples()
+        for row in rows.itertuples()
     )
 
 
@@ -170,8 +235,8 @@ def history() -> str:
 BLOCKS: dict[str, Callable[[], str]] = {
     **{block.__name__: block for block in (machine, findings, nvbench, repeatability, heat)},
     **{block.__name__: block for block in (sustained, nightly, alarms, history)},
-    "ladder": ladder,
-    "headline": lambda: ladder(only=(0, 11)),
+    **{block.__name__: block for block in (ladder, headline, shapes, matmul, counters)},
+    "accuracy": lambda: generated_table("sgemm_accuracy"),
     "ceilings": lambda: generated_table("ceilings"),
     "geqrf": lambda: generated_table("geqrf_gflops"),
 }

@@ -12,6 +12,7 @@ from gpuperf.config import load
 from gpuperf.config.model import Config
 from gpuperf.errors import UsageError
 from gpuperf.pipeline.launch import check_config, snakemake_command
+from gpuperf.planning import built_in_beside
 from gpuperf.registry import OPERATIONS
 
 
@@ -72,7 +73,8 @@ def list_contenders(
         print(f"  dtypes: {', '.join(operation.dtypes)}")
         print(f"  axes: {', '.join(operation.axis_names)}")
         print(f"  inputs: {', '.join(operation.inputs)}")
-        for contender in operation.contenders:
+        theirs = [own for own in loaded.config.contenders if own.operation == operation.name]
+        for contender in built_in_beside(operation, (own.name for own in theirs)):
             notes = [
                 contender.origin,
                 "CPU" if contender.device == "cpu" else "GPU",
@@ -82,11 +84,10 @@ def list_contenders(
             ]
             step = "" if contender.step is None else contender.step
             print(f"  {step:>3} {contender.name:<18} {', '.join(notes)}")
-        for own in loaded.config.contenders:
-            if own.operation == operation.name:
-                code = own.python or own.cuda or own.library
-                notes = ["user", *filter(None, [own.arithmetic]), str(code)]
-                print(f"      {own.name:<18} {', '.join(notes)}")
+        for own in theirs:
+            code = own.python or own.cuda or own.library
+            notes = ["user", *filter(None, [own.arithmetic]), str(code)]
+            print(f"      {own.name:<18} {', '.join(notes)}")
         print()
 
 

@@ -20,6 +20,10 @@ class UsageValueError(UsageError, ValueError):
     pass
 
 
+class UsageMemoryError(UsageError, MemoryError):
+    pass
+
+
 def matmul(
     a: Array,
     b: Array,
@@ -31,39 +35,70 @@ def matmul(
 ) -> Array:
     """alpha * a @ b + beta * out for float32 CuPy matrices, queued on the current stream.
 
-    `arithmetic` is "fp32", or "fp16x3" for FP32's accuracy from Hopper's tensor cores.
+    `arithmetic` is "fp32", or "fp16x3" for Hopper's tensor cores. That is as accurate as FP32
+    relative to |a| @ |b|, but not exact wherever FP32 is; docs/kernels.md has its limits.
     Returns `out`, or a new array that is column-major if both a and b are.
     """
     _check_settings(out, alpha, beta, arithmetic)
     _check_arrays(a, b, out)
     import cupy
 
-    from gpuperf.linalg.card import Workspace, current_card
+    from gpuperf.linalg.card import temporaries
 
-    card = current_card()
     if out is None:
         order = "F" if _column_major(a) and _column_major(b) else "C"
         out = cupy.empty((a.shape[0], b.shape[1]), cupy.float32, order)
     if not out.size:
         return out
-    a, b = (x if _column_major(x) or _column_major(x.T) else x.copy() for x in (a, b))
-    in_place = _column_major(out) or _column_major(out.T)
-    in_place &= not any(cupy.may_share_memory(out, x) for x in (a, b))
-    result = out if in_place else out.copy()
-    # The kernels write column-major. A row-major C is the column-major B^T A^T.
-    rows, columns, c = (a, b.T, result) if _column_major(result) else (b.T, a, result.T)
-    product = Product(
-        _factor(rows), _factor(columns), a.shape[1], c.data.ptr, _ld(c), float(alpha), float(beta)
-    )
+    with temporaries():
+        a, b = (x if _has_unit_stride(x) else x.copy() for x in (a, b))
+        in_place = _has_unit_stride(out) and not (_may_overlap(out, a) or _may_overlap(out, b))
+        result = out if in_place else out.copy()
+        _queue(_product(a, b, result, float(alpha), float(beta)), arithmetic)
+        if not in_place:
+            out[...] = result
+    return out
+
+
+def _queue(product: Product, arithmetic: str) -> None:
+    from gpuperf.linalg.card import Workspace, current_card
+
+    card = current_card()
     try:
         plan = _PLANNERS[arithmetic](card.hardware, product)
     except Unsupported as cause:
         raise UsageValueError(f"matmul cannot run in {arithmetic}: {cause}") from None
-    # CuPy's pool hands the workspace out again only on this stream, and so after the product.
-    card.bind(plan, Workspace(plan.scratch_bytes, plan.counter_bytes))()
-    if not in_place:
-        out[...] = result
-    return out
+    try:
+        workspace = Workspace(plan.scratch_bytes, plan.counter_bytes)
+    except MemoryError:
+        advice = "; fp32 needs far less" if arithmetic != "fp32" else ""
+        raise UsageMemoryError(
+            f"matmul: the GPU has no room for a workspace of {plan.scratch_bytes / 2**20:,.0f} MiB"
+            + advice
+        ) from None
+    card.bind(plan, workspace)()
+
+
+def _product(a: Array, b: Array, out: Array, alpha: float, beta: float) -> Product:
+    # The kernels write column-major. A row-major C is the column-major B^T A^T.
+    rows, columns, c = (a, b.T, out) if _column_major(out) else (b.T, a, out.T)
+    return Product(_factor(rows), _factor(columns), a.shape[1], c.data.ptr, _ld(c), alpha, beta)
+
+
+def _may_overlap(x: Array, y: Array) -> bool:
+    """By address, since cupy.may_share_memory trusts two imports of one buffer to be apart."""
+
+    def span(array: Array) -> range:
+        steps = [(side - 1) * step for side, step in zip(array.shape, array.strides, strict=True)]
+        first = array.data.ptr + sum(step for step in steps if step < 0)
+        return range(first, first + sum(map(abs, steps)) + ITEM_BYTES)
+
+    one, other = span(x), span(y)
+    return one.start < other.stop and other.start < one.stop
+
+
+def _has_unit_stride(x: Array) -> bool:
+    return _column_major(x) or _column_major(x.T)
 
 
 def _column_major(x: Array) -> bool:

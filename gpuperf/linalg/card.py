@@ -1,6 +1,7 @@
 """The current GPU: its kernels, and the memory that a plan asks for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import cupy
@@ -17,6 +18,32 @@ class Workspace:
     def __init__(self, scratch_bytes: int, counter_bytes: int) -> None:
         self.scratch = cupy.empty(scratch_bytes, "uint8")
         self.counters = cupy.zeros(counter_bytes, "uint8")
+
+
+@contextmanager
+def temporaries() -> Iterator[None]:
+    """For arrays that only the work queued inside needs.
+
+    CuPy's pool hands their memory out again on the same stream, and so after that work. A graph
+    runs later, so one that is being captured gets memory of its own.
+    """
+    runtime, stream = cupy.cuda.runtime, cupy.cuda.get_current_stream()
+    if not stream.is_capturing():
+        yield
+        return
+    pointers = []
+
+    def allocate(size_bytes: int) -> Any:
+        pointers.append(runtime.mallocAsync(max(size_bytes, 1), stream.ptr))
+        memory = cupy.cuda.UnownedMemory(pointers[-1], size_bytes, None, runtime.getDevice())
+        return cupy.cuda.MemoryPointer(memory, 0)
+
+    try:
+        with cupy.cuda.using_allocator(allocate):
+            yield
+    finally:
+        for pointer in pointers:
+            runtime.freeAsync(pointer, stream.ptr)
 
 
 class Card:

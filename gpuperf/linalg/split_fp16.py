@@ -62,7 +62,8 @@ class SplitFp16:
         blocks = self.schedule.workers * _CLUSTER
         schedule = self.schedule.argument(free + blocks * _TILE_BYTES, arrivals, _CLUSTER * _TILE)
         result = self.product.result_argument()
-        arguments = (*factors, result, schedule, c_uint64(free), c_uint64(census))
+        pointers = c_uint64(free), c_uint64(census)
+        arguments = (*factors, result, schedule, *pointers, c_int(self.product.k))
         return [
             self._split(factors, census),
             Launch(_GEMM, blocks, _GEMM.most_shared_bytes, arguments, _CLUSTER, overlapping=True),

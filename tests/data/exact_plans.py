@@ -52,8 +52,10 @@ class Case:
         kept = first.get()
         if spoilt:
             first.set(np.full((1, 1), np.nan, np.float32))
+            self.out.set(self.c)
             call()
             assert np.isnan(self.out.get()[:, 0]).all()
+            np.testing.assert_array_equal(self.out.get()[:, 1:], self.answer[:, 1:])
             first.set(kept)
         for _ in range(2):
             self.out.set(self.c)

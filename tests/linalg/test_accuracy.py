@@ -16,7 +16,7 @@ def normal(cupy, *shape, seed=0):
 
 @pytest.fixture
 def split_product(cupy, hopper, monkeypatch):
-    """a @ b in fp16x3 for host arrays, and whether the tensor cores computed it."""
+    """a @ b in fp16x3 on the host, and whether the tensor cores computed it."""
     from gpuperf.linalg import card
 
     made, make = [], card.Workspace
@@ -28,6 +28,10 @@ def split_product(cupy, hopper, monkeypatch):
         return result, bool(made[-1].counters.get()[split_fp16.VERDICT_OFFSET])
 
     return multiply
+
+
+def relative_error(result, exact):
+    return np.linalg.norm(result - exact) / np.linalg.norm(exact)
 
 
 def assert_right_in_every_element(result, a, b):
@@ -51,14 +55,40 @@ def test_its_error_is_no_larger_than_cublas(hopper, size, kind):
 
 @pytest.mark.parametrize("k", [64, 4096, 32768])
 @pytest.mark.parametrize("power", [1, 2, 4, 8])
-def test_nor_is_it_on_same_sign_data_with_long_tails(cupy, hopper, power, k):
+def test_nor_is_it_on_same_sign_data_with_long_tails(cupy, split_product, power, k):
     a, b = abs(normal(cupy, 1536, k)) ** power, -(abs(normal(cupy, k, 1536)) ** power)
-    exact = a.astype("float64") @ b.astype("float64")
-    vendor, ours = (
-        float(cupy.linalg.norm(result - exact) / cupy.linalg.norm(exact))
-        for result in (a @ b, matmul(a, b, arithmetic="fp16x3"))
-    )
-    assert ours <= max(vendor, FLOOR)
+    exact = (a.astype("float64") @ b.astype("float64")).get()
+    result, held = split_product(a, b)
+    assert held == (power <= 2)
+    assert relative_error(result, exact) <= max(relative_error((a @ b).get(), exact), FLOOR)
+
+
+def test_one_term_that_dwarfs_others_of_its_sign_costs_what_the_docs_say(split_product):
+    a, b = np.random.default_rng(0).random((2, 256, 32), np.float32) / 100
+    a[:, 0] = b[:, 0] = 1
+    exact = a.astype(float) @ b.T
+    result, held = split_product(a, b.T)
+    assert held
+    assert relative_error(result, exact) == pytest.approx(5.5e-7, rel=0.1)
+    assert abs(result / exact - 1).max() < 1e-6
+
+
+@pytest.mark.parametrize(("tiny", "holds"), [(20, True), (21, False)])
+def test_the_split_holds_while_lost_elements_are_no_more_than_large_terms(
+    split_product, tiny, holds
+):
+    a, b = np.ones((3, 40), np.float32), np.ones((40, 5), np.float32)
+    a[1, :tiny] = 1e-10
+    result, held = split_product(a, b)
+    assert held == holds
+    assert_right_in_every_element(result, a, b)
+
+
+@pytest.mark.parametrize("k", [65, 200, 400, 520, 600, 4097])
+def test_a_tiny_element_in_dense_data_is_held_however_k_is_padded(cupy, split_product, k):
+    a, b = normal(cupy, 200, k), normal(cupy, k, 300)
+    a[3, 4] = b[-1, 7] = 1e-20
+    assert split_product(a, b)[1]
 
 
 @pytest.mark.parametrize("shape", [(1000, 1000, 1000), (200, 300, 20000), (2560, 2560, 600)])

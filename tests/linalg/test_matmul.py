@@ -111,14 +111,53 @@ def test_it_runs_on_the_current_stream_and_in_a_graph(cupy, arithmetic):
     x, y, out = cupy.asarray(a), cupy.asarray(b), cupy.zeros((256, 256), "float32")
     cupy.cuda.runtime.deviceSynchronize()
     with cupy.cuda.Stream(non_blocking=True) as stream:
-        matmul(x, y, arithmetic=arithmetic)
-        stream.begin_capture()
-        matmul(x, y, out, beta=1, arithmetic=arithmetic)
-        graph = stream.end_capture()
+        matmul(x[::-1, ::-1], y, arithmetic=arithmetic)
+        with cupy.cuda.using_allocator((pool := cupy.cuda.MemoryPool()).malloc):
+            stream.begin_capture()
+            matmul(x, y, out, beta=1, arithmetic=arithmetic)
+            matmul(x[::-1, ::-1], y, out, beta=1, arithmetic=arithmetic)
+            graph = stream.end_capture()
+        assert pool.total_bytes() == 0  # which the pool would give to somebody else
         assert not out.get().any()
         for _ in range(3):
             graph.launch()
-        np.testing.assert_array_equal(out.get(), 3 * a @ b)
+        np.testing.assert_array_equal(out.get(), 3 * (a + a[::-1, ::-1]) @ b)
+
+
+@gpu
+def test_an_overlap_is_seen_between_two_imports_of_one_buffer(cupy, card):
+    a, b = integers(4096, 1024), integers(1024, 1024)
+    owner = cupy.zeros((4096 + 512, 1024), "float32")
+    owner[:4096] = cupy.asarray(a)
+
+    def imported(rows):
+        memory = cupy.cuda.UnownedMemory(rows.data.ptr, rows.nbytes, owner)
+        return cupy.ndarray(rows.shape, "float32", cupy.cuda.MemoryPointer(memory, 0))
+
+    out = matmul(imported(owner[:4096]), cupy.asarray(b), imported(owner[512:]))
+    np.testing.assert_array_equal(out.get(), a @ b)
+
+
+@gpu
+def test_a_workspace_that_does_not_fit_is_named(cupy, hopper):
+    long = cupy.broadcast_to(cupy.ones((1, 1), "float32"), (1, 2**29))
+    with pytest.raises(MemoryError, match=r"workspace of 524,\d+ MiB; fp32 needs far less"):
+        matmul(long, long.T, arithmetic="fp16x3")
+
+
+@gpu
+@pytest.mark.parametrize("order", "CF")
+def test_arrays_of_more_elements_than_an_int_counts(cupy, arithmetic, order):
+    if cupy.cuda.Device().mem_info[0] < 20 << 30:
+        pytest.skip("needs 20 GiB on the GPU")
+    tall, wide = integers(70000, 4), integers(4, 32000)
+    huge = cupy.empty((70000, 32000), "float32", order)
+    matmul(cupy.asarray(tall), cupy.asarray(wide), huge, arithmetic=arithmetic)
+    signs = np.sign(integers(32000, 8))
+    result = matmul(huge, cupy.asarray(signs), arithmetic=arithmetic).get()
+    del huge
+    cupy.get_default_memory_pool().free_all_blocks()
+    np.testing.assert_array_equal(result, tall @ (wide @ signs))
 
 
 @gpu

@@ -64,7 +64,7 @@ __device__ inline void copy_bulk(unsigned target, const void *source, int bytes,
       : "memory");
 }
 
-// The same into each of the cluster's first `blocks` blocks, from one read.
+// The same, from one read, into each block of the cluster whose bit is set in `blocks`.
 __device__ inline void multicast_bulk(unsigned target, const void *source, int bytes,
                                       Barrier filled, unsigned short blocks) {
   asm volatile(

@@ -32,19 +32,24 @@ struct Store {
 
   template <int Width>
   __device__ void copy(int chunk, int count) const {
-    const unsigned base = __cvta_generic_to_shared(chunks);
-    for (int slot = 0; slot < count; ++slot) {
-#pragma unroll 2
-      for (int at = threadIdx.x * Width; at < kRun * kRuns; at += kThreads * Width) {
-        const int run = at / kRun, offset = at % kRun;
-        const int line = first_line + (AlongK ? run : offset);
-        const int depth = (chunk + slot) * kChunk + (AlongK ? offset : run);
-        const bool inside = line < factor.lines && depth < factor.k;
-        const int left = AlongK ? factor.k - depth : factor.lines - line;
-        copy_or_zero_async<4 * Width>(base + 4 * (slot * kFloats + run * kPitch + offset),
-                                      inside ? factor.at<AlongK>(line, depth) : factor.data,
-                                      inside ? 4 * min(left, Width) : 0);
+    constexpr int kRunsAtOnce = kThreads * Width / kRun;
+    const int run = threadIdx.x * Width / kRun, offset = threadIdx.x * Width % kRun;
+    const int line = first_line + (AlongK ? run : offset);
+    int depth = chunk * kChunk + (AlongK ? offset : run);
+    const float *source = factor.at<AlongK>(line, depth);
+    unsigned target = __cvta_generic_to_shared(chunks + run * kPitch + offset);
+#pragma unroll 1
+    for (int slot = 0; slot < count; ++slot, depth += kChunk, target += 4 * kFloats) {
+      const int lines_left = factor.lines - line, depth_left = factor.k - depth;
+      const int runs_left = AlongK ? lines_left : depth_left;
+      const int bytes = 4 * max(0, min(Width, AlongK ? depth_left : lines_left));
+#pragma unroll
+      for (int i = 0; i < kRuns; i += kRunsAtOnce) {
+        const int present = i < runs_left ? bytes : 0;
+        copy_or_zero_async<4 * Width>(target + 4 * i * kPitch,
+                                      present ? source + i * factor.ld : factor.data, present);
       }
+      source += AlongK ? kChunk : kChunk * factor.ld;
     }
   }
 
@@ -182,7 +187,9 @@ __device__ inline void split_strip(Shared &shared, const Factor &factor, const S
   if (threadIdx.x < kStrip) {
     // A bound that needs no exchange: as if every block had found what the worst one did.
     const unsigned most_lost = __reduce_max_sync(~0u, shared.lost[threadIdx.x]);
-    const unsigned most_small = __reduce_max_sync(~0u, shared.small[threadIdx.x]);
+    const unsigned padding = max(end * kChunk - factor.k, 0);
+    const unsigned most_small =
+        __reduce_max_sync(~0u, max(shared.small[threadIdx.x], padding)) - padding;
     if (threadIdx.x == 0 && most_lost) atomicMax(lost, most_lost * cluster_size());
     if (threadIdx.x == 0 && most_small) atomicMax(small, most_small * cluster_size());
   }

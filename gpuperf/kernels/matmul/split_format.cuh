@@ -38,7 +38,7 @@ constexpr unsigned kHopeless = ~0u;
 // A lost element costs a dot product under 2^-19. A term with no small element adds at least
 // 2^8 to that product's |A||B|. So while there are as many such terms as lost elements, all
 // that is lost is under 2^-27 |A||B|, an eighth of one FP32 rounding, in every element of C.
-__device__ inline bool split_holds(uint4 census, int chunks) {
+__device__ inline bool split_holds(uint4 census, int k) {
   const long long lost = (long long)census.x + census.y;
-  return lost == 0 || lost <= (long long)chunks * kChunk - census.z - census.w;
+  return lost == 0 || lost <= (long long)k - census.z - census.w;
 }

@@ -1,5 +1,5 @@
 // fp16x3: the product of two split factors on Hopper's tensor cores, as
-// high * high + (high * low + low * high) / 2^11. low * low is under FP32's rounding.
+// high * high + (high * low + low * high) / 2^11. low * low, at most 2^-22 of it, is left out.
 // A block has a 128 x 128 tile: one thread feeds a ring of panels by TMA, and two warpgroups
 // multiply. Two blocks, one tile above the other, form a cluster and share their reads of B.
 // Limited by power: the tensor cores hardly rest, and the card lowers its clock.
@@ -81,9 +81,9 @@ __device__ inline void multiply_stage(const Cursor &at, int warpgroup, Accumulat
   commit_multiplies();
 }
 
-// Tensor cores round toward zero, so a sum inside them drifts: by up to 4e-7 over only 64 terms
-// of one sign. The highs therefore start afresh in each panel, and are added up outside while
-// the crosses are under way. Those count for 2^-11 as much, and may drift.
+// Tensor cores round toward zero, so a sum inside them drifts: each term loses up to 2^-25 of the
+// sum. The highs therefore start afresh in each panel, and are added up outside while the crosses
+// are under way. Those count for 2^-11 as much, and may drift.
 __device__ inline void multiply_run(int chunks, int warpgroup, Cursor &cursor, float (&sums)[64]) {
   const unsigned lane = threadIdx.x % 32;
   const auto release = [&](const Cursor &at) {
@@ -173,7 +173,7 @@ __device__ inline void close_census(Census *census, bool held) {
 extern "C" __global__ void __launch_bounds__(kThreads, 1)
     split_gemm(const __grid_constant__ SplitFactor a, const __grid_constant__ SplitFactor b,
                const __grid_constant__ Result c, const __grid_constant__ Schedule schedule,
-               float4 *earlier_runs, Census *census) {
+               float4 *earlier_runs, Census *census, int k) {
   extern __shared__ __align__(128) char ring[];
   const Cursor cursor{unsigned(__cvta_generic_to_shared(ring))};
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
@@ -187,7 +187,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
   cluster_wait();
   await_previous_kernel();
   let_next_kernel_start();
-  const bool held = __syncthreads_and(split_holds(__ldcg((const uint4 *)census), schedule.slices));
+  const bool held = __syncthreads_and(split_holds(__ldcg((const uint4 *)census), k));
 
   if (warp < kMultiplyingWarps) {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");

@@ -1,7 +1,7 @@
 // SGEMM in plain FP32, for compute capability 8.0 and up. Blocks stay for the whole product and
 // take their work from a stream-K schedule. cp.async keeps a ring of slices ahead of the
-// multiply-adds. gpuperf/linalg/stream_k.py has the family of tiles and chooses one.
-// Limited by issue slots: loads take a tenth of them, and register bank conflicts as many again.
+// multiply-adds. gpuperf/linalg/tilings.py has the family of tiles and chooses one.
+// Limited by issue slots, of which loads take some and register bank conflicts as many again.
 #include "fetcher.cuh"
 #include "patch.cuh"
 #include "schedule.cuh"
