@@ -138,5 +138,15 @@ def render(figure: Figure, formats: Sequence[str] = ("pdf", "svg", "png")) -> di
     for suffix in formats:
         buffer = io.BytesIO()
         figure.savefig(buffer, format=suffix, dpi=200, metadata=_NO_DATES.get(suffix))
-        files[suffix] = buffer.getvalue()
+        files[suffix] = compact_svg(buffer.getvalue()) if suffix == "svg" else buffer.getvalue()
     return files
+
+
+def compact_svg(svg: bytes) -> bytes:
+    """Without indentation, and with coordinates to a hundredth of a point, not a millionth."""
+
+    def shortened(attribute: re.Match[bytes]) -> bytes:
+        rounded = re.sub(rb"\d+\.\d{3,}", lambda x: b"%.2f" % float(x[0]), attribute[0])
+        return re.sub(rb"\s+", b" ", rounded)
+
+    return re.sub(rb"\n +<", b"\n<", re.sub(rb' [dxy]="[^"]*"', shortened, svg))

@@ -178,3 +178,9 @@ def test_a_macro_never_passes_to_another_number(tmp_path):
     both = macro_names(launch=["eager", "queued"])
     assert {"gpuperfSgemmKernelEagerSpeedup", "gpuperfSgemmKernelQueuedSpeedup"} <= both
     assert "gpuperfSgemmKernelSpeedup" not in both
+
+
+def test_a_compact_svg_rounds_coordinates_and_nothing_else():
+    svg = b'<g>\n  <path d="M 1.23456 7 \nL -0.999999 2.5 " t="scale(0.015625)" x="3.14159"/>'
+    compact = b'<g>\n<path d="M 1.23 7 L -1.00 2.5 " t="scale(0.015625)" x="3.14"/>'
+    assert canvas.compact_svg(svg) == compact
