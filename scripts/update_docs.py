@@ -81,6 +81,20 @@ def headline() -> str:
     return _rates(lambda row: _HEADLINE.get(row["contender"]), "GFLOP/s (speed-up)")
 
 
+def accuracy() -> str:
+    """At the points that have several kinds of input."""
+    rows = gpuperf.load_runs(REFERENCE / "results")
+    rows = rows[(rows["operation"] == "sgemm") & ~(rows["step"] > 0).fillna(False)]
+    rows = rows[rows.groupby(["m", "n", "k"])["input"].transform("nunique") > 1]
+    lines: dict[str, dict[str, str]] = {}
+    for row in records(rows):
+        point = f"{row['m']}\u00d7{row['n']}\u00d7{row['k']}, {row['input']}"
+        line = lines.setdefault(point, {"Error (speed-up)": point})
+        cell = f"{row['error']:.1e} ({row['speedup']:.2f})"
+        line[f"`{row['contender']}`, {row['arithmetic']}"] = cell
+    return table(lines.values())
+
+
 def shapes() -> str:
     rows = benchmark("shapes")
     lines: dict[str, dict[str, str]] = {}
@@ -235,8 +249,7 @@ def history() -> str:
 BLOCKS: dict[str, Callable[[], str]] = {
     **{block.__name__: block for block in (machine, findings, nvbench, repeatability, heat)},
     **{block.__name__: block for block in (sustained, nightly, alarms, history)},
-    **{block.__name__: block for block in (ladder, headline, shapes, matmul, counters)},
-    "accuracy": lambda: generated_table("sgemm_accuracy"),
+    **{block.__name__: block for block in (ladder, headline, accuracy, shapes, matmul, counters)},
     "ceilings": lambda: generated_table("ceilings"),
     "geqrf": lambda: generated_table("geqrf_gflops"),
 }
