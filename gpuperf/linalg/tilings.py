@@ -56,7 +56,8 @@ FASTEST = (
     Tiling((64, 64), (8, 4), 4, 4, (0, 16), (0.61, 0.53)),
     Tiling((32, 32), (4, 4), 6, 8, (0, 16), (0.40, 0.27)),
 )
-# One long sum would round far worse than fp16x3 does, for which this stands in.
+# One long sum would round far worse than fp16x3 does, for which this stands in. Its shares are
+# estimates.
 CAREFUL = (Tiling((128, 64), (8, 8), 3, 2, (1, 5), (0.74, 0.67), run=8),)
 
 
