@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from gpuperf.checks.precision import INPUT_ERROR
 from gpuperf.config.cluster import Compare
 from gpuperf.history.medians import RunMedians, differences
 from gpuperf.history.verdicts import judge, window
@@ -14,7 +13,6 @@ from gpuperf.report.summary import FAULTS, WORST_FIRST
 COLUMNS = ["row", "verdict", "ratio", "low", "high", "base_s", "new_s", "scope", "reason"]
 ORDER = ["no longer ok", "slower", "faster", "vanished", "appeared", "now ok"]
 ORDER += ["inconclusive", "same", "not measured"]
-_ARITHMETIC = rf" \((?:{'|'.join(INPUT_ERROR).upper()})\)"
 _MOST_ROWS = 0.75
 _FEWEST_FOR_EVERYTHING = 4
 
@@ -57,11 +55,7 @@ def compare_runs(
     past = []
     for night, run in enumerate(bases):
         jobs = _measured(run).assign(night=night)
-        if ignored := (ignoring or {}).get(run.name):
-            # A night's record may name a row with or without its arithmetic.
-            bare = jobs["row"].str.replace(_ARITHMETIC, "", regex=True)
-            jobs = jobs[~(jobs["row"].isin(ignored) | bare.isin(ignored))]
-        past.append(jobs)
+        past.append(jobs[~jobs["row"].isin((ignoring or {}).get(run.name, ()))])
     history = pd.concat(past, ignore_index=True)
     history = window(history, settings)
     judged = judge(history, _measured(new), settings)

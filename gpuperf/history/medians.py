@@ -21,12 +21,12 @@ from gpuperf.files import write_atomically
 from gpuperf.points import POINT_COLUMNS, Point
 from gpuperf.report.captions import distinct, libraries
 from gpuperf.report.runs import load_results
-from gpuperf.report.summary import contender_name, records
+from gpuperf.report.summary import records
 from gpuperf.store import manifest
 
 # Without .parquet, so that a query over results/ does not take it for a job's file.
 _CACHE = ".medians"
-_CACHE_VERSION = 2
+_CACHE_VERSION = 1
 _WORTH_A_POOL, _MOST_WORKERS = 20, 4
 _ENVIRONMENT = {
     "driver": "driver_version",
@@ -94,7 +94,7 @@ def _size_bytes(path: Path) -> int | None:
 
 def _summarize(folder: Path) -> RunMedians:
     wanted = [*POINT_COLUMNS, "contender", "baseline", "streams", "launch", "cache", "status"]
-    wanted += ["arithmetic", "reason", "samples_s"]
+    wanted += ["reason", "samples_s"]
     results = load_results(
         [folder],
         [*wanted, "device", "sm_count", "sm_clock_mhz", "libraries", *_ENVIRONMENT.values()],
@@ -107,7 +107,7 @@ def _summarize(folder: Path) -> RunMedians:
         streams = f", {row['streams']} streams" if row["streams"] > 1 else ""
         lines.append(
             (
-                f"{point}: {contender_name(row)}{streams} ({mode})",
+                f"{point}: {row['contender']}{streams} ({mode})",
                 point,
                 f"{point}: {row['baseline']} ({mode})",
                 *(row[name] for name in ("launch", "status", "reason")),

@@ -140,22 +140,10 @@ def test_a_standing_alarm_keeps_showing_what_changed(tmp_path):
     assert comparison.environment == {"cuBLAS": ("3.4", "9.9")}
 
 
-def test_a_row_names_its_input_and_any_other_arithmetic(tmp_path):
-    entry = ENTRY | {"sizes": 256, "input": ["normal", "scaled"], "contenders": "split_fp16"}
+def test_a_row_names_its_input_and_keeps_the_name_that_programs_know(tmp_path):
+    entry = ENTRY | {"sizes": 256, "input": ["normal", "scaled"], "contenders": "cublas_tf32"}
     assert list(compared(tmp_path, entry=entry).rows["row"].sort_values()) == [
         f"sgemm float32 256x256x256{kind}: {name} (queued, cold)"
         for kind in (" input=scaled", "")
-        for name in ("cublas", "split_fp16 (FP16X3)")
+        for name in ("cublas", "cublas_tf32")
     ]
-
-
-@pytest.mark.parametrize("name", ["cublas_tf32", "cublas_tf32 (TF32)"])
-def test_a_recorded_alarm_holds_with_or_without_the_arithmetic_in_its_name(tmp_path, name):
-    entry = ENTRY | {"sizes": 256, "contenders": "cublas_tf32"}
-    good = load_medians(run(tmp_path / "good", entry=entry))
-    slow = load_medians(run(tmp_path / "slow", by_step({None: 1.5}), entry))
-    ignoring = {"slow": [f"sgemm float32 256x256x256: {name} (queued, cold)"]}
-    assert (
-        verdicts(compare_runs([good, slow], slow, Compare(), ignoring))["cublas_tf32"] == "slower"
-    )
-    assert verdicts(compare_runs([good, slow], slow, Compare()))["cublas_tf32"] != "slower"
