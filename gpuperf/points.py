@@ -14,6 +14,10 @@ INPUTS = {
 }
 
 
+def own_arithmetic(dtype: str) -> str:
+    return "fp32" if dtype in ("float32", "complex64") else "fp64"
+
+
 @dataclass(frozen=True)
 class Point:
     operation: str
@@ -43,7 +47,7 @@ class Point:
     @property
     def arithmetic(self) -> str:
         """The precision of the dtype itself."""
-        return "fp32" if self.dtype in ("float32", "complex64") else "fp64"
+        return own_arithmetic(self.dtype)
 
     @property
     def label(self) -> str:

@@ -7,14 +7,14 @@ nothing and exit 1 if a block is out of date.
 import re
 import sys
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 import gpuperf
-from gpuperf.report import captions, text
-from gpuperf.report.summary import records
+from gpuperf.report import captions, coverage, text
+from gpuperf.report.summary import Row, records
 
 ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = ROOT / "reports" / "reference"
@@ -50,17 +50,16 @@ def findings() -> str:
     return (REFERENCE / "findings.md").read_text()
 
 
-def _square_sgemm() -> pd.DataFrame:
-    """The default sizes, on normal input."""
+@cache
+def _sgemm() -> pd.DataFrame:
     rows = gpuperf.load_runs(REFERENCE / "results")
-    rows = rows[(rows["operation"] == "sgemm") & (rows["input"] == "normal")]
-    return rows[rows["k"] == rows["m"]]
+    return rows[rows["operation"] == "sgemm"]
 
 
-def _rates(names: Callable[[dict[str, Any]], str | None], heading: str) -> str:
+def _rates(names: Callable[[Row], str | None], heading: str) -> str:
     """The rows that `names` names."""
     lines: dict[str, dict[str, str]] = {}
-    for row in records(_square_sgemm()):
+    for row in records(coverage.by_size(_sgemm())):
         if row["m"] in (1024, 2048, 4096, 6144) and (name := names(row)):
             cell = ""
             if row["status"] == "ok":
@@ -83,11 +82,8 @@ def headline() -> str:
 
 def accuracy() -> str:
     """At the points that have several kinds of input."""
-    rows = gpuperf.load_runs(REFERENCE / "results")
-    rows = rows[(rows["operation"] == "sgemm") & ~(rows["step"] > 0).fillna(False)]
-    rows = rows[rows.groupby(["m", "n", "k"])["input"].transform("nunique") > 1]
     lines: dict[str, dict[str, str]] = {}
-    for row in records(rows):
+    for row in records(coverage.by_input(_sgemm())):
         point = f"{row['m']}\u00d7{row['n']}\u00d7{row['k']}, {row['input']}"
         line = lines.setdefault(point, {"Error (speed-up)": point})
         cell = f"{row['error']:.1e} ({row['speedup']:.2f})"

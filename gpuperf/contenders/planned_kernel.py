@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from gpuperf import sources
+from gpuperf.checks.gemm_inputs import stored_shapes
 from gpuperf.errors import Skipped, Unsupported
 from gpuperf.linalg.plan import FOLDER, Hardware, Plan
 from gpuperf.linalg.product import Factor, Product
@@ -30,8 +31,7 @@ class PlannedKernel:
         """What it will compile, given that a job's buffers are aligned and without gaps."""
         from gpuperf.linalg.card import current_card
 
-        trans, k = point.trans or "NN", point.k or 1
-        lds = (point.m if trans[0] == "N" else k, k if trans[1] == "N" else point.n, point.m)
+        lds = tuple(shape[-1] for shape in stored_shapes(point))
         try:
             plan = self.plan(current_card().hardware, _product(point, (0, 0, 0), lds, 1, 0))
         except Unsupported:

@@ -4,11 +4,11 @@ import numbers
 import sys
 from typing import Any
 
+from gpuperf.devices.base import Array
 from gpuperf.errors import Unsupported, UsageError, unknown
 from gpuperf.linalg import split_fp16, stream_k
 from gpuperf.linalg.product import ITEM_BYTES, Factor, Product
 
-Array = Any  # cupy.ndarray
 _PLANNERS = {"fp32": stream_k.plan, "fp16x3": split_fp16.plan}
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gpuperf.checks.precision import tensor_products
 from gpuperf.measuring.statistics import Estimate, estimate
-from gpuperf.points import POINT_COLUMNS, Point
+from gpuperf.points import POINT_COLUMNS, Point, own_arithmetic
 
 ROW_KEYS = ["run", "device", *POINT_COLUMNS, "contender", "streams", "launch", "cache"]
 COLUMNS = [
@@ -36,7 +36,7 @@ def records(frame: pd.DataFrame) -> list[Row]:
 
 def arithmetic_note(row: Row) -> str:
     """Other arithmetic is always named, so that it cannot pass for the dtype's own."""
-    own = "fp32" if row["dtype"] in ("float32", "complex64") else "fp64"
+    own = own_arithmetic(row["dtype"])
     return "" if row["arithmetic"] == own else f" ({row['arithmetic'].upper()})"
 
 
