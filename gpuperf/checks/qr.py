@@ -1,6 +1,6 @@
 """Judge a QR factorisation by its residual and the orthogonality of its thin Q."""
 
-from math import sqrt
+from math import frexp, sqrt
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,7 @@ def judge(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) 
     limit = min(64 + 2 * sqrt(max(point.m, point.n)), _MOST_ROUNDINGS) * rounding
     limit += 16 * precision.input_error(arithmetic, point.arithmetic)
     with np.errstate(all="ignore"):
-        norm = sqrt(squared_norm(xp, a.astype(q.dtype, copy=False)))
-        residual = r @ q
-        residual -= a
-        error = sqrt(squared_norm(xp, residual)) / norm
-        worst_residual = float(xp.abs(residual).max()) / (norm / sqrt(point.n))
-        del residual
+        error, worst_residual = _residuals(xp, a, q, r)
         defect = xp.conj(q) @ q.T
         defect -= xp.eye(len(q), dtype=q.dtype)
         orthogonality = sqrt(squared_norm(xp, defect))
@@ -39,6 +34,8 @@ def judge(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) 
 
     if not np.isfinite(error + orthogonality):
         raise Wrong("NaN or Inf in the factors")
+    if below := float(xp.abs(xp.triu(r, 1)).max()):
+        raise Wrong(f"R is not upper triangular: it has up to {below:.1e} below the diagonal")
     if (worst := max(error, worst_residual)) > limit:
         hint = ". If it uses lower precision, declare that with `arithmetic:`"
         raise Wrong(
@@ -48,3 +45,45 @@ def judge(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) 
     if (worst := max(orthogonality / sqrt(len(q)), worst_defect)) > limit:
         raise Wrong(f"Q is not orthogonal: off by {worst:.1e}, where {limit:.1e} is allowed")
     return Finding(error, details={"orthogonality": orthogonality})
+
+
+def _residuals(xp: Any, a: Array, q: Array, r: Array) -> tuple[float, float]:
+    """A - QR relative to A, and its largest element relative to A's typical column."""
+    residual = r @ q
+    residual -= a
+    if not (largest := float(xp.abs(a).max())):
+        # Nothing but an exact zero is close to a zero matrix. NaN stays NaN.
+        off = float(np.sign(float(xp.abs(residual).max())))
+        return off, off
+    # A power of two, which keeps the squares in range and rounds nothing.
+    scale = 2.0 ** -max(frexp(largest)[1], -1000)
+    residual *= scale
+    norm = sqrt(squared_norm(xp, a.astype(q.dtype, copy=False) * scale))
+    error = sqrt(squared_norm(xp, residual)) / norm
+    return error, float(xp.abs(residual).max()) / (norm / sqrt(len(a)))
+
+
+def returned_factors(xp: Any, point: Point, returned: object) -> tuple[Array, Array]:
+    """Raises Wrong unless a call returned the device's arrays, with a thin Q's and R's shapes."""
+    if not isinstance(returned, tuple | list) or len(returned) != 2:
+        found = _kind(returned)
+        if isinstance(returned, tuple | list):
+            found += f" of length {len(returned)}"
+        raise Wrong(f"it returned {found}; return the pair (q, r)")
+    count = min(point.m, point.n)
+    shapes = (point.m, count), (count, point.n)
+    for name, factor, shape in zip("qr", returned, shapes, strict=True):
+        if not isinstance(factor, xp.ndarray):
+            where = "host" if xp is np else "GPU"
+            wanted = f"a {xp.__name__}.ndarray on the {where}"
+            raise Wrong(f"it returned {_kind(factor)} as {name}; return {wanted}")
+        if factor.shape != shape:
+            raise Wrong(f"it returned {name} with shape {factor.shape}; a thin QR has {shape}")
+        if factor.dtype != point.dtype:
+            raise Wrong(f"it returned {name} as {factor.dtype}; return {point.dtype}, like a")
+    return returned[0], returned[1]
+
+
+def _kind(value: object) -> str:
+    name = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
+    return "None" if value is None else f"one {name}"

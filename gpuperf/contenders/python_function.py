@@ -13,6 +13,7 @@ from typing import Any
 from gpuperf.errors import CompileError, Unsupported, unknown
 from gpuperf.operations.base import Call
 from gpuperf.operations.gemm import Gemm
+from gpuperf.operations.qr import Qr
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class PythonFunction:
             if operands.point.batch is None:
                 arrays = [array[0] for array in arrays]
             arguments = (*arrays, operands.alpha, operands.beta)
+        elif isinstance(operands, Qr):
+            arguments = (operands.a,)
         else:
             arguments = (operands.a, operands.tau)
 
@@ -44,9 +47,9 @@ class _Call:
     arguments: tuple[Any, ...]
     folder: Path
 
-    def __call__(self) -> None:
+    def __call__(self) -> object:
         try:
-            self.function(*self.arguments)
+            return self.function(*self.arguments)
         except NotImplementedError as error:
             raise Unsupported(str(error) or "it raised NotImplementedError") from None
 

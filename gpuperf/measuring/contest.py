@@ -26,11 +26,16 @@ class _Lane:
     outcome: Outcome
     solver: Solver
     start: Call
+    captured: object = None  # what the call in its graph returned
     series: Series = field(init=False)
 
     @property
     def entry(self) -> Entry:
         return self.outcome.entry
+
+    def expect_call(self) -> None:
+        """Also frees the arrays that the last call returned, outside the timed region."""
+        self.solver.returned = self.captured
 
 
 class Contest:
@@ -70,6 +75,7 @@ class Contest:
         self._load(FRESH)
         for lane in self._alive(lanes):
             with self._attempt(lane.entry.entrant):
+                lane.expect_call()
                 lane.solver.check(partial(self._call, lane.start))
         self.channel.blame(None)
         outcomes = [lane.outcome for lane in lanes] + unqueued
@@ -136,9 +142,7 @@ class Contest:
                 try:
                     if entry.mode.launch in baseline_cannot:
                         raise NotQueueable("the baseline cannot be")
-                    start = self._launcher(entry)
-                    solver = self.solvers[entry.entrant]
-                    lanes[entry.entrant, entry.mode] = _Lane(Outcome(entry), solver, start)
+                    lanes[entry.entrant, entry.mode] = self._open_lane(entry)
                 except NotQueueable as cause:
                     why = f"not timed in {entry.mode.launch} mode: {cause}"
                     if lane := add_eager(entry, why):
@@ -152,20 +156,21 @@ class Contest:
                         add_eager(partner, "the baseline for contenders that cannot be queued")
         return list(lanes.values()), unqueued
 
-    def _launcher(self, entry: Entry) -> Call:
+    def _open_lane(self, entry: Entry) -> _Lane:
         solver, launch = self.solvers[entry.entrant], entry.mode.launch
         if launch == "eager":
-            return solver.issue
+            return _Lane(Outcome(entry), solver, solver.issue)
         solver.reset()
         # Several calls, and as long again behind a gate that waits in vain.
         with self.channel.deadline(16 * self.job.timeout_s):
             start = self.timer.launcher(solver.issue, launch)
         self.device.reclaim()
+        lane = _Lane(Outcome(entry), solver, start, solver.returned if launch == "graph" else None)
         if entry.contender.origin != "user":
-            return start
+            return lane
         in_order = partial(self.timer.run_in_order, start, solver.operands)
         try:
-            solver.check(partial(self._call, in_order))
+            solver.check_in_order(partial(self._call, in_order))
         except Trespass:
             raise
         except Wrong:
@@ -173,7 +178,7 @@ class Contest:
             raise NotQueueable(
                 "it works on a stream that the timed one does not wait for"
             ) from None
-        return start
+        return lane
 
     def _sample(self, lane: _Lane, start: Call) -> Sample | None:
         mode, sample = lane.entry.mode, None
@@ -183,6 +188,7 @@ class Contest:
             if mode.cache == "hot":
                 lane.solver.restore()
                 self._call(start)
+            lane.expect_call()
             lane.solver.restore()
             if is_users := lane.entry.contender.origin == "user":
                 lane.solver.vary()

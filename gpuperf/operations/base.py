@@ -50,6 +50,10 @@ class Solver(ABC):
     # What a contender needs done whenever it follows another, outside the timed region.
     activate: Call | None = None
 
+    # What the latest call returned, where that is the answer. A graph's replay returns nothing,
+    # so whoever replays one puts back here what its captured call returned.
+    returned: object = None
+
     @abstractmethod
     def issue(self) -> object:
         """Start one call. Exactly this is timed."""
@@ -60,6 +64,10 @@ class Solver(ABC):
     @abstractmethod
     def check(self, run: Call) -> "Finding":
         """Set up the loaded case, have `run` do one whole call, and judge it. Raises Wrong."""
+
+    def check_in_order(self, run: Call) -> "Finding":
+        """The same, for a `run` that keeps only what `operands` hold at the stop event."""
+        return self.check(run)
 
     def reset(self) -> None:  # noqa: B027
         """Put the loaded case's inputs in place for timing."""
