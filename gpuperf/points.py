@@ -11,6 +11,10 @@ INPUTS = {
     "uniform": "uniform in [0, 1)",
     "scaled": "standard normal with each row of op(A) and each column of op(B) scaled by a power "
     "of two between about 1e-15 and 1e15, which is undone before the error is measured",
+    "conditioned": "products of two random unitary factors and singular values that fall "
+    "geometrically, to the stated condition number",
+    "helmholtz": "blocks exp(id)/d, or their real parts, of the distances d between two disjoint "
+    "sets of random points on the unit sphere",
 }
 
 
@@ -58,6 +62,12 @@ class Point:
             for axis, value in usual.items()
             if getattr(self, axis) not in (None, value)
         ]
+        if self.condition is not None:
+            # History tells rows apart by their labels, so no digit may be lost.
+            short = f"{self.condition:g}"
+            others.append(
+                f"condition={short if float(short) == self.condition else self.condition}"
+            )
         return " ".join([self.operation, self.dtype, self.shape, *others])
 
 

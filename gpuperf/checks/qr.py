@@ -49,16 +49,16 @@ def judge(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) 
 
 def _residuals(xp: Any, a: Array, q: Array, r: Array) -> tuple[float, float]:
     """A - QR relative to A, and its largest element relative to A's typical column."""
-    residual = r @ q
-    residual -= a
     if not (largest := float(xp.abs(a).max())):
-        # Nothing but an exact zero is close to a zero matrix. NaN stays NaN.
-        off = float(np.sign(float(xp.abs(residual).max())))
+        # Only an exact zero is close to a zero matrix, so this is 0, 1 or NaN.
+        off = float(np.sign(float(xp.abs(r @ q).max())))
         return off, off
     # A power of two, which keeps the squares in range and rounds nothing.
     scale = 2.0 ** -max(frexp(largest)[1], -1000)
-    residual *= scale
     norm = sqrt(squared_norm(xp, a.astype(q.dtype, copy=False) * scale))
+    residual = r @ q
+    residual -= a
+    residual *= scale
     error = sqrt(squared_norm(xp, residual)) / norm
     return error, float(xp.abs(residual).max()) / (norm / sqrt(len(a)))
 

@@ -26,6 +26,15 @@ def _split(given: Axis) -> list[str]:
     return [part.strip() for part in parts]
 
 
+def _split_exponents(given: Axis) -> list[str]:
+    """`1e4,1e8` is two numbers. Without the exponents, the comma could be a mark within one."""
+    found = []
+    for text in given or ():
+        parts = _split([text])
+        found += parts if all("e" in part.lower() for part in parts) else [text]
+    return found
+
+
 def _pairs(given: Axis) -> dict[str, Any]:
     found = {}
     for text in given or ():
@@ -55,8 +64,13 @@ def run(
     beta: Annotated[Axis, _axis("The factor of C.")] = None,
     kind: Annotated[
         Axis,
-        typer.Option("--input", help="normal, or for a GEMM uniform or scaled; or several."),
+        typer.Option(
+            "--input",
+            help="normal; for a GEMM uniform or scaled; for QR conditioned or helmholtz. "
+            "Repeat it for several.",
+        ),
     ] = None,
+    condition: Annotated[Axis, _axis("Of a QR's conditioned input: 1 to 1e15.")] = None,
     streams: Annotated[Axis, _axis("Streams for a loop.")] = None,
     launch: Annotated[Axis, _axis("queued, graph or eager.")] = None,
     cache: Annotated[Axis, _axis("cold or hot.")] = None,
@@ -85,6 +99,7 @@ def run(
     entry: dict[str, Any] = {key: _split(given) for key, given in lists.items()}
     # In these a comma could be a decimal or a thousands mark, so it splits nothing.
     entry |= {"sizes": sizes, "batch": batch, "alpha": alpha, "beta": beta}
+    entry |= {"condition": _split_exponents(condition)}
     entry |= {"operation": operation, "sustained_s": sustained_s, "slow_max_size": slow_max_size}
     settings = {"device": device, "repeats": repeats, "seed": seed, "timeout_s": timeout_s}
 

@@ -9,12 +9,13 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gpuperf.checks.gemm_inputs import require_room
+from gpuperf.checks.qr_inputs import MOST_CONDITION, require_attainable
 from gpuperf.config import values
 from gpuperf.config.values import Count, Number, Section, axis, choice
 from gpuperf.points import CACHES, INPUTS, LAUNCHES, Point
 from gpuperf.registry import OPERATIONS
 
-_POINT_AXES = ("batch", "trans", "alpha", "beta", "input")
+_POINT_AXES = ("batch", "trans", "alpha", "beta", "input", "condition")
 _MOST_STREAMS = 1024
 _SCALAR_RANGE = (1e-20, 1e20)
 
@@ -29,6 +30,12 @@ def _scalar(value: object) -> float:
     low, high = _SCALAR_RANGE
     if (parsed := values.number(value)) and not low <= abs(parsed) <= high:
         raise ValueError(f"found {value}; use 0, or a magnitude from {low:g} to {high:g}")
+    return parsed
+
+
+def _condition(value: object) -> float:
+    if not 1 <= (parsed := values.number(value)) <= MOST_CONDITION:
+        raise ValueError(f"found {value}; use a condition number from 1 to {MOST_CONDITION:g}")
     return parsed
 
 
@@ -51,6 +58,9 @@ class SweepEntry(Section):
     alpha: Annotated[tuple[float, ...], axis(_scalar)] = ()
     beta: Annotated[tuple[float, ...], axis(_scalar)] = ()
     input: Annotated[tuple[str, ...], values.names_axis("input", INPUTS)] = ()
+    condition: Annotated[tuple[float, ...], axis(_condition)] = Field(
+        (), description="Of a QR's `conditioned` input, which it implies: 1 to 1e15"
+    )
     streams: Annotated[tuple[int, ...], axis(_streams)] = (1, 2, 8, 32)
     launch: Annotated[tuple[str, ...], values.names_axis("launch", LAUNCHES)] = ()
     cache: Annotated[tuple[str, ...], values.names_axis("cache", CACHES)] = ("cold",)
@@ -81,15 +91,37 @@ class SweepEntry(Section):
                 form = "x".join("MNK"[: operation.sides])
                 found = "x".join(map(str, size))
                 raise ValueError(f"sizes: found {found}, but {operation.name} takes N or {form}")
+        self._check_conditions()
         if operation.eager_only and set(self.launch) - {"eager"}:
             raise ValueError(f"launch: {operation.name} is timed by the host; use eager")
         if 0 < self.sustained_s < 1:
             raise ValueError("sustained_s: use 1 or more; the energy counter moves every 0.1 s")
         return self
 
+    def _check_conditions(self) -> None:
+        if "conditioned" in self.input and not self.condition:
+            raise ValueError("input: conditioned needs a `condition`, such as 1e8")
+        if not self.condition:
+            return
+        if self.input and "conditioned" not in self.input:
+            raise ValueError(
+                f"condition: it is for `input: conditioned`, not {', '.join(self.input)}; "
+                "add that input, or remove the key"
+            )
+        for dtype, size in itertools.product(self._axes()["dtype"], self.sizes):
+            require_attainable(max(self.condition), dtype, size)
+
     def _axes(self) -> dict[str, tuple[Any, ...]]:
+        """`input` holds pairs of a kind and its condition, which most kinds lack."""
         operation = OPERATIONS[self.operation]
         given = {key: getattr(self, key) or (usual,) for key, usual in operation.defaults.items()}
+        conditions = given.pop("condition", ())
+        kinds = self.input or (("conditioned",) if self.condition else given["input"])
+        given["input"] = tuple(
+            (kind, condition)
+            for kind in kinds
+            for condition in (conditions if kind == "conditioned" else (None,))
+        )
         return {"dtype": self.dtype or operation.dtypes[:1], **given}
 
     def point_count(self) -> int:
@@ -100,4 +132,5 @@ class SweepEntry(Section):
         for *chosen, size in itertools.product(*axes.values(), self.sizes):
             shape: dict[str, Any] = dict(zip("mnk", size * (sides // len(size)), strict=False))
             shape.update(zip(axes, chosen, strict=True))
+            shape["input"], shape["condition"] = shape["input"]
             yield Point(self.operation, **shape)

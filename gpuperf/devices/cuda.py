@@ -11,7 +11,7 @@ from gpuperf.devices import nvrtc
 from gpuperf.devices.base import Array
 from gpuperf.devices.cuda_timer import CudaTimer
 from gpuperf.devices.discovery import DeviceInfo
-from gpuperf.devices.host import fill_normal, host_libraries
+from gpuperf.devices.host import host_libraries, seeded_normal
 from gpuperf.devices.telemetry import NvmlTelemetry
 from gpuperf.sources import KERNELS
 
@@ -61,8 +61,7 @@ class CudaDevice:
         return self._modules[source]
 
     def normal(self, shape: tuple[int, ...], dtype: str, seed: int) -> Array:
-        generator = cupy.random.Generator(cupy.random.Philox4x3210(seed))
-        return fill_normal(cupy, generator, shape, dtype)
+        return seeded_normal(cupy, shape, dtype, seed)
 
     def to_host(self, array: Array) -> Array:
         return cupy.asnumpy(array)

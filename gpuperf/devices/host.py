@@ -17,8 +17,14 @@ def fill_normal(xp: Any, generator: Any, shape: tuple[int, ...], dtype: str) -> 
     return values
 
 
+def seeded_normal(xp: Any, shape: tuple[int, ...], dtype: str, seed: int) -> Array:
+    """`xp` is numpy or cupy, whose values differ."""
+    bits = np.random.PCG64(seed) if xp is np else xp.random.Philox4x3210(seed)
+    return fill_normal(xp, xp.random.Generator(bits), shape, dtype)
+
+
 def normal_on_host(shape: tuple[int, ...], dtype: str, seed: int) -> Array:
-    return fill_normal(np, np.random.default_rng(seed), shape, dtype)
+    return seeded_normal(np, shape, dtype, seed)
 
 
 def host_libraries() -> dict[str, str]:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuperf.checks import qr
+from gpuperf.checks import qr, qr_inputs
 from gpuperf.checks.buffers import FINITE_BYTE, MOST_GUARD_BYTES, Guarded
 from gpuperf.devices.base import Array, Device
 from gpuperf.errors import Wrong
 from gpuperf.operations.base import FRESH, Call, Contender, Finding, Solver
 from gpuperf.points import Point
 
-AXES = {"input": ("normal",)}
+AXES = {"input": qr_inputs.KINDS, "condition": None}
 DTYPES = ("complex128", "float32", "float64", "complex64")
 
 
@@ -46,8 +46,10 @@ class FactorProblem:
 
     def load(self, case: str) -> None:
         self.input = None
-        seed = 2 * self._seed + (case == FRESH)
-        self.input = self.device.normal(self.a.array.shape, self.point.dtype, seed)
+        point, seed = self.point, 2 * self._seed + (case == FRESH)
+        self.input = qr_inputs.make_matrix(
+            self.device.xp, point.m, point.n, point.dtype, point.input, point.condition, seed
+        ).T
 
     def varied(self, variation: int) -> Array:
         """The input with its columns rotated and scaled: as hard, with another Q and R."""
