@@ -21,6 +21,11 @@ contenders:
     operation: sgemm
     python: examples/mine.py:multiply
 
+  # gpuperf run qr 8192x128 --config examples/config.yaml
+  - name: linalg_qr
+    operation: qr
+    python: examples/mine.py:factor
+
   # - name: launcher
   #   operation: sgemm
   #   library: examples/liblauncher.so

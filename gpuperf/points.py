@@ -65,9 +65,8 @@ class Point:
         if self.condition is not None:
             # History tells rows apart by their labels, so no digit may be lost.
             short = f"{self.condition:g}"
-            others.append(
-                f"condition={short if float(short) == self.condition else self.condition}"
-            )
+            exact = short if float(short) == self.condition else self.condition
+            others.append(f"condition={exact}")
         return " ".join([self.operation, self.dtype, self.shape, *others])
 
 

@@ -16,6 +16,12 @@ def test_measure_returns_a_summary_that_can_be_drawn():
     assert figure.axes[0].get_title("left") == "CPU"
 
 
+def test_measure_takes_a_condition():
+    summary = gpuperf.measure("qr", (30, 8), condition=1e12, device="cpu")
+    found = summary[["input", "condition", "status"]].drop_duplicates()
+    assert found.to_numpy().tolist() == [["conditioned", 1e12, "ok"]]
+
+
 def test_bad_input_raises_usage_error():
     with pytest.raises(gpuperf.UsageError, match="did you mean 'dtype'"):
         gpuperf.measure("geqrf", 8, dtpye="f64")

@@ -33,3 +33,35 @@ def test_a_q_that_is_not_orthogonal_fails_though_the_product_is_exact():
     a = np.random.default_rng(0).standard_normal((20, 60))
     with pytest.raises(Wrong, match="not orthogonal"):
         qr.judge(np, Point("geqrf", "float64", 60, 20), "fp64", a, a, np.eye(20))
+
+
+def judged(a, q, r):
+    return qr.judge(np, Point("qr", "float64", *a.shape), "fp64", a.T, q.T, r.T)
+
+
+def test_a_zero_matrix_needs_an_orthonormal_q_and_an_r_of_zeros():
+    a, q, r = np.zeros((6, 3)), np.eye(6, 3), np.zeros((3, 3))
+    assert judged(a, q, r).error == 0
+    with pytest.raises(Wrong, match="not orthogonal"):
+        judged(a, 0 * q, r)
+    with pytest.raises(Wrong, match="QR differs from A"):
+        judged(a, q, 1e-300 * np.eye(3))
+    with pytest.raises(Wrong, match="NaN"):
+        judged(a, q, r * np.nan)
+
+
+@pytest.mark.parametrize("scale", [1e-250, 1e250])
+def test_the_check_holds_where_squares_leave_the_range(scale):
+    a = np.random.default_rng(0).standard_normal((60, 20))
+    q, r = np.linalg.qr(a)
+    assert 0 < judged(a * scale, q, r * scale).error < 1e-15
+    with pytest.raises(Wrong, match="QR differs from A"):
+        judged(a * scale, q, r * scale * (1 + 1e-10))
+
+
+def test_r_must_be_exactly_zero_below_its_diagonal():
+    a = np.random.default_rng(0).standard_normal((20, 60))
+    q, r = np.linalg.qr(a)
+    r[5, 4] = 1e-30
+    with pytest.raises(Wrong, match="not upper triangular"):
+        judged(a, q, r)

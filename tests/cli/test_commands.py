@@ -31,6 +31,15 @@ def test_run_takes_kinds_of_input_and_names_other_arithmetic():
     assert done.stdout.count("split (FP16X3)") == 2
 
 
+def test_run_takes_conditions():
+    conditions = "--condition", "1e4,1E12", "--condition", "10"
+    done = run("qr", "30x8", *conditions, "--config", "examples/config.yaml", "--format", "csv")
+    assert done.returncode == 0, done.stderr
+    rows = pd.read_csv(io.StringIO(done.stdout)).query("contender == 'linalg_qr'")
+    assert sorted(rows["condition"]) == [10, 1e4, 1e12]
+    assert set(rows["input"]) == {"conditioned"}
+
+
 def test_run_takes_a_file_as_a_contender_and_exits_1_if_it_is_wrong():
     plain = "--contender", f"{DATA}/contenders.py:plain"
     wrong = run("sgemm", "16", *plain, "--format", "json")
@@ -54,6 +63,7 @@ def test_run_takes_contenders_from_a_config():
         (["run", "sgem", "8"], "did you mean 'sgemm'"),
         (["run", "sgemm", "1,024"], "ambiguous"),
         (["run", "geqrf", "8", "--input", "scaled"], "input: geqrf does not take scaled"),
+        (["run", "qr", "8", "--condition", "1,000"], "ambiguous"),
         (["run", "sgemm", "8", "--contender", "12"], "unknown contender '12'"),
         (["run", "sgemm", "8", "--format", "xml"], "unknown format"),
         (["run", "sgemm", "8", "--with", "plain=true"], "given as a file"),
@@ -80,6 +90,7 @@ def test_list_names_steps_and_own_contenders():
     listed = " ".join(gpuperf("list", "--config", "examples/config.yaml").stdout.split())
     assert "inputs: normal, uniform, scaled 0 cublas" in listed
     assert "0 cublas vendor, GPU, baseline 1 naive" in listed
+    assert "axes: input, condition inputs: normal, conditioned, helmholtz" in listed
     assert "strips user, examples/strips.cu" in listed
 
 

@@ -44,6 +44,13 @@ def verdicts(comparison):
     }
 
 
+def test_each_condition_is_a_row_of_its_own(tmp_path):
+    entry = {"operation": "qr", "sizes": 64, "condition": [1e4, 1e12], "contenders": "cusolver"}
+    rows = compared(tmp_path, lambda job, _: 1 + (job.point.condition > 1e4), entry=entry).rows
+    found = {point.split()[-1]: verdict for point, verdict in rows[["point", "verdict"]].to_numpy()}
+    assert found == {"condition=10000": "same", "condition=1e+12": "slower"}
+
+
 def test_each_row_gets_its_verdict_and_ratio(tmp_path):
     comparison = compared(tmp_path, by_step({1: 1.03, 2: 0.9, 3: 1.01}))
     expected = {"cublas": "same", "naive": "slower", "shared_tiles": "faster"}

@@ -14,7 +14,7 @@ def test_flops_are_lapacks_and_four_times_that_for_complex_data():
 @pytest.mark.parametrize("dtype", ITEM_BYTES)
 def test_the_vendor_passes_on_tall_square_and_wide_matrices(device, dtype):
     entry = {"operation": "geqrf", "dtype": dtype, "sizes": ["3000x40", "200", "40x300", "1"]}
-    for job in jobs_for(device, entry):
+    for job in jobs_for(device, entry | {"contenders": geqrf.OPERATION.baselines[device]}):
         (outcome,) = contest(job)
         assert outcome.status == "ok", outcome.reason
         assert outcome.error < (1e-5 if job.point.arithmetic == "fp32" else 1e-14)
