@@ -121,7 +121,16 @@ def _row(job: Job, outcome: Outcome) -> dict[str, Any]:
 
 def write(path: Path, table: pa.Table) -> None:
     buffer = io.BytesIO()
-    pq.write_table(table, buffer, compression="zstd", write_statistics=False)
+    pq.write_table(
+        table,
+        buffer,
+        compression="zstd",
+        compression_level=19,
+        # A file has few rows, so a dictionary pays only where the samples themselves recur.
+        use_dictionary=[f"{name}.list.element" for name in _SAMPLE_COLUMNS if "clock" in name],
+        write_statistics=False,
+        store_schema=False,  # Parquet's own schema says the same.
+    )
     write_atomically(path, buffer.getvalue(), overwrite=False)
 
 
