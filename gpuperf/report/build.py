@@ -17,6 +17,7 @@ from gpuperf.report.summary import fault_lines
 FAULTS_FILE = "faults.txt"
 # What the last build wrote: only that is ever removed from a folder that may be the user's.
 _WRITTEN = ".written.json"
+_PARQUET = {"compression": "zstd", "use_dictionary": False}
 
 
 def stored_settings(results: Results) -> load.Layer:
@@ -40,7 +41,7 @@ def build_report(results: Results, output: Path, settings: ReportSettings | None
 def _files(contents: Contents) -> Iterator[tuple[str, str | bytes]]:
     for name, table in {"summary": contents.summary, **contents.operation_tables}.items():
         yield f"tables/{text.file_name(name)}.csv", text.csv(table)
-        yield f"tables/{text.file_name(name)}.parquet", table.to_parquet(index=False)
+        yield f"tables/{text.file_name(name)}.parquet", table.to_parquet(index=False, **_PARQUET)
     for shown in contents.tables:
         yield f"tables/{shown.name}.md", shown.markdown()
         yield f"tables/{shown.name}.tex", shown.latex()
@@ -58,12 +59,13 @@ def _files(contents: Contents) -> Iterator[tuple[str, str | bytes]]:
         yield f"figures/{plot.name}.txt", plot.caption + "\n"
         yield f"figures/{plot.name}.tex", paper.figure_float(plot.name, plot.caption, wide)
 
-    found = findings.find(contents.summary)
+    every = findings.find(contents.summary, contents.operation_tables)
+    found = [finding for finding in every if finding.headline]
     floats = [f"figures/{plot.name}" for plot in contents.plots]
     floats += [f"tables/{table.name}" for table in contents.tables]
-    yield "paper/macros.tex", paper.macro_file(found)
+    yield "paper/macros.tex", paper.macro_file(every)
     yield "paper/methods.tex", text.latex(captions.methods(contents.summary, contents.raw)) + "\n"
-    yield "paper/sample.tex", paper.sample(found, floats, contents.style)
+    yield "paper/sample.tex", paper.sample(every, floats, contents.style)
     yield "findings.md", "".join(f"- {text.markdown(one.sentence)}\n" for one in found)
     yield "index.html", html.page(contents, found, svgs)
 

@@ -18,6 +18,7 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from gpuperf.report import compact
 from gpuperf.report.style import PageStyle
 
 MOST_PANELS = 6
@@ -57,10 +58,15 @@ def wrapped(text: str, width_in: float, style: PageStyle) -> str:
 
 
 def panels(
-    titles: Sequence[str], style: PageStyle, width_in: float, height_in: float, **shared: Any
+    titles: Sequence[str],
+    style: PageStyle,
+    width_in: float,
+    height_in: float,
+    most_across: int = MOST_PANELS,
+    **shared: Any,
 ) -> tuple[Figure, list[Axes]]:
     """`height_in` is that of one panel in a paper."""
-    across = max(1, min(len(titles), int(width_in / (_PANEL_MIN_IN * style.scale))))
+    across = max(1, min(len(titles), most_across, int(width_in / (_PANEL_MIN_IN * style.scale))))
     down = ceil(len(titles) / across)
     across = ceil(len(titles) / down)
     figure = StyledFigure(style, (width_in, down * height_in * style.scale))
@@ -138,7 +144,11 @@ def render(figure: Figure, formats: Sequence[str] = ("pdf", "svg", "png")) -> di
     for suffix in formats:
         buffer = io.BytesIO()
         figure.savefig(buffer, format=suffix, dpi=200, metadata=_NO_DATES.get(suffix))
-        files[suffix] = compact_svg(buffer.getvalue()) if suffix == "svg" else buffer.getvalue()
+        files[suffix] = buffer.getvalue()
+    if "svg" in files:
+        files["svg"] = compact.svg(compact_svg(files["svg"]))
+    if "png" in files:
+        files["png"] = compact.png(files["png"])
     return files
 
 

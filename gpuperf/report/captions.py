@@ -6,7 +6,7 @@ import pandas as pd
 
 from gpuperf.checks.precision import tensor_products
 from gpuperf.points import INPUTS
-from gpuperf.report.text import TIMES, listing
+from gpuperf.report.text import TIMES, listing, power
 
 _LIBRARY_NAMES = {"cublas": "cuBLAS", "cusolver": "cuSOLVER", "nvrtc": "NVRTC", "cupy": "CuPy"}
 _LIBRARY_NAMES |= {"cudart": "CUDA runtime", "numpy": "NumPy", "scipy": "SciPy", "python": "Python"}
@@ -86,6 +86,8 @@ def caption(lead: str, rows: pd.DataFrame, raw: pd.DataFrame) -> str:
         fixed.append(f"loops on {streams[0]} streams")
     if (kinds := distinct(rows["input"])) != ["normal"]:
         fixed.append(f"{listing(kinds)} input")
+    if conditions := [power(value) for value in sorted(rows["condition"].dropna().unique())]:
+        fixed.append("condition " + " to ".join(dict.fromkeys([conditions[0], conditions[-1]])))
     data = ", ".join([f"{listing(distinct(rows['dtype']))} data", *fixed])
     sentences = [
         lead,

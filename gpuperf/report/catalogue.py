@@ -8,6 +8,7 @@ import pandas as pd
 
 from gpuperf.checks.precision import tensor_products
 from gpuperf.config.report import FigureView
+from gpuperf.report import qr
 from gpuperf.report.views import with_shapes
 
 
@@ -21,7 +22,8 @@ def best_variants(summary: pd.DataFrame) -> pd.DataFrame:
 
 def standard_views(summary: pd.DataFrame) -> Iterator[tuple[FigureView, bool]]:
     """Each view, and whether it is also a table."""
-    for operation, views in {"sgemm": _sgemm, "batched_gemm": _batched, "geqrf": _geqrf}.items():
+    makers = {"sgemm": _sgemm, "batched_gemm": _batched, "qr": _qr, "geqrf": _qr}
+    for operation, views in makers.items():
         rows = summary[summary["operation"] == operation]
         if (rows["status"] == "ok").any():
             for settings in views(rows):
@@ -110,6 +112,20 @@ def _batched(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
         "y": "time_s",
         **common,
     }
+    is_call = (rows["origin"] == "vendor") & ~rows["contender"].str.contains("loop")
+    if len(ours := rows[(rows["origin"] == "gpuperf") & rows["speedup"].notna()]):
+        yield {
+            "name": "batched_gemm_kernel",
+            "caption": "The batched kernel of gpuperf beside the vendor's batched calls.",
+            "filter": _only(
+                rows[is_call | rows["contender"].isin(ours["contender"])],
+                dtype=list(ours["dtype"].unique()),
+                **({"launch": "graph"} if (ours["launch"] == "graph").any() else {}),
+            ),
+            "y": "speedup",
+            "x_scale": "log",
+            "y_scale": "linear",
+        }
     if is_3m.any():
         yield {
             "name": "batched_gemm_3m",
@@ -123,10 +139,12 @@ def _batched(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
         }
 
 
-def _geqrf(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
+def _qr(rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    operation = rows["operation"].iloc[0]
     yield {
-        "name": "geqrf_gflops",
-        "caption": "QR throughput by shape, with LAPACK's flop count for the dtype.",
+        "name": f"{operation}_gflops",
+        "caption": f"{qr.TITLES[operation]}: throughput by shape, with LAPACK's flop count for "
+        "the dtype.",
         "x": "shape",
         "y_scale": "log",
         "labels": {"x": "Rows \u00d7 columns"},

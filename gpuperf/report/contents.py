@@ -1,6 +1,6 @@
 """Everything that a report shows, before any of it is written."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -12,11 +12,15 @@ from gpuperf.errors import UsageError
 from gpuperf.points import POINT_COLUMNS
 from gpuperf.report import (
     accuracy,
+    batching,
+    batching_map,
     captions,
     catalogue,
     coverage,
     phases,
     plots,
+    qr,
+    qr_figures,
     roofline,
     summary,
     tables,
@@ -27,6 +31,8 @@ from gpuperf.report.runs import Results
 from gpuperf.report.style import PAGE_STYLES, Looks
 from gpuperf.report.tables import Table
 from gpuperf.report.text import file_name
+
+_CHOICE_LEAD = "Batched or streamed: the vendor's best batched call against its best plain loop."
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,11 @@ def _pages(
     """As many figures as the panels, and the names down their sides, need: name, name-2, ..."""
     keys = [pd.factorize(points["panel"])[0] // MOST_PANELS]
     keys += [pd.factorize(points["x"])[0] // most_x] if most_x else []
-    for number, (_, part) in enumerate(points.groupby(keys), 1):
+    return _numbered(name, (part for _, part in points.groupby(keys)))
+
+
+def _numbered(name: str, pages: Iterable[pd.DataFrame]) -> Iterator[tuple[str, pd.DataFrame]]:
+    for number, part in enumerate(pages, 1):
         yield (f"{name}-{number}" if number > 1 else name), part
 
 
@@ -52,7 +62,7 @@ class Contents:
     def __init__(self, results: Results, settings: ReportSettings) -> None:
         self.results, self.raw, self._settings = results, results.rows, settings
         self.summary = summary.summarize(self.raw)
-        self._by_size = coverage.by_size(self.summary)
+        self._by_size = coverage.by_size(qr.paired(self.summary))
         self.ceilings = summary.ceilings(self.raw)
         self.style = PAGE_STYLES[settings.style]
         self._looks = Looks(self.summary)
@@ -96,11 +106,13 @@ class Contents:
             else f"{view.operation}: {selection.y_label} by {view.x}."
         )
 
-    def plots_of(self, selection: views.Selection, view: FigureView) -> Iterator[Plot]:
+    def plots_of(
+        self, selection: views.Selection, view: FigureView, decorate: plots.Decoration | None = None
+    ) -> Iterator[Plot]:
         lead, most_x = self._lead(selection), plots.most_x(selection, view)
         for name, points in _pages(file_name(view.name), selection.points, most_x):
             page = replace(selection, points=points)
-            draw = partial(plots.draw, page, view, self.style, self._looks)
+            draw = partial(plots.draw, page, view, self.style, self._looks, decorate)
             yield Plot(name, lead, self._caption(lead, points), page.plotted, draw)
 
     @cached_property
@@ -144,8 +156,46 @@ class Contents:
                 yield tables.of_accuracy(f"{operation}_accuracy", caption, accuracy.in_order(rows))
 
     @cached_property
+    def _choices(self) -> pd.DataFrame:
+        return batching.choices(self.summary)
+
+    def _choice_caption(self, notes: str, chosen: pd.DataFrame) -> str:
+        """The samples and flags are those of the loops too."""
+        keys = [*views.CONTEXT, *"mnk"]
+        rows = batching.measured(self.summary)
+        shown = pd.MultiIndex.from_frame(rows[keys].fillna(0)).isin(
+            pd.MultiIndex.from_frame(chosen[keys].fillna(0))
+        )
+        return self._caption(f"{_CHOICE_LEAD} {notes}", rows[shown & (rows["origin"] == "vendor")])
+
+    def _choice_plots(self) -> Iterator[Plot]:
+        notes = "Each cell names the faster, and the other's time over its own."
+        pages = batching_map.pages(self._choices) if len(self._choices) else ()
+        for name, cells in _numbered("batched_gemm_choice", pages):
+            draw = partial(batching_map.draw, cells, self.style)
+            caption = self._choice_caption(notes, cells)
+            yield Plot(name, _CHOICE_LEAD, caption, batching_map.plotted(cells), draw)
+
+    def _condition_plots(self, operation: str) -> Iterator[Plot]:
+        rows = qr.by_condition(qr.paired(self.operation_tables[operation]), least=2)
+        if rows.empty:
+            return
+        lead = f"{qr.TITLES[operation]}: loss of orthogonality and time by condition number."
+        notes = " Bands show the adaptive path, and the numbers on them its passes."
+        for name, points in _pages(f"{operation}_condition", qr_figures.condition_marks(rows)):
+            draw = partial(qr_figures.draw_conditions, points, self.style, self._looks)
+            caption = self._caption(lead + notes * int(points["passes"].notna().any()), points)
+            yield Plot(name, lead, caption, qr_figures.plotted(points), draw)
+
+    @cached_property
     def plots(self) -> list[Plot]:
-        found = [plot for one, view, _ in self._standard for plot in self.plots_of(one, view)]
+        found: list[Plot] = []
+        for selection, view, _ in self._standard:
+            is_qr = view.operation in summary.QR_OPERATIONS
+            found += self.plots_of(selection, view, qr_figures.mark_winners if is_qr else None)
+        for operation in summary.QR_OPERATIONS:
+            found += self._condition_plots(operation) if operation in self.operation_tables else []
+        found += self._choice_plots()
         found += self._accuracy_plots()
         if self._phase_times is not None:
             lead = "One SGEMM from allocation to free, by where its operands live."
@@ -179,6 +229,10 @@ class Contents:
             lead = "Wall time (ms) of each phase; the medians need not add up to the total's."
             caption = self._caption(lead, self.operation_tables["memory"])
             found.append(tables.of_phases(self._phase_times, caption))
+        if len(self._choices):
+            notes = "Streams are the fewest that tie with the best count."
+            caption = self._choice_caption(notes, self._choices)
+            found.append(batching.table("batched_gemm_choice", caption, self._choices))
         found += self._accuracy_tables()
         found += self._listings()
         if len(self.ceilings):
@@ -198,7 +252,9 @@ class Contents:
             if "orthogonality" in rows:
                 lead = "Relative residual of A - QR, and the Frobenius norm of I - Q^H Q."
                 columns = {"error": "Residual", "orthogonality": "Orthogonality"}
-                yield from listing(f"{operation}_accuracy", lead, rows, **columns)
+                if "passes" in rows and rows["passes"].notna().any():
+                    columns |= {"path": "Path", "passes": "Passes", "speedup": "Speed-up"}
+                yield from listing(f"{operation}_accuracy", lead, qr.paired(rows), **columns)
             if "sustained_gflops" in rows:
                 yield from listing(
                     f"{operation}_sustained",

@@ -1,29 +1,44 @@
-"""Which rows belong to the sweep over sizes, and which only try other inputs at a few shapes."""
+"""Which rows belong to the sweep over sizes, and which only try something else at a few."""
 
 import pandas as pd
 
-from gpuperf.report.summary import FAULTS
+from gpuperf.report.summary import FAULTS, QR_OPERATIONS
 
 _SWEEP = ["run", "operation", "dtype", "batch"]
 
 
 def extras(summary: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Which rows have a kind of input with fewer shapes than another kind, and which a shape
-    that is not square, where all such shapes were also measured on those kinds."""
+    that is not square, where all such shapes were also measured on those kinds.
+
+    A sweep of condition numbers at one shape is such a kind. QR has no such shapes."""
     extra_kind, extra_shape = (pd.Series(False, summary.index) for _ in range(2))
     for _, rows in summary.groupby(_SWEEP, dropna=False):
         shape = rows.groupby([*"mnk"], dropna=False).ngroup()
         counts = shape.groupby(rows["input"]).transform("nunique")
-        extra_kind[rows.index] = is_extra = counts < counts.max()
+        is_swept = rows["condition"].groupby(rows["input"]).transform("nunique") > 1
+        extra_kind[rows.index] = is_extra = (counts < counts.max()) | (is_swept & (counts == 1))
+        if rows["operation"].iloc[0] in QR_OPERATIONS:
+            continue
         is_odd = rows[[*"mnk"]].nunique(axis=1) > 1
         if not is_odd.all() and shape[is_odd].isin(shape[is_extra]).all():
             extra_shape[rows.index] = is_odd
     return extra_kind, extra_shape
 
 
+def extra_batches(summary: pd.DataFrame) -> pd.Series:
+    """Which rows belong to a sweep of batch counts at fewer shapes than one other count has."""
+    is_extra = pd.Series(False, summary.index)
+    for _, rows in summary.dropna(subset="batch").groupby(["run", "operation", "dtype"]):
+        shapes = rows.groupby([*"mnk"]).ngroup().groupby(rows["batch"]).apply(frozenset)
+        swept = shapes.duplicated(keep=False) & (shapes.map(len) < shapes.map(len).max())
+        is_extra[rows.index] = rows["batch"].isin(shapes.index[swept]).astype(bool)
+    return is_extra
+
+
 def by_size(summary: pd.DataFrame) -> pd.DataFrame:
     extra_kind, extra_shape = extras(summary)
-    return summary[~(extra_kind | extra_shape)]
+    return summary[~(extra_kind | extra_shape | extra_batches(summary))]
 
 
 def by_input(summary: pd.DataFrame) -> pd.DataFrame:

@@ -1,16 +1,15 @@
 """index.html: one file that needs no network."""
 
-import base64
 from collections.abc import Mapping
 from pathlib import Path
 
 import jinja2
 
-from gpuperf.report import captions
+from gpuperf.report import captions, compact
 from gpuperf.report.contents import Contents
 from gpuperf.report.findings import Finding
 from gpuperf.report.summary import FAULTS, Row, records
-from gpuperf.report.text import rounded
+from gpuperf.report.text import power, rounded
 from gpuperf.report.views import contender_label, with_shapes
 
 # A heading, and the keys of a value and its interval.
@@ -28,6 +27,7 @@ def _line(row: Row, with_run: bool) -> dict[str, tuple[str, float | None]]:
     usual = {"batch": None, "trans": "NN", "alpha": 1, "beta": 0}
     axes = [f"{key} {row[key]}" for key, value in usual.items() if row[key] not in (None, value)]
     axes += [] if row["input"] == "normal" else [f"{row['input']} input"]
+    axes += [f"condition {power(row['condition'])}"] if row["condition"] else []
     cells: dict[str, tuple[str, float | None]] = {"Run": (row["run"], None)} if with_run else {}
     cells |= {
         "Operation": (" ".join([row["operation"], row["dtype"], *axes]), None),
@@ -39,7 +39,10 @@ def _line(row: Row, with_run: bool) -> dict[str, tuple[str, float | None]]:
     }
     for heading, keys in _NUMBERS.items():
         scale, value = 1e6 if keys[0] == "time_s" else 1, row[keys[0]]
-        cells[heading] = ("" if value is None else rounded(*(scale * row[k] for k in keys)), value)
+        if value is None:
+            cells[heading] = "", None
+        else:
+            cells[heading] = rounded(*(scale * row[k] for k in keys)), float(f"{value:.6g}")
     return cells | {"Flags": (row["flags"], None), "Reason": (row["reason"], None)}
 
 
@@ -69,7 +72,7 @@ def page(contents: Contents, findings: list[Finding], svgs: Mapping[str, bytes])
         lines=lines,
         numeric=["Streams", *_NUMBERS],
         plots=contents.plots,
-        images={name: base64.b64encode(svg).decode() for name, svg in svgs.items()},
+        images={name: compact.svg_url(svg) for name, svg in svgs.items()},
         tables=contents.tables,
         methods=captions.methods(contents.summary, contents.raw),
         environments=captions.environment(contents.raw),

@@ -60,6 +60,8 @@ def sample(findings: list[Finding], floats: Sequence[str], style: PageStyle) -> 
     """A two-column paper in which every number of the text is a macro."""
     sentences = []
     for finding, names in macros(findings):
+        if not finding.headline:
+            continue
         calls = {key: rf"\{name}{{}}" for key, name in names.items()}
         calls["context"] = f" ({latex(finding.context)})" if finding.context else ""
         sentences.append(

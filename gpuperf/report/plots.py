@@ -1,5 +1,6 @@
 """Draw a selection: lines over a numeric x, and bars or dots over a named one."""
 
+from collections.abc import Callable
 from math import ceil
 from typing import Any
 
@@ -16,7 +17,7 @@ from gpuperf.config.report import FigureView
 from gpuperf.report import canvas
 from gpuperf.report.style import Look, Looks, PageStyle
 from gpuperf.report.summary import FAULTS, records
-from gpuperf.report.text import rounded
+from gpuperf.report.text import power, rounded
 from gpuperf.report.views import Selection
 
 CEILING: dict[str, Any] = {"color": "0.45", "linestyle": (0, (7, 2)), "linewidth": 0.9}
@@ -25,6 +26,9 @@ _GAPS = {"wrong or failed": "X", "no value": "x"}
 _WIDE_RANGE = 100
 _PAGE_HEIGHT_IN, _FRAME_IN = 7.0, 0.75
 _CEILING_LABEL = "at the measured ceiling"
+
+# Adds to a sideways panel, given the names down its side, and returns what the legend must explain.
+Decoration = Callable[[Axes, pd.DataFrame, list[Any]], dict[str, Artist]]
 
 
 def _is_sideways(selection: Selection, view: FigureView) -> bool:
@@ -44,7 +48,13 @@ def most_x(selection: Selection, view: FigureView) -> int | None:
     return max(1, int((_PAGE_HEIGHT_IN / down - _FRAME_IN) / _name_height_in(selection.points)))
 
 
-def draw(selection: Selection, view: FigureView, style: PageStyle, looks: Looks) -> Figure:
+def draw(
+    selection: Selection,
+    view: FigureView,
+    style: PageStyle,
+    looks: Looks,
+    decorate: Decoration | None = None,
+) -> Figure:
     points = selection.points
     by_series = looks.of_series(records(points.drop_duplicates("series")), selection.series_keys)
     by_panel = {str(title): panel for title, panel in points.groupby("panel", sort=False)}
@@ -65,9 +75,12 @@ def draw(selection: Selection, view: FigureView, style: PageStyle, looks: Looks)
             (axes.set_xscale if sideways else axes.set_yscale)("log")
         if sideways:
             _categories(axes, panel, names, by_series, bars, entries, notes, style)
+            notes |= decorate(axes, panel, names) if decorate else {}
         else:
             _lines(axes, panel, by_series, entries, notes)
             _x_axis(axes, panel["x"], _is_log(view.x_scale, points["x"], True, 30))
+            if view.x == "condition":
+                axes.xaxis.set_major_formatter(lambda value, _: power(value))
         if view.y == "speedup":
             (axes.axvline if sideways else axes.axhline)(1, color="black", linewidth=0.6, zorder=1)
     for axes in grid:
@@ -130,7 +143,7 @@ def _lines(
             # Grey crosses lie on the axis itself, where no line can be taken to go on.
             is_fault = gaps["status"].isin(FAULTS)
             heights = np.where(is_fault, 0.035 * (1 + gap_rows), 0)
-            _gaps(axes, gaps, gaps["x"], heights, axes.get_xaxis_transform(), look, notes)
+            crosses(axes, gaps, gaps["x"], heights, axes.get_xaxis_transform(), look, notes)
             gap_rows += int(is_fault.any())
     roofs = panel.dropna(subset="ceiling").groupby("arithmetic")
     for place, (arithmetic, rows) in enumerate(roofs):
@@ -141,7 +154,7 @@ def _lines(
         notes[named or _CEILING_LABEL] = Line2D([], [], **line)
 
 
-def _gaps(
+def crosses(
     axes: Axes,
     rows: pd.DataFrame,
     across: Any,
@@ -201,7 +214,7 @@ def _categories(
                 axes.annotate(text, end, (4, 0), textcoords="offset points", va="center_baseline")
         gaps = rows[rows["y"].isna()]
         edge = np.full(len(gaps), 0.03)
-        _gaps(axes, gaps, edge, at[gaps.index], axes.get_yaxis_transform(), look, notes)
+        crosses(axes, gaps, edge, at[gaps.index], axes.get_yaxis_transform(), look, notes)
     roofs = panel.dropna(subset="ceiling")
     if len(roofs):
         at, reach = place[roofs.index], 0.5 / count[roofs.index]

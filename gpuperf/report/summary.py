@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from math import exp, hypot, log, nan, sqrt
-from statistics import fmean, median, stdev
+from statistics import fmean, median, median_high, mode, stdev
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from gpuperf.checks.precision import tensor_products
 from gpuperf.measuring.statistics import Estimate, estimate
 from gpuperf.points import POINT_COLUMNS, Point, own_arithmetic
+from gpuperf.qr_paths import HOUSEHOLDER, PATHS
 
 ROW_KEYS = ["run", "device", *POINT_COLUMNS, "contender", "streams", "launch", "cache"]
 COLUMNS = [
@@ -21,6 +22,7 @@ COLUMNS = [
     *("samples", "repeats", "family", "step"),
 ]
 CEILING_COLUMNS = ["run", "ceiling", "per_s"]
+QR_OPERATIONS = ("qr", "geqrf")
 FAULTS = ("wrong", "failed")
 WORST_FIRST = (*FAULTS, "skipped", "unsupported", "ok")
 _INTEGERS = ("m", "n", "k", "batch", "streams", "samples", "repeats", "step")
@@ -143,7 +145,8 @@ def _pool(repeats: list[Row], limits: dict[tuple[str, str], float]) -> Row:
 def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, operation: str) -> pd.DataFrame:
     """The summary's rows of one operation, with the medians of what only it records."""
     extras: list[dict[str, float]] = []
-    for repeats in _grouped(records(raw[raw["operation"] == operation])):
+    groups = _grouped(records(raw[raw["operation"] == operation]))
+    for repeats in groups:
         if any(row["status"] != "ok" for row in repeats):
             extras.append({})
             continue
@@ -159,10 +162,31 @@ def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, operation: str) ->
         extras.append({name: median(one[name] for one in each if name in one) for name in names})
     own = summary[summary["operation"] == operation].reset_index(drop=True)
     table = pd.concat([own, pd.DataFrame(extras)], axis=1)
+    if operation in QR_OPERATIONS:
+        routes = pd.DataFrame(map(_route, groups), columns=["path", "passes"])
+        table = table.drop(columns=[*routes], errors="ignore").assign(
+            orthogonality=table.get("orthogonality", nan),
+            path=routes["path"],
+            passes=routes["passes"].astype("Int64"),
+        )
     if "sustained_time_s" in table:
         table["sustained_gflops"] = table["flops"] / table["sustained_time_s"] / 1e9
         table["gflop_per_joule"] = table["sustained_gflops"] / table.get("sustained_power_w", nan)
     return table
+
+
+def _route(repeats: list[Row]) -> tuple[str | None, int | None]:
+    """The path that most samples took, and their median count of passes."""
+    if any(row["status"] != "ok" for row in repeats):
+        return None, None
+    taken: list[tuple[float, float]] = []
+    for row in repeats:
+        details = {detail["name"]: detail["values"] for detail in row["details"]}
+        taken += zip(details.get("path", ()), details.get("passes", ()), strict=False)
+    if not taken:
+        return HOUSEHOLDER if repeats[0]["origin"] == "vendor" else None, None
+    usual = mode(path for path, _ in taken)
+    return PATHS[int(usual)], int(median_high(passes for path, passes in taken if path == usual))
 
 
 def trusted(summary: pd.DataFrame) -> pd.DataFrame:

@@ -79,6 +79,8 @@ def _latex_float(part: pd.DataFrame, caption: str, label: str) -> str:
 
 
 def _cell(row: Row, value: str = "y", low: str = "y_low", high: str = "y_high") -> str:
+    if isinstance(row.get(value), str | int):
+        return str(row[value])
     if row.get(value) is None:
         return "" if row["status"] == "ok" else str(row["status"])
     return rounded(row[value], row.get(low), row.get(high)) + (FLAGGED if row.get("flags") else "")
@@ -91,7 +93,9 @@ def of_selection(selection: Selection, name: str, caption: str) -> Table:
         by_x: dict[object, dict[str, str]] = {}
         for row in records(panel.sort_values("x", kind="stable") if selection.numeric else panel):
             column = selection.y_label if row["series"] == row["x"] else row["series"]
-            by_x.setdefault(row["x"], {selection.x_label: str(row["x"])})[column] = _cell(row)
+            is_power = selection.view.x == "condition" and selection.numeric
+            x = text.power(row["x"]) if is_power else str(row["x"])
+            by_x.setdefault(row["x"], {selection.x_label: x})[column] = _cell(row)
         parts[str(title)] = pd.DataFrame(by_x.values()).fillna("")
     marked = f" {FLAGGED} marks a flagged row." if selection.points["flags"].any() else ""
     return Table(name, f"{selection.y_label}. {caption}{marked}", parts)
@@ -138,7 +142,7 @@ def of_accuracy(name: str, caption: str, rows: pd.DataFrame) -> Table:
 def listing(name: str, caption: str, rows: pd.DataFrame, columns: dict[str, str]) -> Table:
     """A row for each summary row: what tells it from the others, and then `columns`."""
     shaped = with_shapes(rows)
-    keys = [key for key in [*CONTEXT, "streams"] if shaped[key].nunique() > 1]
+    keys = [key for key in [*CONTEXT, "streams"] if shaped[key].nunique(dropna=False) > 1]
 
     def line(row: Row) -> dict[str, str]:
         return {

@@ -10,7 +10,7 @@ from gpuperf.report.summary import FAULTS, Row, contender_name, records
 from gpuperf.report.text import rounded
 from gpuperf.report.views import contender_label
 
-WORDS = ("contender", "mode", "status", "flags")
+WORDS = ("contender", "mode", "status", "path", "flags")
 # A column, its heading and its scale.
 _EXTRAS = [
     *((f"{phase}_s", f"{phase} ms", 1e3) for phase in PHASES),
@@ -54,5 +54,7 @@ def _line(row: Row, with_streams: bool) -> dict[str, str]:
         "speedup": number("speedup", "speedup_low", "speedup_high"),
         "error": number("error"),
         **{heading: number(key, scale=scale) for key, heading, scale in _EXTRAS},
+        "path": row.get("path") or "",
+        "passes": "" if row.get("passes") is None else str(row["passes"]),
         "flags": row["flags"],
     }

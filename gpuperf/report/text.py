@@ -44,6 +44,16 @@ def rounded(value: float, low: float | None = None, high: float | None = None) -
     return f"{round(value, -last):,.{max(-last, 0)}f}"
 
 
+def factor(ratio: float) -> str:
+    """As short as a cell or an aside needs: 0.97, 1.05, 6.2 or 330, and the sign for times."""
+    return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 9.95 else 0}f}{TIMES}"
+
+
+def power(value: float) -> str:
+    """A condition number as people write it: 1e12, 2.5e7."""
+    return re.sub(r"\.?0*e\+0?", "e", f"{value:.5e}").removesuffix("e0")
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())
 

@@ -13,7 +13,7 @@ from gpuperf.config.values import folded
 from gpuperf.errors import UsageError, unknown
 from gpuperf.report import coverage
 from gpuperf.report.summary import Row, arithmetic_note, contender_name, records
-from gpuperf.report.text import TIMES
+from gpuperf.report.text import TIMES, power
 
 PLOTTED = ["panel", "series", "x", "y", "y_low", "y_high", "ceiling", "status"]
 MOST_SERIES = 6  # in a panel, beside the baseline
@@ -26,6 +26,7 @@ _AXIS_LABELS = {
     "size": "Matrix size N",
     "shape": "Shape",
     "batch": "Matrices in the batch",
+    "condition": "Condition number",
     "gflops": "Throughput (GFLOP/s)",
     "time_s": "Time (\u00b5s)",
     "speedup": f"Speed relative to the baseline ({TIMES})",
@@ -74,9 +75,12 @@ def contender_label(row: Row) -> str:
 
 
 def value_label(row: Row, key: str, labels: dict[str, str]) -> str:
-    value = row[key]
+    if (value := row[key]) is None and key == "condition":
+        return ""
     plain = f"{value:g}" if isinstance(value, float) else str(value)
     chosen = labels.get(folded(plain))
+    if key == "condition":
+        return chosen or labels.get(power(value), f"condition {power(value)}")
     if key == "contender":
         default = contender_label(row)
         # The precision stays even in a label that the user chose.
@@ -88,6 +92,10 @@ def value_label(row: Row, key: str, labels: dict[str, str]) -> str:
     if key in ("cache", "input"):
         return f"{value} {key}"
     return f"{key} {plain}" if key in _NAMED_IN_LABELS else plain
+
+
+def described(row: Row, keys: Sequence[str], labels: dict[str, str] | None = None) -> str:
+    return ", ".join(filter(None, (value_label(row, key, labels or {}) for key in keys)))
 
 
 def _matches(column: pd.Series, wanted: Sequence[str]) -> pd.Series:
@@ -107,9 +115,12 @@ def _keeps(rows: pd.DataFrame, key: str, wanted: Sequence[str]) -> pd.Series:
 
 
 def filtered(summary: pd.DataFrame, view: View) -> pd.DataFrame:
-    """Points that only try other inputs stay out, unless the view asks or has nothing else."""
+    """Points outside the sweep over sizes stay out, unless the view asks or has nothing else."""
     rows = with_shapes(summary[summary["operation"] == view.operation]).reset_index(drop=True)
-    extras = zip(({"input"}, {"shape", *"mnk"}), coverage.extras(rows), strict=True)
+    asking = {"input", "condition"}, {"shape", *"mnk"}, {"batch"}
+    extras = zip(asking, (*coverage.extras(rows), coverage.extra_batches(rows)), strict=True)
+    if view.x == "condition" and rows["condition"].notna().any():
+        rows = rows.dropna(subset="condition")
     for key, wanted in view.filter.items():
         rows = rows[_keeps(rows, key, wanted)]
     for keys, is_extra in extras:
@@ -131,6 +142,7 @@ def _unused(summary: pd.DataFrame, view: View) -> tuple[str, ...]:
     ]
     names = ["x", "y", *(name for key in (view.x, *view.series, *CONTEXT) for name in present[key])]
     names += [name for key in (*view.panels, "contender", "streams") for name in present[key]]
+    names += map(power, rows["condition"].dropna().unique())
     known = {folded(name).removesuffix(".0") for name in names}
     found += [
         unknown("label", key, dict.fromkeys(names)) for key in view.labels if key not in known
@@ -172,8 +184,8 @@ def select(summary: pd.DataFrame, view: View) -> Selection | None:
         shown = [key for key in series if key != "streams" or row["contender"] in streamed]
         marks.append(
             {
-                "panel": ", ".join(value_label(row, key, view.labels) for key in panels),
-                "series": ", ".join(value_label(row, key, view.labels) for key in shown or keys)
+                "panel": described(row, panels, view.labels),
+                "series": (described(row, shown or keys, view.labels) or f"{row['input']} input")
                 + note,
                 "x": row[x] if _is_number(row[x]) else value_label(row, x, view.labels),
                 **_measure(row, view.y),

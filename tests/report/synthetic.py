@@ -1,14 +1,20 @@
 """Synthetic runs for tests: real plans and files, with made-up times."""
 
+from dataclasses import replace
+
 from gpuperf.devices.discovery import DeviceInfo
+from gpuperf.job import Entry
 from gpuperf.measuring.outcome import Outcome
 from gpuperf.measuring.sampling import Sample
 from gpuperf.measuring.supervisor import Measurement
+from gpuperf.operations.base import Contender
 from gpuperf.planning import file_stem
+from gpuperf.qr_paths import CHOLESKY2, HOUSEHOLDER, SHIFTED, Route
 from gpuperf.store import manifest, rows
 from tests.helpers import jobs_for
 
 GPU = DeviceInfo("cuda", "Synthetic GPU", driver_version="1.2")
+OURS = {"qr": "cholesky_qr", "geqrf": "cholesky_qr", "batched_gemm": "mma_batched"}
 
 
 def usual(job, entry):
@@ -21,23 +27,70 @@ def tiny(job, entry):
 
 
 def measured(job, fate, device=GPU, cublas="3.4", error=tiny):
-    """`fate` gives each entry a time, or a status and a reason."""
+    """`fate` gives each entry a time, a status and a reason, or a time with more of its outcome."""
     outcomes = []
     for entry in job.entries:
         found = entry.refusal or fate(job, entry)
         if isinstance(found, tuple):
             outcomes.append(Outcome(entry, *found))
         else:
-            samples = [Sample(found * (1 + step / 1000), 0, 0) for step in range(-5, 6)]
-            outcomes.append(Outcome(entry, error=error(job, entry), samples=samples))
+            more = dict(found) if isinstance(found, dict) else {"time_s": found}
+            time_s = more.pop("time_s")
+            samples = [Sample(time_s * (1 + step / 1000), 0, 0) for step in range(-5, 6)]
+            outcomes.append(Outcome(entry, error=error(job, entry), samples=samples, **more))
     return Measurement(device, outcomes, {"libraries": {"cublas": cublas}})
+
+
+def with_ours(job):
+    """As the harness leaves it: a queued cholesky_qr turns eager, and the baseline with it."""
+    name = OURS.get(job.point.operation)
+    if not name or job.point.dtype not in ("float64", "complex128"):
+        return job
+    entries = [entry for entry in job.entries if entry.contender.name != name]
+    for baseline in [entry for entry in entries if entry.contender.name == job.baseline]:
+        mode = replace(baseline.mode, launch="eager") if "qr" in name else baseline.mode
+        for entry in (replace(baseline, mode=mode), Entry(Contender(name, None), 1, mode)):
+            entries += [] if entry in entries else [entry]
+    return replace(job, entries=tuple(entries))
+
+
+def factored(job, entry):
+    """cholesky_qr is 4 times as fast up to 128 columns and 16 times beyond; half that when it
+    shifts, from condition 1e8; and 0.9 times as fast on square and helmholtz input."""
+    point = job.point
+    time_s = 5e-4 + job.operation.flops(point) / 3e12
+    time_s /= 2 if entry.mode.launch == "queued" else 1
+    if entry.contender.origin != "gpuperf":
+        return {"time_s": time_s, "details": {"orthogonality": [4e-15]}}
+    route, speedup = Route(CHOLESKY2, 2), 4 if point.n <= 128 else 16
+    if point.m == point.n or point.input == "helmholtz":
+        route, speedup = Route(HOUSEHOLDER, 3 * (point.m > point.n)), 0.9
+    elif (point.condition or 1) >= 1e8:
+        route, speedup = Route(SHIFTED, 3 + (point.condition > 1e12)), speedup / 2
+    details = {name: [value] * 11 for name, value in route.details().items()}
+    details["orthogonality"] = [1e-15 * (2 + route.passes)]
+    was_queued = job.entries[0].mode.launch == "queued"
+    return {"time_s": time_s / speedup, "details": details, "flags": ["not-queued"] * was_queued}
+
+
+def multiplied(job, entry):
+    """A call costs 10 us. A loop's products run 10% faster, and its calls overlap on up to two
+    streams. mma_batched is 1.5 times as fast as cublas_batched up to size 128, and then 0.8."""
+    point, name = job.point, entry.contender.name
+    work_s = job.operation.flops(point) / 5e13
+    if "loop" in name:
+        gain = 1.3 if "3m" in name else 1.1
+        return 1e-5 * point.batch / min(entry.streams, 2) + work_s / gain
+    speedups = {"cublas_strided": 1.2 if point.m == 64 else 1}
+    speedups["mma_batched"] = 1.5 if point.m <= 128 else 0.8
+    return (1e-5 + work_s) / speedups.get(name, 1)
 
 
 def write_run(
     folder, *sweep, name="synthetic", fate=usual, device=GPU, cublas="3.4", error=tiny, **settings
 ):
     files = []
-    for job in jobs_for(GPU, *sweep, **settings):
+    for job in map(with_ours, jobs_for(GPU, *sweep, **settings)):
         files.append(f"{file_stem(job)}.parquet")
         rows.write(
             folder / files[-1], rows.to_table(name, job, measured(job, fate, device, cublas, error))

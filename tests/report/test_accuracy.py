@@ -184,7 +184,7 @@ def test_a_batched_product_on_other_inputs_gets_the_table_too(tmp_path):
     entry = {"operation": "batched_gemm", "sizes": [512, 1024], "streams": 1, "launch": "graph"}
     contents = contents_of(tmp_path, entry, entry | {"sizes": 512, "input": "scaled"})
     (table,) = named(contents.tables)["batched_gemm_accuracy"].parts.values()
-    assert list(table["Input"]) == 3 * ["normal"] + 3 * ["scaled"]
+    assert list(table["Input"]) == 4 * ["normal"] + 4 * ["scaled"]
     assert named(contents.plots)["batched_gemm_time"].plotted["panel"].nunique() == 1
 
 

@@ -16,6 +16,7 @@ from tests.report.synthetic import usual, write_run
 
 REFERENCE = ROOT / "reports/reference/results"
 NAMED_ON_THE_AXES = ("sgemm_ladder", "sgemm_accuracy", "sgemm_accuracy_inputs")
+WITHOUT_CONTENDERS = ("memory_phases", "batched_gemm_choice")
 ENTRY = {"operation": "sgemm", "sizes": [256, 512, 768], "contenders": [1, 11]}
 
 
@@ -63,7 +64,7 @@ def look_of(line):
 def test_a_contender_keeps_one_look_that_greyscale_tells_apart():
     looks = {}
     for plot, figure, _ in drawn(Contents(load_results([REFERENCE]), ReportSettings())):
-        if plot.name in ("memory_phases", *NAMED_ON_THE_AXES):
+        if plot.name in (*WITHOUT_CONTENDERS, *NAMED_ON_THE_AXES):
             continue
         (legend,) = figure.legends
         by_label = dict(
