@@ -45,8 +45,16 @@ sweep: # an axis takes one value or a list
     streams: [1, 2, 8, 32]
     launch: [eager, graph]
 
-  - operation: geqrf
+  - operation: batched_gemm # few large matrices, which is where streams can win
+    dtype: [float64, complex128]
+    batch: [2, 8, 32]
+    sizes: [256, 512, 1024]
+    streams: [1, 2, 8]
+    launch: [eager, graph]
+
+  - operation: qr
     dtype: complex128
+    launch: eager # cholesky_qr waits for the host, so it cannot be queued
     sizes:
       - 1024x128
       - 8192x128
@@ -58,6 +66,35 @@ sweep: # an axis takes one value or a list
       - 16384x512
       - 2048x2048
       - 4096x4096
+
+  - operation: qr # harder inputs
+    dtype: complex128
+    launch: eager
+    sizes: 8192x128
+    input: [conditioned, helmholtz]
+    condition: [1e1, 1e3, 1e5, 1e7, 1e9, 1e12, 1e15] # of conditioned input
+
+  - operation: geqrf
+    dtype: complex128
+    launch: eager
+    sizes:
+      - 1024x128
+      - 8192x128
+      - 65536x32
+      - 65536x128
+      - 262144x64
+      - 1048576x32
+      - 1048576x128
+      - 16384x512
+      - 2048x2048
+      - 4096x4096
+
+  - operation: geqrf
+    dtype: complex128
+    launch: eager
+    sizes: 8192x128
+    input: [conditioned, helmholtz]
+    condition: 1e12
 
   - operation: memory
     sizes: [1000, 2000, 4000]

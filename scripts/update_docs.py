@@ -9,12 +9,16 @@ import sys
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
+from statistics import geometric_mean
 
 import pandas as pd
 
 import gpuperf
+from gpuperf.points import POINT_COLUMNS
 from gpuperf.report import captions, coverage, text
-from gpuperf.report.summary import Row, records
+from gpuperf.report.batching_findings import SMALL
+from gpuperf.report.summary import QR_OPERATIONS, Row, records
+from gpuperf.report.views import with_shapes
 
 ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = ROOT / "reports" / "reference"
@@ -28,7 +32,7 @@ _HEADLINE = {
 
 
 def table(rows: Iterable[dict[str, str]]) -> str:
-    frame = pd.DataFrame(rows)
+    frame = pd.DataFrame(rows).fillna("")
     lines = [frame.columns, [":--", *["--:"] * (frame.shape[1] - 1)], *frame.to_numpy()]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
@@ -89,6 +93,89 @@ def accuracy() -> str:
         cell = f"{row['error']:.1e} ({row['speedup']:.2f})"
         line[f"`{row['contender']}`, {row['arithmetic']}"] = cell
     return table(lines.values())
+
+
+def _beside(operation: str, launch: str, ours: str, *others: str) -> list[tuple[Row, ...]]:
+    """At each point where all were measured: our row, and then those of the others."""
+    rows = with_shapes(pd.read_parquet(REFERENCE / "tables" / f"{operation}.parquet"))
+    rows = rows[(rows["status"] == "ok") & (rows["launch"] == launch) & (rows["cache"] == "cold")]
+    rows = rows[~coverage.extra_batches(rows)]
+    points = rows.groupby(POINT_COLUMNS, dropna=False, sort=False)
+    named = ({row["contender"]: row for row in records(point)} for _, point in points)
+    names = ours, *others
+    found = [tuple(point[name] for name in names) for point in named if {*names} <= {*point}]
+    if not found:
+        sys.exit(f"{REFERENCE} has no {launch} {operation} row of {ours}. Run the default sweep.")
+    return found
+
+
+def _time_us(row: Row) -> str:
+    return text.rounded(*(1e6 * row[f"time{end}_s"] for end in ("", "_low", "_high")))
+
+
+def _mean_speedup(rows: Iterable[Row]) -> str:
+    return f"**{geometric_mean(row['speedup'] for row in rows):.2f}**"
+
+
+def qr_shapes() -> str:
+    """Both operations on normal input."""
+    heading = "Rows \u00d7 columns"
+    lines: dict[str, dict[str, str]] = {}
+    means = {heading: "Geometric mean, tall shapes"}
+    for operation in QR_OPERATIONS:
+        pairs = _beside(operation, "eager", "cholesky_qr", "cusolver")
+        pairs = [pair for pair in pairs if pair[0]["input"] == "normal"]
+        speedup = f"`{operation}` speed-up"
+        for ours, vendor in pairs:
+            lines.setdefault(ours["shape"], {heading: ours["shape"]}).update(
+                {
+                    f"`{operation}`: `cusolver` (\u00b5s)": _time_us(vendor),
+                    f"`{operation}`: `cholesky_qr` (\u00b5s)": _time_us(ours),
+                    speedup: f"{ours['speedup']:.2f}",
+                }
+            )
+        means[speedup] = _mean_speedup(ours for ours, _ in pairs if ours["m"] > ours["n"])
+    return table([*lines.values(), means])
+
+
+def qr_conditions() -> str:
+    """Every input at the shapes that have a condition number."""
+    lines = []
+    for operation in QR_OPERATIONS:
+        pairs = _beside(operation, "eager", "cholesky_qr", "cusolver")
+        swept = {ours["shape"] for ours, _ in pairs if ours["condition"]}
+        lines += [
+            {
+                "Operation": f"`{operation}`, {ours['shape']}",
+                "Input": f"condition {text.power(ours['condition'])}"
+                if ours["condition"]
+                else ours["input"],
+                "Path": ours["path"],
+                "Passes": str(ours["passes"]),
+                "Speed-up": f"{ours['speedup']:.2f}",
+                "Loss of orthogonality": f"{ours['orthogonality']:.1e}",
+                "cuSOLVER's": f"{vendor['orthogonality']:.1e}",
+            }
+            for ours, vendor in pairs
+            if ours["shape"] in swept
+        ]
+    return table(lines)
+
+
+def batched() -> str:
+    points = _beside("batched_gemm", "graph", "mma_batched", "cublas_batched", "cublas_strided")
+    lines = [
+        {
+            "Point": f"{ours['dtype']} {ours['size']}, batch {ours['batch']}",
+            **{f"`{row['contender']}` (\u00b5s)": _time_us(row) for row in (*vendors, ours)},
+            "Speed-up": f"{ours['speedup']:.2f}",
+            "Over the faster call": f"{min(x['time_s'] for x in vendors) / ours['time_s']:.2f}",
+            "TB/s": f"{ours['traffic_bytes'] / ours['time_s'] / 1e12:.2f}",
+        }
+        for ours, *vendors in points
+    ]
+    mean = _mean_speedup(ours for ours, *_ in points if ours["size"] <= SMALL)
+    return table([*lines, {"Point": f"Geometric mean up to size {SMALL}", "Speed-up": mean}])
 
 
 def shapes() -> str:
@@ -246,6 +333,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     **{block.__name__: block for block in (machine, findings, nvbench, repeatability, heat)},
     **{block.__name__: block for block in (sustained, nightly, alarms, history)},
     **{block.__name__: block for block in (ladder, headline, accuracy, shapes, matmul, counters)},
+    **{block.__name__: block for block in (qr_shapes, qr_conditions, batched)},
     "ceilings": lambda: generated_table("ceilings"),
     "geqrf": lambda: generated_table("geqrf_gflops"),
 }

@@ -1,4 +1,5 @@
 import re
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -6,9 +7,11 @@ import textwrap
 import pytest
 
 from gpuperf.config import load
-from gpuperf.report.summary import COLUMNS
+from gpuperf.report.runs import load_results
+from gpuperf.report.summary import COLUMNS, operation_table, summarize
 from gpuperf.store.rows import SCHEMA
 from tests.helpers import ROOT, contest, device_info, plan_jobs
+from tests.report.synthetic import factored, multiplied, write_run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -20,6 +23,29 @@ def block(page, language):
 
 def test_measured_figures_are_the_reference_runs():
     subprocess.run([sys.executable, ROOT / "scripts/update_docs.py", "--check"], check=True)
+
+
+def test_the_qr_and_batched_blocks_on_synthetic_times(tmp_path):
+    def fate(job, entry):
+        return (multiplied if job.point.batch else factored)(job, entry)
+
+    sweep = [{"operation": "batched_gemm", "sizes": [32, 64, 256]}]
+    for operation in ("qr", "geqrf"):
+        sweep.append({"operation": operation, "sizes": ["8192x128", "8192x256", 512]})
+        sweep.append({"operation": operation, "sizes": "8192x128", "condition": 1e12})
+    raw = load_results([write_run(tmp_path / "results", *sweep, fate=fate)]).rows
+    (tmp_path / "tables").mkdir()
+    for name in raw["operation"].unique():
+        operation_table(raw, summarize(raw), name).to_parquet(tmp_path / f"tables/{name}.parquet")
+    blocks = runpy.run_path(ROOT / "scripts/update_docs.py")["BLOCKS"]
+    blocks["batched"].__globals__["REFERENCE"] = tmp_path
+
+    assert "tall shapes |  |  | **8.00** |  |  | **8.00** |" in blocks["qr_shapes"]()
+    assert (
+        "| condition 1e12 | shifted | 3 | 2.00 | 5.0e-15 | 4.0e-15 |" in blocks["qr_conditions"]()
+    )
+    assert "| 1.50 | 1.25 |" in blocks["batched"]()
+    assert "up to size 128 |  |  |  | **1.50** |" in blocks["batched"]()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

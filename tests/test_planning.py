@@ -26,12 +26,26 @@ def names(job):
 def test_the_default_sweep():
     by_label = {job.point.label: job for job in shipped(ROOT / "config.yaml")}
     operations = [job.point.operation for job in by_label.values()]
-    counts = {"ceilings": 1, "sgemm": 29, "batched_gemm": 13, "geqrf": 10, "memory": 3}
+    counts = {"ceilings": 1, "sgemm": 29, "batched_gemm": 31, "qr": 18, "geqrf": 12, "memory": 3}
     assert {name: operations.count(name) for name in operations} == counts
     assert len(names(by_label["sgemm float32 2048x2048x2048"])) == 15
     assert len(names(by_label["sgemm float32 2304x2304x2304"])) == 11
-    assert len(by_label["batched_gemm float64 8x8x8 batch=1024"].entries) == 2 * (2 + 4)
-    assert len(by_label["batched_gemm complex128 16x16x16 batch=100"].entries) == 2 * (2 + 8)
+    for point, count in {
+        "float64 8x8x8 batch=1024": 2 * (2 + 4),
+        "complex128 16x16x16 batch=100": 2 * (2 + 8),
+        "complex128 256x256x256 batch=2": 2 * (2 + 6),
+    }.items():
+        entries = by_label[f"batched_gemm {point}"].entries
+        assert sum(entry.contender.origin == "vendor" for entry in entries) == count
+
+
+@pytest.mark.parametrize("operation", ["qr", "geqrf"])
+def test_the_default_qr_sweep_is_eager_and_has_hard_inputs(operation):
+    jobs = [job for job in shipped(ROOT / "config.yaml") if job.point.operation == operation]
+    assert {entry.mode.launch for job in jobs for entry in job.entries} == {"eager"}
+    assert sum(job.point.input == "normal" and job.point.m > job.point.n for job in jobs) == 8
+    inputs = {(j.point.input, j.point.condition) for j in jobs if j.point.shape == "8192x128"}
+    assert {("normal", None), ("conditioned", 1e12), ("helmholtz", None)} <= inputs
 
 
 @pytest.mark.parametrize("file", [ROOT / "config.yaml", *sorted(load.PRESETS.iterdir())])
@@ -42,7 +56,8 @@ def test_only_the_preset_managed_names_managed_memory(file):
 
 def test_the_cpu_measures_host_contenders_under_the_cap():
     measured = {name for job in shipped(ROOT / "config.yaml", CPU) for name in names(job)}
-    assert measured == {"host_blas", "host_stacked", "host_loop", "host_lapack"}
+    assert {"host_blas", "host_stacked", "host_loop", "host_lapack"} <= measured
+    assert all(name.startswith("host_") for name in measured)
     large = plan_jobs(loaded({"operation": "sgemm", "sizes": 4096, "contenders": 11}), CPU)[0]
     assert [entry.refusal[0] for entry in large.entries] == ["skipped", "unsupported"]
 

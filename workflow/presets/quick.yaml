@@ -11,5 +11,9 @@ sweep:
   - operation: geqrf
     dtype: float64
     sizes: 1024x128
+  - operation: qr
+    dtype: float64
+    sizes: 1024x128
+    launch: eager
   - operation: memory
     sizes: 1000
