@@ -30,5 +30,6 @@ def test_the_installed_wheel_sweeps_in_an_empty_folder_with_an_awkward_path(tmp_
     run(environment / "bin/gpuperf", "init")
     run(environment / "bin/gpuperf", "sweep", "--config", "preset=quick", "device=cpu")
     summary = pd.read_csv(folder / "reports/cpu-quick/tables/summary.csv")
-    assert set(summary.query("status == 'ok'")["operation"]) == {"sgemm", "batched_gemm", "geqrf"}
+    measured = set(summary.query("status == 'ok'")["operation"])
+    assert measured == {"sgemm", "batched_gemm", "geqrf", "qr"}
     assert (packages / "gpuperf/kernels/sgemm/gemm.cuh").exists()

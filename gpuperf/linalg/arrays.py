@@ -1,27 +1,21 @@
 """From CuPy arrays to a product that the kernels can take."""
 
 import numbers
-import sys
-from typing import Any
+from collections.abc import Collection
 
 from gpuperf.devices.base import Array
-from gpuperf.errors import Unsupported, UsageError, unknown
-from gpuperf.linalg import split_fp16, stream_k
-from gpuperf.linalg.product import ITEM_BYTES, Factor, Product
+from gpuperf.errors import Unsupported, unknown
+from gpuperf.linalg import batched, fp64, split_fp16, stream_k, strides, usage
+from gpuperf.linalg.product import Factor, Product
+from gpuperf.linalg.strides import column_major, leading_dimension, transposed
+from gpuperf.linalg.usage import UsageMemoryError, UsageTypeError, UsageValueError, type_name
+from gpuperf.points import own_arithmetic
 
 _PLANNERS = {"fp32": stream_k.plan, "fp16x3": split_fp16.plan}
-
-
-class UsageTypeError(UsageError, TypeError):
-    pass
-
-
-class UsageValueError(UsageError, ValueError):
-    pass
-
-
-class UsageMemoryError(UsageError, MemoryError):
-    pass
+_ARITHMETICS: dict[str, Collection[str]] = {
+    "float32": _PLANNERS,
+    **dict.fromkeys(fp64.DTYPES, ("fp64",)),
+}
 
 
 def matmul(
@@ -29,45 +23,71 @@ def matmul(
     b: Array,
     out: Array | None = None,
     *,
-    alpha: float = 1.0,
-    beta: float = 0.0,
-    arithmetic: str = "fp32",
+    alpha: complex = 1.0,
+    beta: complex = 0.0,
+    arithmetic: str | None = None,
 ) -> Array:
-    """alpha * a @ b + beta * out for float32 CuPy matrices, queued on the current stream.
+    """alpha * a @ b + beta * out for CuPy matrices or stacks of them, on the current stream.
 
-    `arithmetic` is "fp32", or "fp16x3" for Hopper's tensor cores. That is as accurate as FP32
-    relative to |a| @ |b|, but not exact wherever FP32 is; docs/kernels.md has its limits.
-    Returns `out`, or a new array that is column-major if both a and b are.
+    They are float32, float64 or complex128, and `arithmetic` is their own unless it is "fp16x3".
+    That takes float32 to Hopper's tensor cores. It is as accurate as FP32 relative to |a| @ |b|,
+    but not exact wherever FP32 is; docs/kernels.md has its limits.
+    Returns `out`, or a new array whose matrices are column-major if those of a and b both are.
     """
-    _check_settings(out, alpha, beta, arithmetic)
-    _check_arrays(a, b, out)
+    dtype = a.dtype.name if usage.is_cupy(a) and a.dtype.name in _ARITHMETICS else "float32"
+    arithmetic = _checked_arithmetic(dtype, arithmetic)
+    _check_scalars(dtype, out, alpha, beta)
+    shape = _checked_shape(a, b, out)
     import cupy
 
     from gpuperf.linalg.card import temporaries
 
-    if out is None:
-        order = "F" if _column_major(a) and _column_major(b) else "C"
-        out = cupy.empty((a.shape[0], b.shape[1]), cupy.float32, order)
+    if out is None and column_major(a) and column_major(b):
+        out = transposed(cupy.empty((*shape[:-2], shape[-1], shape[-2]), a.dtype))
+    elif out is None:
+        out = cupy.empty(shape, a.dtype)
     if not out.size:
         return out
     with temporaries():
-        a, b = (x if _has_unit_stride(x) else x.copy() for x in (a, b))
-        in_place = _has_unit_stride(out) and not (_may_overlap(out, a) or _may_overlap(out, b))
-        result = out if in_place else out.copy()
-        _queue(_product(a, b, result, float(alpha), float(beta)), arithmetic)
-        if not in_place:
+        a, b = (x if strides.has_unit_stride(x) else x.copy() for x in (a, b))
+        overlaps = strides.may_overlap(out, a) or strides.may_overlap(out, b)
+        result = out if strides.has_unit_stride(out) and not overlaps else out.copy()
+        # The kernels write column-major. A row-major C is the column-major B^T A^T.
+        operands = (a, b, result) if column_major(result) else map(transposed, (b, a, result))
+        try:
+            _queue(*operands, alpha=complex(alpha), beta=complex(beta), arithmetic=arithmetic)
+        except Unsupported as cause:
+            raise UsageValueError(f"matmul cannot run in {arithmetic}: {cause}") from None
+        if result is not out:
             out[...] = result
     return out
 
 
-def _queue(product: Product, arithmetic: str) -> None:
+def _queue(a: Array, b: Array, c: Array, *, alpha: complex, beta: complex, arithmetic: str) -> None:
+    from gpuperf.linalg.card import current_card
+
+    count = len(c) if c.ndim == 3 else 1
+    if arithmetic == "fp64":
+        card, (m, n), k = current_card(), c.shape[-2:], a.shape[-1]
+        trans = "".join("N" if column_major(x) else "T" for x in (a, b))
+        members = _members(a), _members(b), _members(c)
+        batch = batched.Batch(c.dtype.name, m, n, k, count, trans, *members, alpha, beta)
+        card.starter([batched.launch(card.hardware, batch)])()
+        return
+    for index in range(count):
+        left, right, result = (x[index % len(x)] if x.ndim == 3 else x for x in (a, b, c))
+        factors, target = (_factor(left), _factor(right.T)), result.data.ptr
+        product = Product(
+            *factors, a.shape[-1], target, leading_dimension(c), alpha.real, beta.real
+        )
+        _queue_single_precision(product, arithmetic)
+
+
+def _queue_single_precision(product: Product, arithmetic: str) -> None:
     from gpuperf.linalg.card import Workspace, current_card
 
     card = current_card()
-    try:
-        plan = _PLANNERS[arithmetic](card.hardware, product)
-    except Unsupported as cause:
-        raise UsageValueError(f"matmul cannot run in {arithmetic}: {cause}") from None
+    plan = _PLANNERS[arithmetic](card.hardware, product)
     try:
         workspace = Workspace(plan.scratch_bytes, plan.counter_bytes)
     except MemoryError:
@@ -79,89 +99,61 @@ def _queue(product: Product, arithmetic: str) -> None:
     card.bind(plan, workspace)()
 
 
-def _product(a: Array, b: Array, out: Array, alpha: float, beta: float) -> Product:
-    # The kernels write column-major. A row-major C is the column-major B^T A^T.
-    rows, columns, c = (a, b.T, out) if _column_major(out) else (b.T, a, out.T)
-    return Product(_factor(rows), _factor(columns), a.shape[1], c.data.ptr, _ld(c), alpha, beta)
-
-
-def _may_overlap(x: Array, y: Array) -> bool:
-    """By address, since cupy.may_share_memory trusts two imports of one buffer to be apart."""
-
-    def span(array: Array) -> range:
-        steps = [(side - 1) * step for side, step in zip(array.shape, array.strides, strict=True)]
-        first = array.data.ptr + sum(step for step in steps if step < 0)
-        return range(first, first + sum(map(abs, steps)) + ITEM_BYTES)
-
-    one, other = span(x), span(y)
-    return one.start < other.stop and other.start < one.stop
-
-
-def _has_unit_stride(x: Array) -> bool:
-    return _column_major(x) or _column_major(x.T)
-
-
-def _column_major(x: Array) -> bool:
-    return bool(x.shape[0] <= 1 or x.strides[0] == ITEM_BYTES)
-
-
-def _ld(column_major: Array) -> int:
-    return int(column_major.strides[1]) // ITEM_BYTES
+def _members(x: Array) -> batched.Members:
+    stride = x.strides[0] // x.itemsize if x.ndim == 3 and len(x) > 1 else 0
+    ld = leading_dimension(x if column_major(x) else transposed(x))
+    return batched.Members(x.data.ptr, stride, ld, False)
 
 
 def _factor(lines: Array) -> Factor:
-    along_k = not _column_major(lines)
-    return Factor(lines.data.ptr, _ld(lines.T if along_k else lines), len(lines), along_k)
+    along_k = not column_major(lines)
+    ld = leading_dimension(lines.T if along_k else lines)
+    return Factor(lines.data.ptr, ld, len(lines), along_k)
 
 
-def _check_settings(out: Array | None, alpha: object, beta: object, arithmetic: object) -> None:
-    if not isinstance(arithmetic, str) or arithmetic not in _PLANNERS:
-        raise UsageValueError(f"matmul: {unknown('arithmetic', arithmetic, _PLANNERS)}")
+def _checked_arithmetic(dtype: str, arithmetic: object) -> str:
+    if arithmetic is None:
+        return own_arithmetic(dtype)
+    if not isinstance(arithmetic, str) or arithmetic not in _ARITHMETICS[dtype]:
+        choices = unknown("arithmetic", arithmetic, _ARITHMETICS[dtype])
+        raise UsageValueError(f"matmul: {choices} (for {dtype})")
+    return arithmetic
+
+
+def _check_scalars(dtype: str, out: Array | None, alpha: object, beta: object) -> None:
+    kind, word = (numbers.Complex, "") if dtype == "complex128" else (numbers.Real, "real ")
     for name, scalar in (("alpha", alpha), ("beta", beta)):
-        if not isinstance(scalar, numbers.Real):
+        if not isinstance(scalar, kind):
             raise UsageTypeError(
-                f"matmul: {name} must be a real number on the host, not {_type_name(scalar)}"
+                f"matmul: {name} must be a {word}number on the host, not {type_name(scalar)}"
             )
     if beta and out is None:
         raise UsageValueError(f"matmul: beta is {beta}, but there is no `out` for it to scale")
 
 
-def _check_arrays(a: Array, b: Array, out: Array | None) -> None:
-    # Whoever has a CuPy array has imported CuPy.
-    cupy: Any = sys.modules.get("cupy")
+def _checked_shape(a: Array, b: Array, out: Array | None) -> tuple[int, ...]:
+    """Of the result."""
     for name, x in {"a": a, "b": b, **({} if out is None else {"out": out})}.items():
-        if cupy is None or not isinstance(x, cupy.ndarray):
+        if not usage.is_cupy(x):
             raise UsageTypeError(
-                f"matmul: {name} must be a CuPy array, not {_type_name(x)}; see cupy.asarray"
+                f"matmul: {name} must be a CuPy array, not {type_name(x)}; see cupy.asarray"
             )
-        if x.dtype != "float32":
-            raise UsageTypeError(f"matmul: {name} must be float32, not {x.dtype}")
-        if x.ndim != 2:
-            raise UsageValueError(f"matmul: {name} must be a matrix, but has shape {x.shape}")
-        if x.size and x.device.id != (current := cupy.cuda.runtime.getDevice()):
+        usage.require_dtype("matmul", name, x, [*_ARITHMETICS] if name == "a" else [a.dtype.name])
+        if x.ndim not in (2, 3):
             raise UsageValueError(
-                f"matmul: {name} is on GPU {x.device.id}, but the current one is GPU {current}"
+                f"matmul: {name} must be a matrix, but has shape {x.shape}; "
+                "a stack of matrices has three dimensions"
             )
-        if any(offset % ITEM_BYTES for offset in (x.data.ptr, *x.strides)):
-            raise UsageValueError(f"matmul: the elements of {name} are not aligned to 4 bytes")
-    if a.shape[1] != b.shape[0]:
-        raise UsageValueError(
-            f"matmul: a is {a.shape} and b is {b.shape}, but a needs as many columns as b has rows"
-        )
-    if out is not None and out.shape != (shape := (a.shape[0], b.shape[1])):
+        usage.require_reachable("matmul", name, x)
+    both = f"matmul: a is {a.shape} and b is {b.shape}"
+    if a.shape[-1] != b.shape[-2]:
+        raise UsageValueError(f"{both}, but a needs as many columns as b has rows")
+    counts = {len(x) for x in (a, b) if x.ndim == 3}
+    if len(counts := counts - {1} or counts) > 1:
+        raise UsageValueError(f"{both}, but stacks must be equally long, or have one matrix")
+    shape = *counts, a.shape[-2], b.shape[-1]
+    if out is not None and out.shape != shape:
         raise UsageValueError(f"matmul: out must have shape {shape}, not {out.shape}")
-    if out is not None and out.size and _overlaps_itself(out):
+    if out is not None and out.size and strides.overlaps_itself(out):
         raise UsageValueError(f"matmul: out's strides {out.strides} make its elements overlap")
-
-
-def _overlaps_itself(x: Array) -> bool:
-    reach = ITEM_BYTES
-    for stride, side in sorted(zip(map(abs, x.strides), x.shape, strict=True)):
-        if side > 1 and stride < reach:
-            return True
-        reach += stride * (side - 1)
-    return False
-
-
-def _type_name(value: object) -> str:
-    return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
+    return shape

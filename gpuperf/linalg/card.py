@@ -1,6 +1,6 @@
 """The current GPU: its kernels, and the memory that a plan asks for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,7 +9,7 @@ from cupy.cuda import driver
 
 from gpuperf.devices import nvrtc
 from gpuperf.linalg.launcher import Launcher
-from gpuperf.linalg.plan import Hardware, Kernel, Plan
+from gpuperf.linalg.plan import Hardware, Kernel, Launch, Plan
 
 
 class Workspace:
@@ -56,7 +56,16 @@ class Card:
     def bind(self, plan: Plan, workspace: Workspace) -> Callable[[], None]:
         """What queues the product on CuPy's current stream. It keeps the workspace alive."""
         launches = plan.launches(workspace.scratch.data.ptr, workspace.counters.data.ptr)
-        return _Bound([Launcher(self._function(x.kernel).ptr, x) for x in launches], workspace)
+        return self.starter(launches, workspace)
+
+    def starter(self, launches: Iterable[Launch], kept: object = None) -> Callable[[], None]:
+        """What queues these on CuPy's current stream. It keeps `kept` alive."""
+        return _Bound([Launcher(self._function(x.kernel).ptr, x) for x in launches], kept)
+
+    def compile_ahead(self, kernels: Iterable[Kernel]) -> None:
+        """Side by side, where one after the other would do the same on first use."""
+        if missing := [kernel.source() for kernel in kernels if kernel not in self._functions]:
+            nvrtc.compile_ahead(missing, nvrtc.architecture(self.hardware.capability))
 
     def _function(self, kernel: Kernel) -> Any:
         if kernel not in self._functions:
@@ -73,8 +82,8 @@ class Card:
 
 
 class _Bound:
-    def __init__(self, launchers: list[Launcher], workspace: Workspace) -> None:
-        self._launchers, self._workspace = launchers, workspace
+    def __init__(self, launchers: list[Launcher], kept: object) -> None:
+        self._launchers, self._kept = launchers, kept
 
     def __call__(self) -> None:
         stream = cupy.cuda.get_current_stream().ptr

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from gpuperf import sources
 
 FOLDER = sources.KERNELS / "matmul"
+_DRIVER_SHARED_BYTES = 1024  # in each block
 
 
 @dataclass(frozen=True)
@@ -15,21 +17,26 @@ class Hardware:
     sm_count: int
     sm_shared_bytes: int
 
+    def blocks_that_fit(self, shared_bytes: int) -> int:
+        """Into one SM's shared memory."""
+        return self.sm_shared_bytes // (shared_bytes + _DRIVER_SHARED_BYTES)
+
     def __str__(self) -> str:
         return f"{self.capability // 10}.{self.capability % 10}"
 
 
 @dataclass(frozen=True)
 class Kernel:
-    file: str  # in FOLDER
+    file: str
     entry: str
     threads: int
     most_shared_bytes: int
+    folder: Path = FOLDER
 
     def source(self) -> Any:
         from gpuperf.devices.nvrtc import Source
 
-        path = FOLDER / self.file
+        path = self.folder / self.file
         return Source(path, self.entry, headers=sources.with_includes(path))
 
 

@@ -14,7 +14,6 @@ from gpuperf.linalg.schedule import Schedule, schedules
 
 DEPTH = 16  # of a slice
 _PADDING = 4  # of a slice's rows, at most
-_DRIVER_SHARED_BYTES = 1024  # in each block
 
 # In cycles. These and each tiling's shares are fitted to 1,600 timings of 26 shapes on an H100.
 _FMAS_PER_CYCLE = 128
@@ -63,7 +62,7 @@ CAREFUL = (Tiling((128, 64), (8, 8), 3, 2, (1, 5), (0.74, 0.67), run=8),)
 
 def candidates(tiling: Tiling, hardware: Hardware, m: int, n: int, k: int) -> Iterator[Schedule]:
     tiles = ceil_div(m, tiling.tile[0]), ceil_div(n, tiling.tile[1])
-    room = hardware.sm_shared_bytes // (tiling.shared_bytes + _DRIVER_SHARED_BYTES)
+    room = hardware.blocks_that_fit(tiling.shared_bytes)
     for blocks in range(1, min(tiling.resident, room) + 1):
         yield from schedules(*tiles, ceil_div(k, DEPTH) or 1, blocks * hardware.sm_count)
 

@@ -1,5 +1,6 @@
 """Many independent products: one batched call against a loop over streams."""
 
+from gpuperf.contenders import mma_batched
 from gpuperf.operations import gemm
 from gpuperf.operations.base import Operation
 from gpuperf.vendor import vendor_contender
@@ -23,6 +24,7 @@ OPERATION = Operation(
             dtypes=("complex64", "complex128"),
             executed_share=0.75,
         ),
+        mma_batched.CONTENDER,
         vendor_contender("host_stacked", "host_blas", "gemm_stacked"),
         vendor_contender("host_loop", "host_blas", "gemm_loop"),
     ),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpuperf.contenders import cholesky_qr
 from gpuperf.devices.base import Array, Device
 from gpuperf.operations import factoring
 from gpuperf.operations.base import Contender, Operation, Solver
@@ -65,6 +66,7 @@ OPERATION = Operation(
     contenders=(
         vendor_contender("cusolver", "cusolver", "geqrf"),
         vendor_contender("host_lapack", "host_lapack", "geqrf"),
+        *cholesky_qr.contenders(cholesky_qr.reflectors),
     ),
     baselines={"cuda": "cusolver", "cpu": "host_lapack"},
     flops=flops,

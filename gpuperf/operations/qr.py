@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gpuperf.checks.qr import returned_factors
+from gpuperf.contenders import cholesky_qr
 from gpuperf.devices.base import Array, Device
 from gpuperf.operations import factoring, geqrf
 from gpuperf.operations.base import Call, Contender, Finding, Operation, Solver
@@ -94,6 +95,7 @@ OPERATION = Operation(
     contenders=(
         vendor_contender("cusolver", "cusolver", "qr"),
         vendor_contender("host_lapack", "host_lapack", "qr"),
+        *cholesky_qr.contenders(cholesky_qr.explicit),
     ),
     baselines={"cuda": "cusolver", "cpu": "host_lapack"},
     flops=flops,

@@ -53,7 +53,8 @@ def test_every_kernel_compiles(architecture, tmp_path, monkeypatch):
     kernels = ROOT / "gpuperf" / "kernels"
     sources = [c.prepare.source() for c in OPERATIONS["sgemm"].contenders if c.step]
     sources += [nvrtc.Source(kernels / f"{name}.cu", name) for name in ("gate", "fma_rate")]
-    planned = set((kernels / "matmul").glob("*.cu"))  # tests/linalg compiles these
+    # tests/linalg compiles these.
+    planned = {x for name in ("matmul", "fp64", "qr") for x in (kernels / name).glob("*.cu")}
     assert {source.path for source in sources} == set(kernels.rglob("*.cu")) - planned
     for source in sources:
         assert nvrtc.compile_kernel(source, architecture).cubin.startswith(b"\x7fELF")

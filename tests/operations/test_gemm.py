@@ -63,7 +63,8 @@ def test_every_batched_contender_is_right_for_every_dtype_and_trans(device, dtyp
     entry |= {"trans": EVERY_TRANS, "streams": 2, "beta": 0.5}
     for job in jobs_for(device, entry):
         outcomes = contest(job)
-        assert len(outcomes) == (2 if device == "cpu" else 8 if job.point.is_complex else 6)
+        on_a_gpu = {"float32": 6, "float64": 7, "complex64": 8, "complex128": 9}[dtype]
+        assert len(outcomes) == (2 if device == "cpu" else on_a_gpu)
         assert statuses(outcomes) == OK
 
 
@@ -87,7 +88,7 @@ def test_a_streamed_row_keeps_each_streams_time():
 
 def test_a_point_too_large_for_the_device_is_skipped(device):
     outcomes = contest(*jobs_for(device, {"operation": "geqrf", "sizes": "2000000000x100"}))
-    assert [outcome.status for outcome in outcomes] == ["skipped"]
+    assert [outcome.status for outcome in outcomes] == ["skipped"] * 2
     assert "GiB is free" in outcomes[0].reason
 
 

@@ -1,7 +1,7 @@
 // Copies slices of a factor to shared memory. A slice lands as [k][line], however the factor
 // lies, so the multiplication has one form.
 #pragma once
-#include "async_copy.cuh"
+#include "../async_copy.cuh"
 #include "operands.cuh"
 
 enum Access {

@@ -1,6 +1,8 @@
 // The Hopper instructions that the fp16x3 kernels use. Shared addresses are 32-bit offsets.
 #pragma once
 
+#include "../barrier.cuh"
+
 __device__ inline unsigned cluster_rank() {
   unsigned rank;
   asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
@@ -24,33 +26,17 @@ __device__ inline unsigned in_block(unsigned address, unsigned rank) {
   return address;
 }
 
-struct Barrier {
-  unsigned address;
+__device__ inline void arrive_expecting(Barrier barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier.address),
+               "r"(bytes)
+               : "memory");
+}
 
-  __device__ void init(int arrivals) const {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals));
-  }
-
-  __device__ void arrive_expecting(int bytes) const {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
-                 : "memory");
-  }
-
-  __device__ void arrive_in_block(unsigned rank) const {
-    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(address, rank))
-                 : "memory");
-  }
-
-  // Until the phase of this parity is complete.
-  __device__ void wait(unsigned parity) const {
-    asm volatile(
-        "{ .reg .pred complete;\n"
-        "again: mbarrier.try_wait.parity.shared::cta.b64 complete, [%0], %1;\n"
-        "@!complete bra again; }" ::"r"(address),
-        "r"(parity)
-        : "memory");
-  }
-};
+__device__ inline void arrive_in_block(Barrier barrier, unsigned rank) {
+  asm volatile(
+      "mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(barrier.address, rank))
+      : "memory");
+}
 
 __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");

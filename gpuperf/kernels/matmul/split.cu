@@ -2,7 +2,7 @@
 // A line's scale needs its largest element, so a cluster takes a strip of 32 lines over all of
 // k, and its blocks keep their shares in shared memory while they agree on the scales. Only
 // what does not fit there is read twice. Limited by memory bandwidth.
-#include "async_copy.cuh"
+#include "../async_copy.cuh"
 #include "hopper.cuh"
 #include "operands.cuh"
 #include "split_format.cuh"

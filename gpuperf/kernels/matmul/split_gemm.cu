@@ -47,7 +47,7 @@ __device__ inline void load_panels(const SplitFactor &a, const SplitFactor &b, c
     const Panel *from_b = b.panels + 2 * (col * schedule.slices + piece.first);
     for (int panel = 0; panel < 2 * piece.count; ++panel, cursor.step()) {
       cursor.drained().wait(cursor.parity ^ 1);
-      cursor.filled().arrive_expecting(kStageBytes);
+      arrive_expecting(cursor.filled(), kStageBytes);
       copy_bulk(cursor.a(), from_a + panel, kPanelBytes, cursor.filled());
       multicast_bulk(cursor.b() + share, (const char *)(from_b + panel) + share, share_bytes,
                      cursor.filled(), (1 << kCluster) - 1);
@@ -87,7 +87,7 @@ __device__ inline void multiply_stage(const Cursor &at, int warpgroup, Accumulat
 __device__ inline void multiply_run(int chunks, int warpgroup, Cursor &cursor, float (&sums)[64]) {
   const unsigned lane = threadIdx.x % 32;
   const auto release = [&](const Cursor &at) {
-    if (lane < kCluster) at.drained().arrive_in_block(lane);
+    if (lane < kCluster) arrive_in_block(at.drained(), lane);
   };
   Accumulator highs, crosses = {};
 #pragma unroll

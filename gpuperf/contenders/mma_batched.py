@@ -1,0 +1,29 @@
+"""gpuperf.linalg's batched FP64 kernels as a contender that takes arrays of pointers."""
+
+from typing import Any
+
+from gpuperf import sources
+from gpuperf.linalg import batched, batched_tilings, fp64
+from gpuperf.operations.base import Call, Contender
+from gpuperf.operations.gemm import Gemm
+
+
+def prepare(device: Any, gemm: Gemm) -> Call:
+    from gpuperf.linalg.card import current_card
+
+    card, point, operands = current_card(), gemm.point, (gemm.a, gemm.b, gemm.c)
+    a, b, c = (batched.Members(x.addresses.data.ptr, 0, x.ld, True) for x in operands)
+    sizes = point.m, point.n, point.k or 1, len(gemm.c.array)
+    batch = batched.Batch(point.dtype, *sizes, point.trans or "NN", a, b, c, gemm.alpha, gemm.beta)
+    return card.starter([batched.launch(card.hardware, batch)], operands)
+
+
+CONTENDER = Contender(
+    "mma_batched",
+    prepare,
+    dtypes=fp64.DTYPES,
+    gives_way=True,
+    transposes=True,
+    pointer_arrays=True,
+    sources=sources.kernels_in(batched_tilings.FOLDER),
+)

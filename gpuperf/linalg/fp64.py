@@ -1,0 +1,15 @@
+"""What the kernels on FP64 tensor cores take, and need of the card."""
+
+from gpuperf.errors import Unsupported
+from gpuperf.linalg.plan import Hardware
+
+# As kernels/fp64/mma.cuh names them.
+TYPES = {"float64": "double", "complex128": "complex"}
+DTYPES = tuple(TYPES)
+
+
+def require_fp64_mma(hardware: Hardware) -> None:
+    if hardware.capability < 80:
+        raise Unsupported(
+            f"it needs FP64 MMA, of compute capability 8.0 or newer; this card has {hardware}"
+        )

@@ -1,0 +1,63 @@
+"""Run the batched kernels, chosen or not, on members that are allocated one by one.
+
+As a program, it is what compute-sanitizer watches. The data is small integers, which multiply
+exactly.
+"""
+
+from dataclasses import replace
+
+import cupy
+import numpy as np
+
+from gpuperf.linalg import batched
+from gpuperf.linalg.batched_tilings import CANDIDATES
+from gpuperf.linalg.card import current_card
+
+
+def integers(random, dtype, *shape):
+    real, imaginary = random.integers(-8, 9, (2, *shape))
+    return (real + 1j * imaginary if dtype == "complex128" else real).astype(dtype)
+
+
+def tilings(dtype):
+    fits = current_card().hardware.blocks_that_fit
+    every = [candidate.tiling for candidate in CANDIDATES[dtype]]
+    return [x for x in every if fits(x.kernel("", np.dtype(dtype).itemsize).most_shared_bytes)]
+
+
+def check(dtype, tiling, shape, count, trans="NN", alpha=1, beta=0):
+    (m, n, k), random, card = shape, np.random.default_rng(0), current_card()
+    a, b, c = (integers(random, dtype, count, *sides) for sides in ((m, k), (k, n), (m, n)))
+    answer = alpha * a @ b + beta * c
+    stored = [
+        x if letter == "N" else x.swapaxes(1, 2) if letter == "T" else x.swapaxes(1, 2).conj()
+        for x, letter in zip((a, b, c if beta else c * np.nan), trans + "N", strict=True)
+    ]
+    # Every other member starts one element in, which leaves real ones unaligned.
+    arrays = [
+        [cupy.asarray(np.r_[np.zeros(i % 2), one.ravel("F")])[i % 2 :] for i, one in enumerate(x)]
+        for x in stored
+    ]
+    lists = [cupy.asarray(np.array([one.data.ptr for one in x], np.uint64)) for x in arrays]
+    members = [
+        batched.Members(x.data.ptr, 0, host.shape[1], True)
+        for x, host in zip(lists, stored, strict=True)
+    ]
+    batch = batched.Batch(dtype, m, n, k, count, trans, *members, alpha, beta)
+    # So few SMs that small batches take several rounds and share the last.
+    card.starter([batched.launch(replace(card.hardware, sm_count=4), batch, tiling)])()
+    found = [one.get().reshape((m, n), order="F") for one in arrays[2]]
+    np.testing.assert_array_equal(found, answer, err_msg=f"{tiling} {shape} {trans}")
+
+
+def main():
+    cupy.cuda.set_allocator(None)
+    for dtype in CANDIDATES:
+        for tiling in tilings(dtype):
+            check(dtype, tiling, (tiling.rows, tiling.cols, 5 * tiling.depth), 5)
+            check(dtype, tiling, (tiling.rows + 3, tiling.cols - 3, 37), 3, "CT", 0.5, 2)
+    print("every batch was right")
+
+
+if __name__ == "__main__":
+    main()

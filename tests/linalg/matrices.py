@@ -1,0 +1,96 @@
+"""Synthetic matrices that are hard for CholeskyQR, and the errors of a factorisation."""
+
+import numpy as np
+
+from gpuperf.checks.qr_inputs import make_matrix
+
+EPS = np.finfo(float).eps
+
+
+def _changed(change):
+    def make(xp, m, n, dtype):
+        a = make_matrix(xp, m, n, dtype)
+        change(xp, a)
+        return a
+
+    return make
+
+
+def _zero_column(xp, a):
+    a[:, a.shape[1] // 2] = 0
+
+
+def _repeated_column(xp, a):
+    a[:, -1] = a[:, 0]
+
+
+def _one_column_repeated_throughout(xp, a):
+    a[:, 1:] = a[:, :1].copy()
+
+
+def _near_pairs(xp, a):
+    """Where multiplying by an explicit inverse of R leaves a large residual."""
+    pairs = a.shape[1] // 2
+    a[:, 1::2] = a[:, : 2 * pairs : 2] + 1e-6 * a[:, 1::2]
+
+
+def _kahan(xp, a):
+    n = a.shape[1]
+    triangle = 0.6 ** np.arange(n)[:, None] * (np.eye(n) - 0.8 * np.triu(np.ones((n, n)), 1))
+    a[...] = xp.linalg.qr(a)[0] @ xp.asarray(triangle)
+
+
+def _vandermonde(xp, a):
+    a[...] = xp.linspace(0, 1, len(a))[:, None] ** xp.arange(a.shape[1])
+
+
+def _intercept(xp, a):
+    a[:, 0] = 1
+
+
+def _scaled_columns(xp, a):
+    a *= xp.logspace(-100, 100, a.shape[1])
+
+
+def _scaled_rows(xp, a):
+    a *= xp.asarray(0.5 ** np.arange(len(a), dtype=float))[:, None]
+
+
+def _identity(xp, a):
+    a[...] = xp.eye(*a.shape)
+
+
+def _few_rows(xp, a):
+    a[a.shape[1] // 2 :] = 0
+
+
+def _conditioned(condition):
+    return lambda xp, m, n, dtype: make_matrix(xp, m, n, dtype, "conditioned", condition)
+
+
+MATRICES = {
+    "normal": make_matrix,
+    **{f"condition_1e{power}": _conditioned(10.0**power) for power in (5, 8, 12, 15)},
+    "helmholtz": lambda xp, m, n, dtype: make_matrix(xp, m, n, dtype, "helmholtz"),
+    "zero": lambda xp, m, n, dtype: xp.zeros((m, n), dtype, "F"),
+    "ones": lambda xp, m, n, dtype: xp.ones((m, n), dtype, "F"),
+    **{
+        name: lambda xp, m, n, dtype, scale=scale: scale * make_matrix(xp, m, n, dtype)
+        for name, scale in {"tiny": 1e-160, "huge": 1e160}.items()
+    },
+    **{
+        change.__name__[1:]: _changed(change)
+        for change in (
+            *(_zero_column, _repeated_column, _one_column_repeated_throughout, _near_pairs),
+            *(_kahan, _vandermonde, _intercept, _scaled_columns, _scaled_rows, _identity),
+            _few_rows,
+        )
+    },
+}
+
+
+def errors(xp, a, q, r):
+    """The relative residual and the loss of orthogonality, in the Frobenius norm."""
+    scale = float(xp.abs(a).max()) or 1.0
+    residual = float(xp.linalg.norm((q @ r - a) / scale)) / (float(xp.linalg.norm(a / scale)) or 1)
+    return residual, float(xp.linalg.norm(q.conj().T @ q - xp.eye(q.shape[1])))

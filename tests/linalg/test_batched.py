@@ -1,0 +1,107 @@
+"""The batched FP64 kernels: every tiling, as a contender, and behind `matmul`."""
+
+import itertools
+import re
+
+import numpy as np
+import pytest
+
+from gpuperf.linalg import matmul
+from gpuperf.linalg.batched_tilings import CANDIDATES
+from tests.helpers import contest, jobs_for, sanitized, statuses
+
+pytestmark = pytest.mark.gpu
+TRANS = ["".join(pair) for pair in itertools.product("NTC", repeat=2)]
+all_dtypes = pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+
+
+@pytest.fixture
+def exact(card):
+    from tests.data import exact_batches
+
+    return exact_batches
+
+
+@pytest.fixture
+def integers(exact):
+    random = np.random.default_rng(0)
+    return lambda *arguments: exact.integers(random, *arguments)
+
+
+@pytest.mark.parametrize("trans", TRANS)
+@pytest.mark.parametrize("dtype", CANDIDATES)
+def test_every_tiling(exact, dtype, trans):
+    alpha, beta = (0.5 - 1j, 2j) if dtype == "complex128" else (0.5, 2)
+    for tiling in exact.tilings(dtype):
+        exact.check(dtype, tiling, (tiling.rows, 3 * tiling.cols, 7 * tiling.depth), 3, trans)
+        for shape, count in [((1, 1, 1), 9), ((131, 67, 45), 2), ((130, 70, 198), 3)]:
+            exact.check(dtype, tiling, shape, count, trans, alpha, beta)
+
+
+@pytest.mark.parametrize("dtype", CANDIDATES)
+def test_the_contender_passes_its_checks_in_every_mode(card, dtype):
+    entry = {"operation": "batched_gemm", "dtype": dtype, "contenders": "mma_batched", "batch": 70}
+    entry |= {"sizes": ["35x79x19", 128], "trans": "CT", "launch": ["queued", "graph", "eager"]}
+    for job in jobs_for("cuda", entry | {"input": ["normal", "scaled"]}):
+        ours = [one for one in contest(job) if one.entry.contender.name == "mma_batched"]
+        assert len(ours) == 3
+        assert statuses(ours) == {("ok", "")}
+
+
+@all_dtypes
+def test_stacks_in_any_memory_order(cupy, integers, dtype):
+    a, b, c = integers(dtype, 3, 37, 21), integers(dtype, 3, 21, 18), integers(dtype, 3, 37, 18)
+    layouts = [
+        cupy.asarray,
+        lambda x: cupy.asarray(x.swapaxes(1, 2), order="C").swapaxes(1, 2),
+        lambda x: cupy.asarray(x, order="F"),
+        lambda x: cupy.asarray(np.pad(x[::-1, ::-1], 1))[-2:0:-1, -2:0:-1, 1:-1],
+    ]
+    for left, right, result in itertools.product(layouts, repeat=3):
+        out = result(c)
+        assert matmul(left(a), right(b), out, alpha=2, beta=-1) is out
+        np.testing.assert_array_equal(out.get(), 2 * a @ b - c)
+
+
+@all_dtypes
+@pytest.mark.parametrize("stacks", [((), ()), ((4,), ()), ((), (4,)), ((1,), (4,)), ((0,), (1,))])
+@pytest.mark.parametrize("k", [0, 9])
+def test_shapes_broadcast_as_in_numpy(cupy, integers, dtype, stacks, k):
+    a, b = integers(dtype, *stacks[0], 5, k), integers(dtype, *stacks[1], k, 6)
+    found = matmul(cupy.asarray(a), cupy.asarray(b))
+    np.testing.assert_array_equal(found.get(), a @ b, strict=True)
+
+
+def test_more_members_than_a_grid_has_rows_and_an_out_that_is_an_input(cupy, integers):
+    a = integers("float64", 100_000, 3, 3)
+    x = cupy.asarray(a)
+    np.testing.assert_array_equal(matmul(x, x, x).get(), a @ a)
+
+
+def test_with_alpha_zero_the_factors_are_not_read(cupy, card):
+    unread, out = cupy.full((2, 8, 8), np.nan, complex), cupy.ones((2, 8, 8), complex)
+    assert (matmul(unread, unread, out, alpha=0, beta=2j) == 2j).all()
+
+
+def test_bad_stacks_are_named(cupy, card):
+    a = cupy.ones((3, 2, 2))
+    for arguments, keys, kind, message in [
+        ((a, a[:2]), {}, ValueError, "stacks must be equally long"),
+        ((a, a, a[0]), {}, ValueError, "out must have shape (3, 2, 2), not (2, 2)"),
+        ((a[None], a), {}, ValueError, "but has shape (1, 3, 2, 2)"),
+        ((a, a), {"arithmetic": "fp16x3"}, ValueError, "Choose from: fp64 (for float64)"),
+        ((a, a), {"alpha": 1j}, TypeError, "alpha must be a real number"),
+        (
+            (a.astype("complex64"), a),
+            {},
+            TypeError,
+            "float32, float64 or complex128, not complex64",
+        ),
+    ]:
+        with pytest.raises(kind, match=re.escape(message)):
+            matmul(*arguments, **keys)
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck", "initcheck"])
+def test_compute_sanitizer_finds_nothing(card, tool):
+    assert "every batch was right" in sanitized(tool, "tests.data.exact_batches")

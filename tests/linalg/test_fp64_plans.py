@@ -1,0 +1,79 @@
+"""The launches of the batched and the QR kernels, without a GPU."""
+
+from ctypes import sizeof
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpuperf.errors import Unsupported
+from gpuperf.linalg import batched, batched_tilings
+from gpuperf.linalg.cholesky import launches
+from gpuperf.linalg.cholesky.launches import Launches
+from gpuperf.linalg.fp64 import DTYPES
+from gpuperf.linalg.plan import Hardware
+from tests.linalg.test_plans import CARDS, H100, SIDES
+
+cards, dtypes = st.sampled_from(CARDS), st.sampled_from(DTYPES)
+
+
+def batch(dtype, m, n, k, count, trans="NN", beta=0):
+    return batched.Batch(dtype, m, n, k, count, trans, *[batched.Members()] * 3, beta=beta)
+
+
+def assert_fits(card, launch):
+    assert 0 < launch.blocks < 2**31
+    assert launch.kernel.threads <= 1024
+    assert card.blocks_that_fit(launch.shared_bytes)
+
+
+@given(st.integers(1, 2**30), st.integers(0, 2**30 - 1))
+def test_a_divisor_divides_exactly(value, x):
+    _, multiplier, shift = batched.divisor(value)
+    assert multiplier < 2**32
+    for number in (x, x // value * value, max(x // value * value - 1, 0)):
+        assert number * multiplier >> shift == number // value
+
+
+@given(cards, dtypes, SIDES, SIDES, SIDES, st.integers(1, 20))
+def test_any_batch_fits_the_card(card, dtype, m, n, k, count):
+    assert_fits(card, batched.launch(card, batch(dtype, m, n, k, count)))
+
+
+@given(cards, dtypes, SIDES, SIDES)
+def test_any_qr_fits_the_card_and_its_panels_cover_it(card, dtype, n, more_rows):
+    plan = Launches(card, dtype, n + more_rows, n)
+    for launch in plan.samples(reflectors=True):
+        assert_fits(card, launch)
+    assert [column for panel in plan.panels for column in panel] == list(range(n))
+    squares = plan.reflectors(0, 0, 0, 0, 0, 0)[0].blocks
+    assert 8 * squares <= plan.partial_bytes
+
+
+def test_an_old_card_and_too_large_a_problem_are_refused():
+    old = Hardware(75, 40, 64 << 10)
+    for make, message in [
+        (lambda: Launches(old, "float64", 9, 3), "this card has 7.5"),
+        (lambda: batched.launch(old, batch("float64", 8, 8, 8, 1)), "this card has 7.5"),
+        (lambda: Launches(H100, "float64", 2**31, 3), "at most 1073741824 rows"),
+        (lambda: batched.launch(H100, batch("float64", 1, 1, 1, 2**31)), "number of tiles"),
+    ]:
+        with pytest.raises(Unsupported, match=message):
+            make()
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90a"])
+def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architecture):
+    nvrtc = pytest.importorskip("gpuperf.devices.nvrtc")
+    found = [
+        batched.launch(H100, batch(dtype, 128, 128, 128 + index % 2, 9, trans, index % 2), x.tiling)
+        for dtype, trans in zip(DTYPES, ("NN", "CT"), strict=True)
+        for index, x in enumerate(batched_tilings.CANDIDATES[dtype])
+    ]
+    for dtype, n in zip(DTYPES, (70, 20), strict=True):
+        found += Launches(H100, dtype, 1000, n).samples(reflectors=True)
+    files = {x for folder in (batched_tilings.FOLDER, launches.FOLDER) for x in folder.glob("*.cu")}
+    assert {launch.kernel.source().path for launch in found} == files
+    for launch in found:
+        binary = nvrtc.compile_kernel(launch.kernel.source(), architecture)
+        assert binary.parameter_bytes == tuple(map(sizeof, launch.arguments))

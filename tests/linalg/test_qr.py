@@ -1,0 +1,217 @@
+"""CholeskyQR on the host and on a GPU, beside the vendor's Householder QR."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import gpuperf
+from gpuperf.checks import qr as check
+from gpuperf.checks.qr_inputs import make_matrix
+from gpuperf.linalg import qr
+from gpuperf.linalg.cholesky.factorisations import ExplicitQr, ReflectorQr
+from gpuperf.points import Point
+from gpuperf.qr_paths import Route
+from tests.helpers import contest, jobs_for, sanitized
+from tests.linalg.matrices import EPS, MATRICES, errors
+
+gpu = pytest.mark.gpu
+both_dtypes = pytest.mark.parametrize("dtype", ["float64", "complex128"])
+
+
+@pytest.fixture(params=["host", pytest.param("card", marks=gpu)])
+def xp(request):
+    if request.param == "host":
+        return np
+    request.getfixturevalue("card")
+    return request.getfixturevalue("cupy")
+
+
+def vendor(xp):
+    name = "host_lapack" if xp is np else "cusolver"
+    return pytest.importorskip(f"gpuperf.vendor.{name}")
+
+
+def explicit(xp, a):
+    q, r = (xp.full(shape, np.nan, a.dtype, "F") for shape in (a.shape, (a.shape[1],) * 2))
+    return ExplicitQr(a, q, r)
+
+
+def reflected(xp, a, make_call=ReflectorQr):
+    factored, tau = a.copy(order="F"), xp.full(min(a.shape), np.nan, a.dtype)
+    make_call(factored, tau, xp.zeros(1, np.int32))()
+    return factored, tau
+
+
+def expanded(xp, factored, tau):
+    r = xp.triu(factored[: len(tau)])
+    return vendor(xp).form_q(factored[:, : len(tau)].T, tau).T, r
+
+
+def assert_as_good_as_the_vendor(xp, name, m, n, dtype):
+    a = xp.asfortranarray(MATRICES[name](xp, m, n, dtype))
+    theirs = errors(xp, a, *expanded(xp, *reflected(xp, a, vendor(xp).householder)))
+    limits = np.maximum(10 * np.array(theirs), 10 * n * EPS)
+    for q, r in (qr(a), expanded(xp, *reflected(xp, a))):
+        assert (errors(xp, a, q, r) <= limits).all(), name
+        assert not xp.tril(r, -1).any(), name
+        check.judge(xp, Point("qr", dtype, m, n), "fp64", a.T, q.T, r.T)
+
+
+@both_dtypes
+@pytest.mark.parametrize("shape", [(1, 1), (5, 3), (999, 2), (701, 21), (64, 64), (150, 131)])
+def test_every_input_is_factored_as_well_as_by_the_vendor(xp, shape, dtype):
+    for name in MATRICES.keys() - {"ones"}:
+        assert_as_good_as_the_vendor(xp, name, *shape, dtype)
+
+
+@gpu
+@both_dtypes
+@pytest.mark.parametrize(
+    "shape", [(1000003, 3), (300000, 32), (70001, 64), (8192, 128), (2500, 520)]
+)
+def test_so_are_large_ones(cupy, card, shape, dtype):
+    for name in MATRICES.keys() - {"ones"}:
+        assert_as_good_as_the_vendor(cupy, name, *shape, dtype)
+
+
+@gpu
+@both_dtypes
+@pytest.mark.parametrize("blocks", range(1, 19))
+def test_every_width(cupy, card, blocks, dtype):
+    assert_as_good_as_the_vendor(cupy, "condition_1e12", 40001, 8 * blocks - blocks % 3, dtype)
+
+
+def test_reflectors_of_a_large_square_matrix_stay_unitary(xp):
+    assert_as_good_as_the_vendor(xp, "normal", 400, 400, "complex128")
+
+
+@pytest.mark.parametrize(
+    ("name", "route"),
+    [
+        ("normal", Route("cholesky2", 2)),
+        ("condition_1e5", Route("cholesky2", 2)),
+        ("scaled_columns", Route("cholesky2", 2)),
+        ("condition_1e12", Route("shifted", 3)),
+        ("condition_1e15", Route("shifted", 4)),
+        ("helmholtz", Route("shifted", 4)),
+        ("zero_column", Route("householder", 1)),
+        ("huge", Route("householder", 1)),
+        ("few_rows", Route("householder", 6)),
+    ],
+)
+def test_it_takes_no_more_passes_than_the_input_needs(xp, name, route):
+    call = explicit(xp, xp.asfortranarray(MATRICES[name](xp, 1000, 96, "complex128")))
+    call()
+    assert call.route == route
+
+
+def test_one_call_leaves_nothing_behind_for_the_next(xp):
+    a = make_matrix(xp, 500, 40, "complex128")
+    call = explicit(xp, a)
+    for name in ("helmholtz", "zero", "normal", "few_rows", "condition_1e12", "normal"):
+        a[...] = MATRICES[name](xp, *a.shape, "complex128")
+        assert max(errors(xp, a, *call())) < 400 * EPS, name
+
+
+@pytest.mark.parametrize("bits", [-1, 0x7FF0 << 48], ids=["nan", "inf"])
+def test_what_is_not_finite_comes_back_so_and_does_not_hang(xp, bits):
+    a = make_matrix(xp, 300, 40, "float64")
+    a.T.view(np.int64)[3, 7] = bits
+    assert not xp.isfinite(qr(a)[1]).all()
+
+
+@both_dtypes
+def test_reflectors_are_those_of_the_vendor(xp, dtype):
+    a = make_matrix(xp, 900, 150, dtype)
+    for ours, theirs in zip(
+        reflected(xp, a), reflected(xp, a, vendor(xp).householder), strict=True
+    ):
+        assert float(xp.abs(ours - theirs).max()) < 1e-12
+
+
+@gpu
+@pytest.mark.parametrize(("dtype", "name"), [("float64", "dormqr"), ("complex128", "zunmqr")])
+def test_cusolver_applies_the_reflectors(cupy, card, dtype, name):
+    from nvmath.bindings import cusolverDn
+
+    m, n = 5000, 72
+    a = make_matrix(cupy, m, n, dtype, "conditioned", 1e12)
+    factored, tau = reflected(cupy, a)
+    product = cupy.asfortranarray(cupy.triu(factored))
+    arguments = vendor(cupy).handle(), 0, 0, m, n, n, factored.data.ptr, m, tau.data.ptr
+    arguments += product.data.ptr, m
+    work = cupy.empty(getattr(cusolverDn, f"{name}_buffer_size")(*arguments), dtype)
+    info = cupy.zeros(1, np.int32)
+    getattr(cusolverDn, name)(*arguments, work.data.ptr, work.size, info.data.ptr)
+    assert int(info[0]) == 0
+    assert float(cupy.linalg.norm(product - a) / cupy.linalg.norm(a)) < 20 * EPS
+
+
+@pytest.mark.parametrize("shape", [(90, 20), (20, 90), (1, 7), (7, 1), (0, 4), (4, 0)])
+def test_any_shape_and_layout_and_the_input_is_kept(xp, shape):
+    (m, n), side = shape, min(shape)
+    whole = xp.asarray(np.random.default_rng(0).standard_normal((2 * m, 2 * n)))
+    part = whole[:m, :n]
+    for a in (part, whole[::-2, ::2], part.copy(order="C"), part.copy(order="F")):
+        kept = a.copy()
+        q, r = qr(a)
+        assert (q.shape, r.shape) == ((m, side), (side, n))
+        assert q.flags.f_contiguous
+        assert (a == kept).all()
+        assert not side or max(errors(xp, a, q, r)) < 100 * EPS
+
+
+def test_bad_input_is_named(xp):
+    for a, kind, message in [
+        ([[1.0]], TypeError, "a must be a CuPy or NumPy array, not list"),
+        (xp.ones((3, 2), "float32"), TypeError, "a must be float64 or complex128, not float32"),
+        (xp.ones((2, 3, 2)), ValueError, "a must be a matrix, but has shape (2, 3, 2)"),
+    ]:
+        with pytest.raises(kind, match=re.escape(message)) as caught:
+            qr(a)
+        assert isinstance(caught.value, gpuperf.UsageError)
+
+
+@gpu
+def test_it_refuses_a_graph_and_leaves_the_capture_whole(cupy, card):
+    a = make_matrix(cupy, 100, 8, "float64")
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        with pytest.raises(ValueError, match="no graph can hold it"):
+            qr(a)
+        stream.end_capture()
+
+
+@gpu
+def test_threads_on_their_own_streams_get_the_same_bits(cupy, card):
+    matrices = [make_matrix(cupy, 20000, n, "complex128", "helmholtz") for n in (24, 200)] * 2
+    expected = [[x.get() for x in qr(a)] for a in matrices]
+
+    def work(a):
+        with cupy.cuda.Stream(non_blocking=True):
+            return [[x.get() for x in factors] for factors in [qr(a) for _ in range(5)]]
+
+    with ThreadPoolExecutor(4) as pool:
+        for first, later in zip(expected, pool.map(work, matrices), strict=True):
+            for factors in later:
+                assert all(map(np.array_equal, first, factors))
+
+
+@pytest.mark.parametrize("operation", ["qr", "geqrf"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
+def test_a_row_says_which_path_ran(device, operation):
+    entry = {"operation": operation, "sizes": "600x40", "condition": 1e12}
+    (job,) = jobs_for(device, entry | {"launch": ["queued", "graph"]})
+    (ours,) = [
+        one for one in contest(job) if "cholesky" in one.entry.contender.name and one.samples
+    ]
+    assert (ours.status, ours.entry.mode.launch) == ("ok", "eager")
+    assert {name: ours.details[name][0] for name in ("path", "passes")} == {"path": 2, "passes": 3}
+
+
+@gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck", "initcheck"])
+def test_compute_sanitizer_finds_nothing(card, tool):
+    assert "every factorisation was right" in sanitized(tool, "tests.data.exact_factors")
