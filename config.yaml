@@ -52,9 +52,8 @@ sweep: # an axis takes one value or a list
     streams: [1, 2, 8]
     launch: [eager, graph]
 
-  - operation: qr
+  - operation: qr # cholesky_qr waits for the host, so it and the baseline get an eager pair
     dtype: complex128
-    launch: eager # cholesky_qr waits for the host, so it cannot be queued
     sizes:
       - 1024x128
       - 8192x128
@@ -69,14 +68,12 @@ sweep: # an axis takes one value or a list
 
   - operation: qr # harder inputs
     dtype: complex128
-    launch: eager
     sizes: 8192x128
     input: [conditioned, helmholtz]
     condition: [1e1, 1e3, 1e5, 1e7, 1e9, 1e12, 1e15] # of conditioned input
 
   - operation: geqrf
     dtype: complex128
-    launch: eager
     sizes:
       - 1024x128
       - 8192x128
@@ -91,7 +88,6 @@ sweep: # an axis takes one value or a list
 
   - operation: geqrf
     dtype: complex128
-    launch: eager
     sizes: 8192x128
     input: [conditioned, helmholtz]
     condition: 1e12

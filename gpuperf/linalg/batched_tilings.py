@@ -74,6 +74,7 @@ class Candidate:
     tiling: Tiling
     least_tiles_per_sm: float = 0
     least_k: int = 0
+    most_padding: float = 1.55  # of C, over what the smallest tile has
 
 
 # From the largest tile to the smallest. A larger one reads less, but needs more work to fill the
@@ -82,22 +83,20 @@ CANDIDATES = {
     "float64": (
         Candidate(Piped(128, 64, 32, 4, 2, 4, 1), 0.9, 128),
         Candidate(Staged(64, 64, 32, 2, 2, 2, 3), 1.8, 32),
-        Candidate(Staged(32, 32, 16, 2, 2, 4, 6), 0.4, 64),
-        Candidate(Staged(32, 32, 32, 2, 2, 2, 6), 2, 24),
+        Candidate(Staged(32, 32, 32, 2, 2, 2, 6), 1.8, 24),
         Candidate(Staged(16, 16, 32, 1, 2, 4, 6), 0, 64),
         Candidate(Staged(16, 16, 16, 1, 1, 2, 16), 0, 9),
         Candidate(Direct(16, 8, 8, 4)),
     ),
     "complex128": (
-        Candidate(Piped(64, 64, 32, 4, 2, 3, 1), 0.9, 512),
-        Candidate(Piped(64, 32, 32, 4, 2, 4, 1), 0.9, 128),
-        Candidate(Staged(32, 32, 16, 2, 2, 3, 4), 4),
+        Candidate(Piped(64, 64, 32, 4, 2, 3, 1), 0.9, 512, 1.2),
+        Candidate(Piped(64, 32, 32, 4, 2, 4, 1), 0.9, 128, 1.2),
+        Candidate(Staged(32, 32, 16, 2, 2, 3, 4), 4, 0, 1.4),
         Candidate(Staged(16, 32, 8, 1, 2, 4, 7), 4),
         Candidate(Staged(16, 16, 16, 2, 2, 3, 4), 0, 17),
         Candidate(Direct(8, 8, 16, 2)),
     ),
 }
-_MOST_PADDING = 1.4  # of C, beyond what the smallest tile has
 
 
 def choose(hardware: Hardware, dtype: str, m: int, n: int, k: int, count: int) -> Tiling:
@@ -113,7 +112,7 @@ def choose(hardware: Hardware, dtype: str, m: int, n: int, k: int, count: int) -
         if (
             k >= candidate.least_k
             and tiles(tiling) * count >= candidate.least_tiles_per_sm * hardware.sm_count
-            and area(tiling) <= _MOST_PADDING * area(smallest.tiling)
+            and area(tiling) <= candidate.most_padding * area(smallest.tiling)
             and hardware.blocks_that_fit(tiling.kernel("", ITEM_BYTES[dtype]).most_shared_bytes)
         ):
             return tiling

@@ -12,13 +12,10 @@ from tests.linalg.matrices import errors
 
 def main():
     cupy.cuda.set_allocator(None)
-    for dtype, m, n in [
-        ("complex128", 203, 125),
-        ("complex128", 301, 19),
-        ("float64", 40001, 5),
-        ("float64", 171, 141),
-    ]:
-        a = make_matrix(np, m, n, dtype, "conditioned", 1e10)
+    shapes = [(203, 125, "complex128"), (301, 19, "complex128")]
+    shapes += [(40001, 5, "float64"), (171, 141, "float64")]
+    for a in [*(make_matrix(np, *x, "conditioned", 1e10) for x in shapes), np.ones((50, 5))]:
+        n, dtype = a.shape[1], a.dtype
         factored, tau = cupy.asarray(a, order="F"), cupy.empty(n, dtype)
         q, r = (x.get() for x in qr(factored))
         assert max(errors(np, a, q, r)) < 1e-13

@@ -64,6 +64,10 @@ def _few_rows(xp, a):
     a[a.shape[1] // 2 :] = 0
 
 
+def _repeated_rows(xp, a):
+    a[...] = a[xp.arange(len(a)) % 3]
+
+
 def _conditioned(condition):
     return lambda xp, m, n, dtype: make_matrix(xp, m, n, dtype, "conditioned", condition)
 
@@ -83,7 +87,7 @@ MATRICES = {
         for change in (
             *(_zero_column, _repeated_column, _one_column_repeated_throughout, _near_pairs),
             *(_kahan, _vandermonde, _intercept, _scaled_columns, _scaled_rows, _identity),
-            _few_rows,
+            *(_few_rows, _repeated_rows),
         )
     },
 }

@@ -62,7 +62,7 @@ def assert_as_good_as_the_vendor(xp, name, m, n, dtype):
 @both_dtypes
 @pytest.mark.parametrize("shape", [(1, 1), (5, 3), (999, 2), (701, 21), (64, 64), (150, 131)])
 def test_every_input_is_factored_as_well_as_by_the_vendor(xp, shape, dtype):
-    for name in MATRICES.keys() - {"ones"}:
+    for name in MATRICES:
         assert_as_good_as_the_vendor(xp, name, *shape, dtype)
 
 
@@ -72,7 +72,7 @@ def test_every_input_is_factored_as_well_as_by_the_vendor(xp, shape, dtype):
     "shape", [(1000003, 3), (300000, 32), (70001, 64), (8192, 128), (2500, 520)]
 )
 def test_so_are_large_ones(cupy, card, shape, dtype):
-    for name in MATRICES.keys() - {"ones"}:
+    for name in MATRICES:
         assert_as_good_as_the_vendor(cupy, name, *shape, dtype)
 
 
@@ -98,7 +98,7 @@ def test_reflectors_of_a_large_square_matrix_stay_unitary(xp):
         ("helmholtz", Route("shifted", 4)),
         ("zero_column", Route("householder", 1)),
         ("huge", Route("householder", 1)),
-        ("few_rows", Route("householder", 6)),
+        ("few_rows", Route("householder", 8)),
     ],
 )
 def test_it_takes_no_more_passes_than_the_input_needs(xp, name, route):

@@ -5,6 +5,9 @@
 
 template <typename T, int Rows, int Cols>
 struct SharedTile {
+  static constexpr unsigned kLine = 128 / sizeof(T);
+  static_assert(Rows % kLine == 0);
+
   T *data;  // aligned to 128 bytes
 
   // Each 128 bytes of a column have their 32-byte quarters permuted, so that no fragment's read
@@ -13,15 +16,13 @@ struct SharedTile {
   // The element is at (row + down, col + across). With the thread's own offsets in `down` and
   // `across` and constants in the others, most of an address becomes part of the instruction.
   __device__ T &operator()(int down, int across, int row = 0, int col = 0) const {
-    constexpr unsigned kLine = 128 / sizeof(T);
-    static_assert(Rows % kLine == 0);
     const unsigned r = down + row % kLine, c = across + col % 8;
     const unsigned turn = (c % 2 * 4 ^ (c & 6)) * (kLine / 8);
     T *own = data + int(c * Rows + (r ^ turn));
     return own[col / 8 * 8 * Rows + row / int(kLine) * int(kLine)];
   }
 
-  // From a row that is a multiple of 128 bytes, and a column that is one of 8.
+  // From a row that is a multiple of kLine, and a column that is one of 8.
   __device__ SharedTile from(int row, int col) const { return {data + col * Rows + row}; }
 
   // `rows` and `cols` are what the matrix has from `source` on, at least one of each. The rest

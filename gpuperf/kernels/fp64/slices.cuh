@@ -26,10 +26,11 @@ struct Factor {
   }
 
   __device__ static auto reader(T *slice, int first) {
-    const Slice own = AlongK ? Slice{slice}.from(0, first) : Slice{slice}.from(first, 0);
+    const int odd = AlongK ? 0 : unsigned(first) % Slice::kLine;
+    const Slice own = AlongK ? Slice{slice}.from(0, first) : Slice{slice}.from(first - odd, 0);
     return [=](int line, int depth) {
       const int g = lane_row(), t = lane_in_row();
-      return AlongK ? own(t, g, depth, line) : own(g, t, line, depth);
+      return AlongK ? own(t, g, depth, line) : own(odd + g, t, line, depth);
     };
   }
 };

@@ -1,1 +1,1 @@
-"""Adaptive CholeskyQR, on a GPU and on the host. docs/kernels.md describes it."""
+"""Adaptive CholeskyQR, on a GPU and on the host. docs/qr.md describes it."""

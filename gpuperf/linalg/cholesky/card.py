@@ -15,7 +15,7 @@ from gpuperf.devices.base import Array
 from gpuperf.errors import Unsupported
 from gpuperf.linalg.card import current_card
 from gpuperf.linalg.cholesky.launches import TALLY_BYTES, Launches
-from gpuperf.linalg.cholesky.passes import Verdict, rule
+from gpuperf.linalg.cholesky.passes import DITHERED_PASS, Verdict, rule
 from gpuperf.linalg.plan import Launch
 
 _Step = Callable[[], object]
@@ -49,6 +49,9 @@ class CardSteps:
     def apply(self, index: int, last: bool) -> None:
         self._queue(self._apply, index, last)
 
+    def dither(self) -> None:
+        self._queue(self._dither)
+
     def rebuild_reflectors(self, tau: Array) -> None:
         """Overwrites a with LAPACK's form of q and r."""
         self._queue(self._rebuild, tau.data.ptr)
@@ -65,9 +68,12 @@ class CardSteps:
         """Of the pass's X and of its factor."""
         return (self._q, self._latest) if index else (self._a, self._totals[0])
 
+    def _fuses(self, index: int) -> bool:
+        return self._plan.fuses and index != DITHERED_PASS
+
     def _factor(self, index: int) -> _Steps:
         plan, (x, r) = self._plan, self._places(index)
-        if not (summed := plan.fuses and index > 0):
+        if not (summed := index > 0 and self._fuses(index - 1)):
             yield plan.gram(x, self._partials)
         ld = 8 * plan.blocks
         for panel in plan.panels[1:]:
@@ -81,13 +87,16 @@ class CardSteps:
 
     def _apply(self, index: int, last: bool) -> _Steps:
         plan, (x, r) = self._plan, self._places(index)
-        if plan.fuses and not last:
+        if self._fuses(index) and not last:
             yield plan.gram(x, self._partials, self._q, r, solves=True)
         else:
             yield from self._solve(x, self._q, r, refine=not last)
         if index:
             earlier, total = self._totals[(index - 1) % 2], self._totals[index % 2]
             yield plan.chain(r, earlier, self._r if last else total, upright=last)
+
+    def _dither(self) -> _Steps:
+        yield self._plan.dither(self._q)
 
     def _rebuild(self, tau: int) -> _Steps:
         plan, (lower, upper) = self._plan, self._totals

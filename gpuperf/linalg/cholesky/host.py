@@ -21,22 +21,36 @@ class HostSteps:
 
     def factor(self, index: int) -> Verdict:
         gram, limits = self._herk(1.0, self._q if index else self._a, trans=2), rule(index)
-        squares = gram.diagonal().real
+        squares = gram.diagonal().real.copy()
         if not np.all((squares >= limits.least_square) & (squares <= limits.most_square)):
             return Verdict.GIVE_UP
         with np.errstate(over="ignore"):
             distance = np.sum((squares - 1) ** 2) + 2 * np.sum(np.abs(np.triu(gram, 1)) ** 2)
-        verdict = Verdict.LAST if distance < limits.last_within else Verdict.SHIFT
-        shifted = squares * (1 + shift(len(gram)))
-        np.fill_diagonal(gram, _squared_norms(self._q) if verdict == Verdict.LAST else shifted)
-        self._latest, failed = self._potrf(gram, overwrite_a=True)
-        return Verdict.GIVE_UP if failed else verdict
+        if distance < limits.last_within:
+            return (
+                Verdict.LAST if self._factored(gram, _squared_norms(self._q)) else Verdict.GIVE_UP
+            )
+        # The BLAS sums a whole column in one chain, so it needs more shift than the GPU.
+        for times in (4, 4e2, 4e4):
+            if self._factored(gram, squares * (1 + times * shift(len(gram)))):
+                return Verdict.SHIFT
+        return Verdict.GIVE_UP
+
+    def _factored(self, gram: Array, diagonal: Array) -> bool:
+        np.fill_diagonal(gram, diagonal)
+        self._latest, failed = self._potrf(gram)
+        return not failed
 
     def apply(self, index: int, last: bool) -> None:
         if not index:
             self._q[...] = self._a
         self._trsm(1.0, self._latest, self._q, side=1, overwrite_b=True)
         self._r[...] = self._trmm(1.0, self._latest, self._r) if index else self._latest
+
+    def dither(self) -> None:
+        random = np.random.default_rng(0)
+        for column in self._q.T:
+            column *= 1 + random.integers(-1, 2, len(column)) * 2.0**-52
 
     def rebuild_reflectors(self, tau: Array) -> None:
         """Overwrites a with LAPACK's form of q and r."""

@@ -147,6 +147,10 @@ class Launches:
         arguments = self.triangle(later), self.triangle(earlier), target, c_int(upright)
         return self._launch("chain", "chain", self.blocks**2, 32, arguments)
 
+    def dither(self, x: int) -> Launch:
+        arguments = c_uint64(x), c_int64(self.m * self.n)
+        return self._launch("dither", "dither", 8 * self.hardware.sm_count, 256, arguments)
+
     def signed_lu(self, q: int, lower: int, upper: int, tally: int) -> Launch:
         top = Matrix(q, self.m, self.n, self.n)
         arguments = top, self.triangle(lower), self.triangle(upper), c_uint64(tally)
@@ -171,6 +175,7 @@ class Launches:
         found = [self.gram(0, 0, solves=solves) for solves in {False, self.fuses}]
         found += [self.solve(0, 0, 0, self.panels[0], True), self.cholesky(0, 0, 0)]
         found += [self.judge(0, False, 0, 0, Rule(0, 0, 0), 0, 0), self.chain(0, 0, 0, True)]
+        found += [self.dither(0)]
         if reflectors:
             found += [self.signed_lu(0, 0, 0, 0), *self.reflectors(0, 0, 0, 0, 0, 0)]
         return found

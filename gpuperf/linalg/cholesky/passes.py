@@ -15,9 +15,11 @@ from typing import Protocol
 
 from gpuperf.qr_paths import CHOLESKY2, HOUSEHOLDER, SHIFTED, Route
 
-# Rounding turns dependent columns into noise that five passes suffice to amplify. What is left
-# after those has exactly dependent columns that round alike.
-MOST_PASSES = 6
+# Rounding turns dependent columns into noise, which four passes amplify to a full basis. Where
+# they have not, as in a matrix of ones, the rows may all round alike. So after that pass each
+# element of X is moved by up to a unit in its last place, and there are four passes more.
+DITHERED_PASS = 3  # from zero
+MOST_PASSES = 8
 
 
 class Verdict(IntEnum):
@@ -59,6 +61,9 @@ class Steps(Protocol):
     def apply(self, index: int, last: bool) -> None:
         """Divide X by that factor, and multiply R by it. The input itself is only read."""
 
+    def dither(self) -> None:
+        """Multiply each element of X by 1 or 1 +- 2^-52, the same way in every call."""
+
 
 def run_passes(steps: Steps) -> Route:
     """If the route ends in Householder, that is still to be done."""
@@ -70,4 +75,6 @@ def run_passes(steps: Steps) -> Route:
         if verdict == Verdict.GIVE_UP or index == MOST_PASSES - 1:
             break
         steps.apply(index, last=False)
+        if index == DITHERED_PASS:
+            steps.dither()
     return Route(HOUSEHOLDER, index + 1)
