@@ -40,9 +40,9 @@ def test_the_default_sweep():
 
 
 @pytest.mark.parametrize("operation", ["qr", "geqrf"])
-def test_the_default_qr_sweep_is_eager_and_has_hard_inputs(operation):
+def test_the_default_qr_sweep_has_hard_inputs(operation):
     jobs = [job for job in shipped(ROOT / "config.yaml") if job.point.operation == operation]
-    assert {entry.mode.launch for job in jobs for entry in job.entries} == {"eager"}
+    assert {entry.mode.launch for job in jobs for entry in job.entries} == {"queued"}
     assert sum(job.point.input == "normal" and job.point.m > job.point.n for job in jobs) == 8
     inputs = {(j.point.input, j.point.condition) for j in jobs if j.point.shape == "8192x128"}
     assert {("normal", None), ("conditioned", 1e12), ("helmholtz", None)} <= inputs
