@@ -14,6 +14,7 @@ from gpuperf.points import Point
 
 # Well under what rounding the input to TF32 or FP16 costs, however tall the matrix.
 _MOST_ROUNDINGS = 1024
+_PIECES, _LEAST_PIECE = 256, 512  # of the rows
 
 
 def judge(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) -> Finding:
@@ -27,8 +28,7 @@ def judge(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) 
     limit += 16 * precision.input_error(arithmetic, point.arithmetic)
     with np.errstate(all="ignore"):
         error, worst_residual = _residuals(xp, a, q, r)
-        defect = xp.conj(q) @ q.T
-        defect -= xp.eye(len(q), dtype=q.dtype)
+        defect = gram_defect(xp, q)
         orthogonality = sqrt(squared_norm(xp, defect))
         worst_defect = float(xp.abs(defect).max())
 
@@ -45,6 +45,18 @@ def judge(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) 
     if (worst := max(orthogonality / sqrt(len(q)), worst_defect)) > limit:
         raise Wrong(f"Q is not orthogonal: off by {worst:.1e}, where {limit:.1e} is allowed")
     return Finding(error, details={"orthogonality": orthogonality})
+
+
+def gram_defect(xp: Any, q: Array) -> Array:
+    """Q^H Q - I, from the transpose of Q. In pieces, because one long sum of equal terms drifts
+    by as much as the limit."""
+    step = max(_LEAST_PIECE, q.shape[1] // _PIECES)
+    defect = xp.zeros((len(q), len(q)), q.dtype)
+    for first in range(0, q.shape[1], step):
+        piece = q[:, first : first + step]
+        defect += xp.conj(piece) @ piece.T
+    defect -= xp.eye(len(q), dtype=q.dtype)
+    return defect
 
 
 def _residuals(xp: Any, a: Array, q: Array, r: Array) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpuperf.checks.qr import gram_defect
 from gpuperf.checks.qr_inputs import make_matrix
 
 EPS = np.finfo(float).eps
@@ -97,4 +98,4 @@ def errors(xp, a, q, r):
     """The relative residual and the loss of orthogonality, in the Frobenius norm."""
     scale = float(xp.abs(a).max()) or 1.0
     residual = float(xp.linalg.norm((q @ r - a) / scale)) / (float(xp.linalg.norm(a / scale)) or 1)
-    return residual, float(xp.linalg.norm(q.conj().T @ q - xp.eye(q.shape[1])))
+    return residual, float(xp.linalg.norm(gram_defect(xp, q.T)))

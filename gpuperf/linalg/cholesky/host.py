@@ -30,8 +30,8 @@ class HostSteps:
             return (
                 Verdict.LAST if self._factored(gram, _squared_norms(self._q)) else Verdict.GIVE_UP
             )
-        # The BLAS sums a whole column in one chain, so it needs more shift than the GPU.
-        for times in (4, 4e2, 4e4):
+        # The BLAS sums a whole column in one chain, and so may lose more than one shift covers.
+        for times in (1, 1e2, 1e4):
             if self._factored(gram, squares * (1 + times * shift(len(gram)))):
                 return Verdict.SHIFT
         return Verdict.GIVE_UP

@@ -2,7 +2,7 @@
 
 A pass forms G = X^H X, factors it as R^H R and replaces X by X R^-1. That keeps A = X R to
 roundoff whatever R is, as long as no column of X grows. So G may be shifted, which keeps its
-factorisation from breaking down and still divides the condition number by some millions. Once G
+factorisation from breaking down and still divides the condition number by about a million. Once G
 is near the identity, one unshifted pass leaves X orthogonal.
 
 The first pass is always shifted. On a matrix that needs no shift this is harmless, and it spares
@@ -47,7 +47,7 @@ LATER_RULE = Rule(1e-270, 4.0, 0.25)
 
 def shift(columns: int) -> float:
     """Relative to each diagonal element, and some times what rounding can take from G."""
-    return (64 + 8 * columns) * 2.0**-53
+    return (columns + 8) * 2.0**-48
 
 
 def rule(index: int) -> Rule:
