@@ -50,13 +50,18 @@ def judge(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) 
 def gram_defect(xp: Any, q: Array) -> Array:
     """Q^H Q - I, from the transpose of Q. In pieces, because one long sum of equal terms drifts
     by as much as the limit."""
-    step = max(_LEAST_PIECE, q.shape[1] // _PIECES)
-    defect = xp.zeros((len(q), len(q)), q.dtype)
-    for first in range(0, q.shape[1], step):
-        piece = q[:, first : first + step]
-        defect += xp.conj(piece) @ piece.T
+    longest = max(_LEAST_PIECE, len(q), q.shape[1] // _PIECES + 1)
+    defect = _pairwise_gram(xp, q, longest)
     defect -= xp.eye(len(q), dtype=q.dtype)
     return defect
+
+
+def _pairwise_gram(xp: Any, q: Array, longest: int) -> Array:
+    if (rows := q.shape[1]) <= longest:
+        return xp.conj(q) @ q.T
+    gram = _pairwise_gram(xp, q[:, : rows // 2], longest)
+    gram += _pairwise_gram(xp, q[:, rows // 2 :], longest)
+    return gram
 
 
 def _residuals(xp: Any, a: Array, q: Array, r: Array) -> tuple[float, float]:

@@ -34,18 +34,17 @@ def matmul(
     but not exact wherever FP32 is; docs/kernels.md has its limits.
     Returns `out`, or a new array whose matrices are column-major if those of a and b both are.
     """
-    dtype = a.dtype.name if usage.is_cupy(a) and a.dtype.name in _ARITHMETICS else "float32"
-    arithmetic = _checked_arithmetic(dtype, arithmetic)
-    _check_scalars(dtype, out, alpha, beta)
+    _check_settings(a, out, alpha, beta, arithmetic)
     shape = _checked_shape(a, b, out)
-    import cupy
-
+    arithmetic = arithmetic or own_arithmetic(a.dtype.name)
+    if arithmetic not in (choices := _ARITHMETICS[a.dtype.name]):
+        raise UsageValueError(
+            f"matmul: {a.dtype} multiplies in {' or '.join(choices)}, not in {arithmetic}"
+        )
     from gpuperf.linalg.card import temporaries
 
-    if out is None and column_major(a) and column_major(b):
-        out = transposed(cupy.empty((*shape[:-2], shape[-1], shape[-2]), a.dtype))
-    elif out is None:
-        out = cupy.empty(shape, a.dtype)
+    if out is None:
+        out = _new_result(shape, a.dtype, column_major(a) and column_major(b))
     if not out.size:
         return out
     with temporaries():
@@ -63,8 +62,16 @@ def matmul(
     return out
 
 
+def _new_result(shape: tuple[int, ...], dtype: object, by_columns: bool) -> Array:
+    import cupy
+
+    if by_columns and len(shape) == 3:
+        return transposed(cupy.empty((shape[0], shape[2], shape[1]), dtype))
+    return cupy.empty(shape, dtype, "F" if by_columns else "C")
+
+
 def _queue(a: Array, b: Array, c: Array, *, alpha: complex, beta: complex, arithmetic: str) -> None:
-    from gpuperf.linalg.card import current_card
+    from gpuperf.linalg.card import current_card, temporaries
 
     count = len(c) if c.ndim == 3 else 1
     if arithmetic == "fp64":
@@ -80,7 +87,8 @@ def _queue(a: Array, b: Array, c: Array, *, alpha: complex, beta: complex, arith
         product = Product(
             *factors, a.shape[-1], target, leading_dimension(c), alpha.real, beta.real
         )
-        _queue_single_precision(product, arithmetic)
+        with temporaries():  # so that a graph holds one member's workspace at a time
+            _queue_single_precision(product, arithmetic)
 
 
 def _queue_single_precision(product: Product, arithmetic: str) -> None:
@@ -111,17 +119,14 @@ def _factor(lines: Array) -> Factor:
     return Factor(lines.data.ptr, ld, len(lines), along_k)
 
 
-def _checked_arithmetic(dtype: str, arithmetic: object) -> str:
-    if arithmetic is None:
-        return own_arithmetic(dtype)
-    if not isinstance(arithmetic, str) or arithmetic not in _ARITHMETICS[dtype]:
-        choices = unknown("arithmetic", arithmetic, _ARITHMETICS[dtype])
-        raise UsageValueError(f"matmul: {choices} (for {dtype})")
-    return arithmetic
-
-
-def _check_scalars(dtype: str, out: Array | None, alpha: object, beta: object) -> None:
-    kind, word = (numbers.Complex, "") if dtype == "complex128" else (numbers.Real, "real ")
+def _check_settings(
+    a: object, out: Array | None, alpha: object, beta: object, arithmetic: object
+) -> None:
+    known = [*_PLANNERS, "fp64"]
+    if arithmetic is not None and (not isinstance(arithmetic, str) or arithmetic not in known):
+        raise UsageValueError(f"matmul: {unknown('arithmetic', arithmetic, known)}")
+    is_complex = str(getattr(a, "dtype", "")).startswith("complex")
+    kind, word = (numbers.Complex, "") if is_complex else (numbers.Real, "real ")
     for name, scalar in (("alpha", alpha), ("beta", beta)):
         if not isinstance(scalar, kind):
             raise UsageTypeError(

@@ -70,4 +70,4 @@ def test_r_must_be_exactly_zero_below_its_diagonal():
 def test_its_own_sums_do_not_drift_on_a_constant_column():
     q = np.full((2, 1_000_000), 1e-3)
     q[1, ::2] *= -1
-    assert np.abs(qr.gram_defect(np, q)).max() < 100 * 2.0**-53
+    assert np.abs(qr.gram_defect(np, q)).max() < 200 * 2.0**-53

@@ -72,6 +72,20 @@ def test_shapes_broadcast_as_in_numpy(cupy, integers, dtype, stacks, k):
     np.testing.assert_array_equal(found.get(), a @ b, strict=True)
 
 
+@all_dtypes
+def test_a_stack_can_be_captured_in_a_graph(cupy, integers, dtype):
+    a, b = integers(dtype, 3, 64, 4000), integers(dtype, 3, 4000, 64)
+    x, y, out = cupy.asarray(a), cupy.asarray(b), cupy.zeros((3, 64, 64), dtype)
+    cupy.cuda.runtime.deviceSynchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        matmul(x, y, out, beta=1)
+        graph = stream.end_capture()
+        graph.launch()
+        graph.launch()
+        np.testing.assert_array_equal(out.get(), 2 * a @ b)
+
+
 def test_more_members_than_a_grid_has_rows_and_an_out_that_is_an_input(cupy, integers):
     a = integers("float64", 100_000, 3, 3)
     x = cupy.asarray(a)
@@ -89,7 +103,7 @@ def test_bad_stacks_are_named(cupy, card):
         ((a, a[:2]), {}, ValueError, "stacks must be equally long"),
         ((a, a, a[0]), {}, ValueError, "out must have shape (3, 2, 2), not (2, 2)"),
         ((a[None], a), {}, ValueError, "but has shape (1, 3, 2, 2)"),
-        ((a, a), {"arithmetic": "fp16x3"}, ValueError, "Choose from: fp64 (for float64)"),
+        ((a, a), {"arithmetic": "fp16x3"}, ValueError, "float64 multiplies in fp64, not in fp16x3"),
         ((a, a), {"alpha": 1j}, TypeError, "alpha must be a real number"),
         (
             (a.astype("complex64"), a),

@@ -167,6 +167,7 @@ def test_bad_input_is_named(xp):
     for a, kind, message in [
         ([[1.0]], TypeError, "a must be a CuPy or NumPy array, not list"),
         (xp.ones((3, 2), "float32"), TypeError, "a must be float64 or complex128, not float32"),
+        (np.ma.masked_equal(np.eye(2), 0), ValueError, "a has masked elements"),
         (xp.ones((2, 3, 2)), ValueError, "a must be a matrix, but has shape (2, 3, 2)"),
     ]:
         with pytest.raises(kind, match=re.escape(message)) as caught:

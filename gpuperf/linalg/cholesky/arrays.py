@@ -17,6 +17,8 @@ def qr(a: Array) -> tuple[Array, Array]:
     """
     if not (usage.is_cupy(a) or isinstance(a, np.ndarray)):
         raise UsageTypeError(f"qr: a must be a CuPy or NumPy array, not {usage.type_name(a)}")
+    if isinstance(a, np.ma.MaskedArray) and a.mask.any():
+        raise UsageValueError("qr: a has masked elements; fill them first")
     usage.require_dtype("qr", "a", a, fp64.DTYPES)
     if a.ndim != 2:
         raise UsageValueError(f"qr: a must be a matrix, but has shape {a.shape}")
