@@ -15,7 +15,9 @@ struct Ring {
 
   __device__ Barrier filled(int index) const { return at(barriers[0][index]); }
   __device__ Barrier emptied(int index) const { return at(barriers[1][index]); }
-  __device__ static Barrier at(uint64_t &word) { return {unsigned(__cvta_generic_to_shared(&word))}; }
+  __device__ static Barrier at(uint64_t &word) {
+    return {unsigned(__cvta_generic_to_shared(&word))};
+  }
 
   __device__ void advance() {
     if (++stage == Stages) stage = 0, parity ^= 1;

@@ -25,7 +25,9 @@ struct GramSums {
   __device__ void add(const Tile &tile) {
 #pragma unroll
     for (int slot = 0; slot < 8; slot += 4) {
-      const auto of_block = [&](int j) { return tile.from(0, 8 * j)(lane_in_row(), lane_row(), slot); };
+      const auto of_block = [&](int j) {
+        return tile.from(0, 8 * j)(lane_in_row(), lane_row(), slot);
+      };
       const complex own = conjugate(of_block(i));
 #pragma unroll
       for (int shift = 0; shift < kShifts; ++shift) {

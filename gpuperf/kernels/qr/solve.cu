@@ -18,7 +18,8 @@ __global__ void __launch_bounds__(32 * Warps, 1)
   const int warp = threadIdx.x / 32;
   if (warp >= busy) return;
   constexpr int kRows = Block<T>::kRows;
-  for (int row = (blockIdx.x * busy + warp) * kRows; row < a.rows; row += gridDim.x * busy * kRows) {
+  const int stride = gridDim.x * busy * kRows;
+  for (int row = (blockIdx.x * busy + warp) * kRows; row < a.rows; row += stride) {
     // Otherwise every column's offset would be kept in registers.
     asm volatile("" : "+l"(a.ld), "+l"(x.ld));
     Block<T> strip[Blocks];
