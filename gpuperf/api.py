@@ -14,7 +14,7 @@ from gpuperf.config.report import FigureView, ReportSettings
 from gpuperf.direct import measure_now
 from gpuperf.errors import UsageError
 from gpuperf.report.runs import Results, load_results, to_frame
-from gpuperf.report.summary import COLUMNS, summarize
+from gpuperf.report.summary import COLUMNS, QR_OPERATIONS, operation_table, summarize
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,11 +57,16 @@ def measure(
     """Measure one point now, and return its summary. `axes` are keys of a sweep entry.
 
     A contender is a name, a ladder step, a file ("mine.py:multiply") or a config entry.
+    A QR operation also has the columns `orthogonality`, `path` and `passes`.
     """
     entry = {"operation": operation, "sizes": [size], "contenders": contenders, **axes}
     settings = {"device": device, "repeats": repeats}
     file = Path(config) if config else None
-    return summarize(to_frame(measure_now(entry, settings, file, {}, "gpuperf.measure")))
+    raw = to_frame(measure_now(entry, settings, file, {}, "gpuperf.measure"))
+    summary, name = summarize(raw), raw["operation"].iloc[0]
+    if name in QR_OPERATIONS:
+        return operation_table(raw, summary, name)[[*COLUMNS, "orthogonality", "path", "passes"]]
+    return summary
 
 
 def figure(summary: pd.DataFrame, operation: str, *, style: str = "ieee", **keys: Any) -> "Figure":

@@ -1,6 +1,7 @@
 import pytest
 
 import gpuperf
+from gpuperf.report.summary import COLUMNS
 from tests.helpers import own
 
 
@@ -20,6 +21,10 @@ def test_measure_takes_a_condition():
     summary = gpuperf.measure("qr", (30, 8), condition=1e12, device="cpu")
     found = summary[["input", "condition", "status"]].drop_duplicates()
     assert found.to_numpy().tolist() == [["conditioned", 1e12, "ok"]]
+    assert list(summary.columns) == [*COLUMNS, "orthogonality", "path", "passes"]
+    assert list(summary["path"]) == ["householder", "shifted"]
+    assert summary["passes"].iloc[1] >= 3
+    assert (summary["orthogonality"] < 1e-14).all()
 
 
 def test_bad_input_raises_usage_error():

@@ -26,12 +26,16 @@ def _split(given: Axis) -> list[str]:
     return [part.strip() for part in parts]
 
 
-def _split_exponents(given: Axis) -> list[str]:
-    """`1e4,1e8` is two numbers. Without the exponents, the comma could be a mark within one."""
+def _split_conditions(given: Axis) -> list[str]:
+    """`1e4,100` is two numbers. A comma that follows no exponent could be a mark within one."""
     found = []
     for text in given or ():
-        parts = _split([text])
-        found += parts if all("e" in part.lower() for part in parts) else [text]
+        found += (parts := _split([text]))
+        if not all("e" in part.lower() for part in parts[:-1]):
+            raise UsageError(
+                f"--condition: {text!r} is ambiguous: write one number without a comma, or several "
+                "with exponents (1e2,1e4), or repeat --condition"
+            )
     return found
 
 
@@ -99,7 +103,7 @@ def run(
     entry: dict[str, Any] = {key: _split(given) for key, given in lists.items()}
     # In these a comma could be a decimal or a thousands mark, so it splits nothing.
     entry |= {"sizes": sizes, "batch": batch, "alpha": alpha, "beta": beta}
-    entry |= {"condition": _split_exponents(condition)}
+    entry |= {"condition": _split_conditions(condition)}
     entry |= {"operation": operation, "sustained_s": sustained_s, "slow_max_size": slow_max_size}
     settings = {"device": device, "repeats": repeats, "seed": seed, "timeout_s": timeout_s}
 

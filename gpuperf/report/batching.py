@@ -11,11 +11,22 @@ from gpuperf.report.views import CONTEXT, described, with_shapes
 BATCHED, LOOP, TIED = "batched", "loop", "tie"
 # What the points of one map have in common.
 MAP = [key for key in CONTEXT if key != "batch"]
+# Other shapes follow the square sizes, and never lie between two of them.
+ORDER = ["is_oblong", "volume", "label"]
 
 
 def measured(summary: pd.DataFrame) -> pd.DataFrame:
-    rows = with_shapes(trusted(summary[summary["operation"] == "batched_gemm"]))
-    return rows.assign(label=rows["size"].astype(str).where(rows["size"].notna(), rows["shape"]))
+    return labelled(trusted(summary[summary["operation"] == "batched_gemm"]))
+
+
+def labelled(summary: pd.DataFrame) -> pd.DataFrame:
+    """Adds the shapes, a `label` for each, and what ORDER sorts by."""
+    rows = with_shapes(summary)
+    return rows.assign(
+        label=rows["size"].astype(str).where(rows["size"].notna(), rows["shape"]),
+        is_oblong=rows["size"].isna(),
+        volume=rows["m"] * rows["n"] * rows["k"],
+    )
 
 
 def batched_calls(point: list[Row]) -> list[Row]:
@@ -56,14 +67,13 @@ def choices(summary: pd.DataFrame) -> pd.DataFrame:
                 "loop_streams": None if call["device"].startswith("CPU") else enough,
                 **{f"loop_{key}": loop[key] for key in ("time_s", "time_low_s", "time_high_s")},
                 "flags": ",".join(filter(None, [call["flags"], loop["flags"]])),
-                "volume": call["m"] * call["n"] * call["k"],
             }
         )
     if not found:
         return pd.DataFrame()
     frame = pd.DataFrame(found).astype({"loop_streams": "Int64", "size": "Int64"})
     frame["map"] = frame.groupby(MAP, dropna=False, sort=False).ngroup()
-    return frame.sort_values(["map", "batch", "volume"], kind="stable", ignore_index=True)
+    return frame.sort_values(["map", "batch", *ORDER], kind="stable", ignore_index=True)
 
 
 def titles(chosen: pd.DataFrame) -> list[str]:

@@ -1,6 +1,7 @@
 """What batched GEMM found: batched or streamed by the vendor, and how other kernels compare."""
 
 from itertools import groupby, pairwise
+from operator import itemgetter
 from statistics import geometric_mean
 
 import pandas as pd
@@ -15,6 +16,7 @@ from gpuperf.report.views import value_label
 
 SMALL = 128  # Up to this size memory limits a product, and above it arithmetic.
 _KERNEL_KEYS = [key for key in batching.MAP if key != "dtype"]
+_AXES = {"size": "sizes", "batch": "batch counts"}
 
 
 def find(summary: pd.DataFrame, runs: list[str]) -> list[Finding]:
@@ -24,11 +26,13 @@ def find(summary: pd.DataFrame, runs: list[str]) -> list[Finding]:
     rows = batching.measured(batched).filter(items=kept, axis="index")
     found: list[Finding] = []
     if len(chosen := batching.choices(rows)):
+        tried = batching.labelled(batched.loc[kept])
         for one in experiments(chosen, runs, batching.MAP, named=("dtype", "launch")):
-            found += one.findings(_choice(one.rows))
+            found += one.findings(_choice(_with_gaps(one.rows, tried)))
     is_minor = coverage.extra_batches(batched)
     for one in experiments(rows, runs, named=("dtype", "batch")):
-        headline = not is_minor[one.rows.index].all()
+        has_baseline = (one.rows["contender"] == one.rows["baseline"]).any()
+        headline = bool(has_baseline and not is_minor[one.rows.index].all())
         found += one.findings(_best_loop(one.rows, one.first), headline)
     # A graph leaves the launches out, and so compares the kernels themselves.
     has_graph = (rows["launch"] == "graph").groupby(rows["run"]).transform("any")
@@ -38,29 +42,82 @@ def find(summary: pd.DataFrame, runs: list[str]) -> list[Finding]:
     return found
 
 
-def _choice(chosen: pd.DataFrame) -> Parts:
-    """Along the sizes for each batch count, or along the counts if there is only one size."""
-    by_size = chosen["shape"].nunique() > 1 or chosen["batch"].nunique() == 1
-    fixed, along = ("batch", "label") if by_size else ("label", "batch")
-    names = {"batch": "batch", "label": "size"}
-    values, sentences = {}, []
-    for value, line in chosen.groupby(fixed, sort=False):
-        key, rows = word("batch", value) if by_size else "Size", records(line)
-        stretches = [list(alike) for _, alike in groupby(rows, lambda row: row["winner"])]
-        values[key] = listing([_stretch(stretch, along, names[along]) for stretch in stretches])
-        decided = [row for row in rows if row["winner"] != TIED]
-        turns = [(a, b) for a, b in pairwise(decided) if a["winner"] != b["winner"]]
-        ending = ", with no crossover" if len(rows) > 1 else ""
-        if turns:
-            between = (f"between {a[along]} and {b[along]}" for a, b in turns)
-            values[f"{key}Crossover"] = ", and again ".join(between)
-            ending = f"; the crossover lies {{{key}Crossover}}"
-        sentences.append(f"At {names[fixed]} {value}, {{{key}}}{ending}.")
-    yield "BatchedChoice", "Batched or streamed{context}? " + " ".join(sentences), values
+def _with_gaps(chosen: pd.DataFrame, tried: pd.DataFrame) -> list[Row]:
+    """One map's points in order. Those that lack the call or the loop have no winner."""
+    found = {(row["batch"], row["shape"]): row for row in records(chosen)}
+    like = next(iter(found.values()))
+    for row in records(tried):
+        if all(row[key] == like[key] for key in batching.MAP):
+            found.setdefault((row["batch"], row["shape"]), row | {"winner": None})
+    return sorted(found.values(), key=itemgetter("batch", *batching.ORDER))
 
 
-def _stretch(rows: list[Row], along: str, name: str) -> str:
-    where = f"at {name} {span([str(row[along]) for row in rows])}"
+def _lines(rows: list[Row], fixed: str) -> list[list[Row]]:
+    """The rows that agree in `fixed`, where any of them has a winner."""
+    order = itemgetter(*batching.ORDER) if fixed == "label" else itemgetter(fixed)
+    lines = (list(line) for _, line in groupby(sorted(rows, key=order), itemgetter(fixed)))
+    return [line for line in lines if any(row["winner"] for row in line)]
+
+
+def _choice(rows: list[Row]) -> Parts:
+    """Along the square sizes for each batch count, and then the crossovers along the counts.
+
+    A lone size has a sentence along the counts instead, as has each shape that is not square."""
+    squares = [row for row in rows if row["size"]]
+    by_size = len({row["size"] for row in squares}) > 1 or len(squares) == 1
+    parts = []
+    if by_size:
+        for line in _lines(squares, "batch"):
+            count = line[0]["batch"]
+            parts.append(_along(line, "size", f"batch {count}", word("batch", count)))
+        parts.append(_count_crossovers(squares))
+    for line in _lines([row for row in rows if not (by_size and row["size"])], "label"):
+        label = line[0]["label"]
+        kind, key = ("size", "Size") if line[0]["size"] else ("shape", word("shape", label))
+        parts.append(_along(line, "batch", f"{kind} {label}", key))
+    sentences = " ".join(sentence for sentence, _ in parts if sentence)
+    values = {key: value for _, each in parts for key, value in each.items()}
+    yield "BatchedChoice", "Batched or streamed{context}? " + sentences, values
+
+
+def _crossovers(line: list[Row], along: str) -> str:
+    decided = [row for row in line if row["winner"] in (BATCHED, LOOP)]
+    turns = [(a, b) for a, b in pairwise(decided) if a["winner"] != b["winner"]]
+    return ", and again ".join(f"between {along} {a[along]} and {b[along]}" for a, b in turns)
+
+
+def _is_sweep(line: list[Row]) -> bool:
+    return sum(row["winner"] is not None for row in line) > 1
+
+
+def _along(line: list[Row], along: str, where: str, key: str) -> tuple[str, dict[str, str]]:
+    stretches = [list(alike) for _, alike in groupby(line, itemgetter("winner"))]
+    values = {key: listing([_stretch(stretch, along) for stretch in stretches])}
+    ending = f", with no crossover along the {_AXES[along]}" if _is_sweep(line) else ""
+    if turns := _crossovers(line, along):
+        values[f"{key}Crossover"] = turns
+        ending = f"; the crossover lies {{{key}Crossover}}"
+    return f"At {where}, {{{key}}}{ending}.", values
+
+
+def _count_crossovers(squares: list[Row]) -> tuple[str, dict[str, str]]:
+    """Of the sizes that have several batch counts."""
+    values, clauses, without = {}, [], []
+    for line in filter(_is_sweep, _lines(squares, "label")):
+        size = line[0]["size"]
+        if turns := _crossovers(line, "batch"):
+            values[key := f"{word('size', size)}Crossover"] = turns
+            clauses.append(f"at size {size} the crossover lies {{{key}}}")
+        else:
+            without.append(str(size))
+    clauses += [f"there is no crossover at size {listing(without)}"] if without else []
+    return (f"Along the batch counts, {'; '.join(clauses)}." if clauses else ""), values
+
+
+def _stretch(rows: list[Row], along: str) -> str:
+    where = f"at {along} {span([str(row[along]) for row in rows])}"
+    if rows[0]["winner"] is None:
+        return f"there is no comparison {where}"
     if rows[0]["winner"] == TIED:
         return f"they tie {where}"
     most = factor(max(max(row["ratio"], 1 / row["ratio"]) for row in rows))
@@ -97,8 +154,10 @@ def _kernels(rows: pd.DataFrame, first: Row) -> Parts:
     by_name: dict[str, list[Row]] = {}
     for point in batching.points(rows):
         calls = batching.batched_calls(point)
+        # A baseline that is wrong anywhere has no rows here.
+        has_baseline = any(row["contender"] == row["baseline"] for row in calls)
         for row in point:
-            if calls and row["origin"] == "gpuperf" and row["speedup"]:
+            if has_baseline and row["origin"] == "gpuperf" and row["speedup"]:
                 share = fastest(calls)["time_s"] / row["time_s"]
                 by_name.setdefault(row["contender"], []).append(row | {"share": share})
     for name, own in by_name.items():

@@ -31,7 +31,7 @@ def pages(chosen: pd.DataFrame) -> Iterator[pd.DataFrame]:
         y=chosen["batch"],
         **dict.fromkeys(("y_low", "y_high", "ceiling"), np.nan),
     )
-    ordered = cells.sort_values(["volume", "x"]).groupby("map")
+    ordered = cells.sort_values(batching.ORDER).groupby("map")
     across = ordered["x"].transform(lambda sizes: pd.factorize(sizes)[0]).astype(int)
     up = cells.groupby("map")["batch"].rank(method="dense") - 1
     most = _MOST_SIZES if cells["size"].notna().all() else _MOST_SHAPES
@@ -64,7 +64,7 @@ def draw(cells: pd.DataFrame, style: PageStyle) -> Figure:
     figure, grid = canvas.panels([*by_panel], style, width_in, height_in, most_across=2)
     entries: dict[str, Artist] = {}
     for axes, panel in zip(grid, by_panel.values(), strict=True):
-        sizes = list(panel.sort_values(["volume", "x"])["x"].unique())
+        sizes = list(panel.sort_values(batching.ORDER)["x"].unique())
         batches = sorted(panel["y"].unique())
         for row in records(panel):
             x, y, colour = sizes.index(row["x"]), batches.index(row["y"]), _COLOURS[row["winner"]]

@@ -24,13 +24,13 @@ from gpuperf.report import (
     roofline,
     summary,
     tables,
+    text,
     views,
 )
 from gpuperf.report.canvas import MOST_PANELS
 from gpuperf.report.runs import Results
 from gpuperf.report.style import PAGE_STYLES, Looks
 from gpuperf.report.tables import Table
-from gpuperf.report.text import file_name
 
 _CHOICE_LEAD = "Batched or streamed: the vendor's best batched call against its best plain loop."
 
@@ -62,7 +62,8 @@ class Contents:
     def __init__(self, results: Results, settings: ReportSettings) -> None:
         self.results, self.raw, self._settings = results, results.rows, settings
         self.summary = summary.summarize(self.raw)
-        self._by_size = coverage.by_size(qr.paired(self.summary))
+        # A figure of geqrf always has the mode that was asked for, whoever else is in it.
+        self._by_size = coverage.by_size(qr.paired(self.summary, ("qr",)))
         self.ceilings = summary.ceilings(self.raw)
         self.style = PAGE_STYLES[settings.style]
         self._looks = Looks(self.summary)
@@ -76,15 +77,29 @@ class Contents:
     def _caption(self, lead: str, rows: pd.DataFrame) -> str:
         return captions.caption(lead, rows, self.raw)
 
-    @cached_property
-    def _standard(self) -> list[tuple[views.Selection, FigureView, bool]]:
-        shown, found = catalogue.best_variants(self._by_size), []
+    def _standard(self, rows: pd.DataFrame) -> list[tuple[views.Selection, FigureView, bool]]:
+        shown, found = catalogue.best_variants(rows), []
         for view, is_table in catalogue.standard_views(shown):
             if selection := views.select(shown, view):
                 wide = selection.points["panel"].nunique() > 1
                 sized = view.model_copy(update={"width": "page" if wide else "column"})
                 found.append((selection, sized, is_table))
         return found
+
+    def _standard_plots(self) -> Iterator[Plot]:
+        is_extra = coverage.extra_batches(self._by_size)
+        for selection, view, _ in self._standard(self._by_size[~is_extra]):
+            decorate = None
+            if view.operation in summary.QR_OPERATIONS:
+                among = qr.comparable(self.summary, view.operation)
+                decorate = partial(qr_figures.mark_winners, among)
+            left_out = self._by_size[is_extra & (self._by_size["operation"] == view.operation)]
+            left_out = left_out[left_out["dtype"].isin(selection.points["dtype"])]
+            counts = [str(count) for count in sorted(left_out["batch"].unique())]
+            note = (
+                f" Batch counts {text.listing(counts)} have few sizes, and are left to the table."
+            )
+            yield from self.plots_of(selection, view, decorate, note if counts else "")
 
     def _own(self, wanted: tuple[View, ...]) -> Iterator[views.Selection]:
         """One that matches nothing is reported and left out: a preset may lack its rows."""
@@ -107,13 +122,17 @@ class Contents:
         )
 
     def plots_of(
-        self, selection: views.Selection, view: FigureView, decorate: plots.Decoration | None = None
+        self,
+        selection: views.Selection,
+        view: FigureView,
+        decorate: plots.Decoration | None = None,
+        notes: str = "",
     ) -> Iterator[Plot]:
         lead, most_x = self._lead(selection), plots.most_x(selection, view)
-        for name, points in _pages(file_name(view.name), selection.points, most_x):
+        for name, points in _pages(text.file_name(view.name), selection.points, most_x):
             page = replace(selection, points=points)
             draw = partial(plots.draw, page, view, self.style, self._looks, decorate)
-            yield Plot(name, lead, self._caption(lead, points), page.plotted, draw)
+            yield Plot(name, lead, self._caption(lead + notes, points), page.plotted, draw)
 
     @cached_property
     def _phase_times(self) -> pd.DataFrame | None:
@@ -189,10 +208,7 @@ class Contents:
 
     @cached_property
     def plots(self) -> list[Plot]:
-        found: list[Plot] = []
-        for selection, view, _ in self._standard:
-            is_qr = view.operation in summary.QR_OPERATIONS
-            found += self.plots_of(selection, view, qr_figures.mark_winners if is_qr else None)
+        found = [*self._standard_plots()]
         for operation in summary.QR_OPERATIONS:
             found += self._condition_plots(operation) if operation in self.operation_tables else []
         found += self._choice_plots()
@@ -219,12 +235,13 @@ class Contents:
     @cached_property
     def tables(self) -> list[Table]:
         def of_selection(selection: views.Selection) -> Table:
-            name, lead = file_name(selection.view.name), self._lead(selection)
+            name, lead = text.file_name(selection.view.name), self._lead(selection)
             # Those two names are the full tables', whose CSV must stay what it is.
             name += "-table" if name in ("summary", *self.operation_tables) else ""
             return tables.of_selection(selection, name, self._caption(lead, selection.points))
 
-        found = [of_selection(selection) for selection, _, is_table in self._standard if is_table]
+        standard = self._standard(self._by_size)
+        found = [of_selection(selection) for selection, _, is_table in standard if is_table]
         if self._phase_times is not None:
             lead = "Wall time (ms) of each phase; the medians need not add up to the total's."
             caption = self._caption(lead, self.operation_tables["memory"])

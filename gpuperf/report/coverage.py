@@ -5,6 +5,7 @@ import pandas as pd
 from gpuperf.report.summary import FAULTS, QR_OPERATIONS
 
 _SWEEP = ["run", "operation", "dtype", "batch"]
+_MOST_COUNTS = 6  # of all dtypes together; each takes a panel for each mode
 
 
 def extras(summary: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -27,18 +28,23 @@ def extras(summary: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 
 
 def extra_batches(summary: pd.DataFrame) -> pd.Series:
-    """Which rows belong to a sweep of batch counts at fewer shapes than one other count has."""
+    """Which rows would crowd the figures by size. In a run with many batch counts, those of three
+    or more that share their shapes, and have at most half as many as another count."""
     is_extra = pd.Series(False, summary.index)
-    for _, rows in summary.dropna(subset="batch").groupby(["run", "operation", "dtype"]):
-        shapes = rows.groupby([*"mnk"]).ngroup().groupby(rows["batch"]).apply(frozenset)
-        swept = shapes.duplicated(keep=False) & (shapes.map(len) < shapes.map(len).max())
-        is_extra[rows.index] = rows["batch"].isin(shapes.index[swept]).astype(bool)
+    for _, run in summary.dropna(subset="batch").groupby(["run", "operation"]):
+        if run.groupby(["dtype", "batch"]).ngroups <= _MOST_COUNTS:
+            continue
+        for _, rows in run.groupby("dtype"):
+            shapes = rows.groupby([*"mnk"]).ngroup().groupby(rows["batch"]).apply(frozenset)
+            sharing, reach = shapes.map([*shapes].count), shapes.map(len)
+            swept = shapes.index[(sharing >= 3) & (2 * reach <= reach.max())]
+            is_extra[rows.index] = rows["batch"].isin(swept).astype(bool)
     return is_extra
 
 
 def by_size(summary: pd.DataFrame) -> pd.DataFrame:
     extra_kind, extra_shape = extras(summary)
-    return summary[~(extra_kind | extra_shape | extra_batches(summary))]
+    return summary[~(extra_kind | extra_shape)]
 
 
 def by_input(summary: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 import pandas as pd
 
-from gpuperf.report import batching_findings, coverage, qr, qr_findings
+from gpuperf.report import batching_findings, coverage, qr_findings
 from gpuperf.report.sentences import Finding, Parts, capitals, experiments, number, word
 from gpuperf.report.summary import FAULTS, QR_OPERATIONS, Row, contender_name, records, trusted
 from gpuperf.report.text import TIMES, listing, rounded
@@ -46,7 +46,7 @@ def find(summary: pd.DataFrame, tables: Mapping[str, pd.DataFrame] | None = None
             found.append(Finding(status.title(), template, {"Names": listing(names)}))
     runs = list(summary["run"].unique())
     measured = with_shapes(trusted(summary))
-    is_by_size = measured.index.isin(coverage.by_size(qr.paired(summary)).index)
+    is_by_size = measured.index.isin(coverage.by_size(summary).index)
     measured, extra = measured[is_by_size], measured[~is_by_size]
 
     def rows_of(operation: str) -> pd.DataFrame:
@@ -57,7 +57,8 @@ def find(summary: pd.DataFrame, tables: Mapping[str, pd.DataFrame] | None = None
         found += one.findings(_sgemm_kernels(one.rows, _on_any_input(extra, one.first)))
     found += batching_findings.find(summary, runs)
     for operation in QR_OPERATIONS:
-        found += qr_findings.find(rows_of(operation), (tables or {}).get(operation), runs)
+        if len(own := summary[summary["operation"] == operation]):
+            found += qr_findings.find(own, (tables or {}).get(operation), runs)
     for one in experiments(rows_of("memory"), runs):
         found += one.findings(_memory(one.rows, one.first))
     return found

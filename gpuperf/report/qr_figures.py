@@ -27,12 +27,14 @@ _PATH_COLOURS = {CHOLESKY2: "#e6f3fb", SHIFTED: "#fbe0ae", HOUSEHOLDER: "#bdbdbd
 _TICKS = 5
 
 
-def mark_winners(axes: Axes, panel: pd.DataFrame, shapes: list[Any]) -> dict[str, Artist]:
+def mark_winners(
+    among: set[tuple[str, str, str]], axes: Axes, panel: pd.DataFrame, shapes: list[Any]
+) -> dict[str, Artist]:
     """The best speed-up beside each shape, and a band behind those that have none to speak of."""
     notes: dict[str, Artist] = {}
     ratios = {}
     for shape, point in panel.groupby("x", sort=False):
-        if found := qr.best_rival(point):
+        if found := qr.best_rival(point, among):
             (rival, wins), at = found, shapes.index(shape)
             ratios[at] = factor(rival["speedup"])
             if not wins:

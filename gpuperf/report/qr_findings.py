@@ -1,33 +1,47 @@
 """What the two QR operations found: speed by shape, and path and speed by condition number."""
 
+from collections.abc import Sequence
 from itertools import groupby
+from math import inf
 from statistics import geometric_mean
 
 import pandas as pd
 
-from gpuperf.report import qr
+from gpuperf.report import coverage, qr
 from gpuperf.report.ranking import beats
 from gpuperf.report.sentences import Finding, Parts, capitals, experiments, number, span, word
 from gpuperf.report.summary import Row, records, trusted
 from gpuperf.report.text import TIMES, factor, listing, power, rounded
-from gpuperf.report.views import contender_label
+from gpuperf.report.views import CONTEXT, contender_label, with_shapes
 
 
-def find(by_shape: pd.DataFrame, table: pd.DataFrame | None, runs: list[str]) -> list[Finding]:
+def find(summary: pd.DataFrame, table: pd.DataFrame | None, runs: list[str]) -> list[Finding]:
     """Of one operation. `table` is its own, with the paths."""
+    tried = with_shapes(coverage.by_size(summary))
+    rows = tried[tried.index.isin(trusted(summary).index)]
+    is_added = qr.added_baselines(summary)[rows.index]
+    is_ours = rows["origin"] == "gpuperf"
+    named = ["launch"] if rows["launch"].nunique() > 1 else []
     found = []
-    for one in experiments(by_shape, runs):
-        found += one.findings(_rates(one.rows, one.first))
-    for one in experiments(by_shape, runs, named=("dtype", "launch")):
-        found += one.findings(_speed_by_shape(one.rows, one.first))
+    # Apart, so that gpuperf's contender and its eager pair never rename the others' macros.
+    for part, tag in ((~is_ours & ~is_added, ""), (is_added, "EagerPair"), (is_ours, "")):
+        for one in experiments(rows[part], runs, named=named):
+            found += one.findings(_rates(one.rows, one.first, tag))
+    for one in experiments(_in_contested_modes(rows), runs, named=("dtype", "launch")):
+        found += one.findings(_speed_by_shape(one.rows, one.first, tried))
     if table is not None:
-        swept = qr.by_condition(trusted(qr.paired(table)), least=1)
+        swept = qr.by_condition(_in_contested_modes(trusted(table)), least=1)
+        hard = with_shapes(summary[summary["input"] != "normal"])
         for one in experiments(swept, runs, qr.SWEEP, named=("dtype", "shape", "launch")):
-            found += one.findings(_by_condition(one.rows, one.first))
+            found += one.findings(_by_condition(one.rows, one.first, hard))
     return found
 
 
-def _rates(rows: pd.DataFrame, first: Row) -> Parts:
+def _in_contested_modes(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["launch"].isin(rows.loc[rows["contender"] != rows["baseline"], "launch"])]
+
+
+def _rates(rows: pd.DataFrame, first: Row, tag: str) -> Parts:
     what = "QR" if first["operation"] == "geqrf" else "Explicit QR"
     for _, own in rows.groupby("contender", sort=False):
         slowest, *_, fastest = records(own.sort_values("gflops").iloc[[0, -1]])
@@ -37,7 +51,7 @@ def _rates(rows: pd.DataFrame, first: Row) -> Parts:
         lowest = ", and its lowest is {LowGflops} at {LowShape}" if len(own) > 1 else ""
         yield (
             first["operation"].title()
-            + ("" if fastest["origin"] == "vendor" else word("name", fastest["contender"])),
+            + (tag if fastest["origin"] == "vendor" else word("name", fastest["contender"])),
             what
             + " of {Dtype} data{context}: {Name} reaches {HighGflops} GFLOP/s at {HighShape}"
             + f"{lowest}.",
@@ -45,11 +59,15 @@ def _rates(rows: pd.DataFrame, first: Row) -> Parts:
         )
 
 
+def _point(row: Row) -> tuple[object, ...]:
+    return row["shape"], row["input"], row["condition"]
+
+
 def _pairs(rows: pd.DataFrame) -> list[list[tuple[Row, Row]]]:
     """For each rival its rows, each with the baseline's of the same point."""
     baselines, rivals = {}, dict[str, list[Row]]()
     for row in records(rows[rows["speedup"].notna()]):
-        row["point"] = row["shape"], row["input"], row["condition"]
+        row["point"] = _point(row)
         if row["contender"] == row["baseline"]:
             baselines[row["point"]] = row
         else:
@@ -62,7 +80,22 @@ def _pairs(rows: pd.DataFrame) -> list[list[tuple[Row, Row]]]:
     return [own for own in pairs if own]
 
 
-def _speed_by_shape(rows: pd.DataFrame, first: Row) -> Parts:
+def _missing(own: list[Row], tried: pd.DataFrame, keys: Sequence[str]) -> list[Row]:
+    """A rival's rows at the other points of its sweep, each with `why` it is not among `own`.
+
+    Of any mode: a row that was never timed keeps the mode that was asked for."""
+    like, compared, found = own[0], set(map(_point, own)), {}
+    rows = records(tried[tried["contender"] == like["contender"]])
+    for row in rows:
+        is_alike = all(row[key] == like[key] for key in keys if key != "launch")
+        in_mode = row["launch"] == like["launch"]
+        if is_alike and _point(row) not in compared and (in_mode or _point(row) not in found):
+            why = "no baseline" if in_mode else f"timed {row['launch']}"
+            found[_point(row)] = row | {"why": why if row["status"] == "ok" else row["status"]}
+    return [*found.values()]
+
+
+def _speed_by_shape(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Parts:
     for pairs in _pairs(rows):
         own = [row for row, _ in pairs]
         tall = [row for row in own if row["m"] > row["n"]]
@@ -81,11 +114,15 @@ def _speed_by_shape(rows: pd.DataFrame, first: Row) -> Parts:
                 f"{'tall ' if tall else ''}shapes; the least is {{Least}}{TIMES} at "
                 f"{{LeastShape}}, and the most {{Most}}{TIMES} at {{MostShape}}."
             )
+        missing = _missing(own, tried, CONTEXT)
         if lost := [row for row, baseline in pairs if not beats(row, baseline)]:
             values["Lost"] = listing([f"{row['shape']} ({factor(row['speedup'])})" for row in lost])
             template += " The baseline is as fast or faster at {Lost}."
-        elif len(own) > 1:
+        elif len(own) > 1 and not missing:
             template += " It is the faster at every shape."
+        if missing:
+            values["Missing"] = listing([f"{row['shape']} ({row['why']})" for row in missing])
+            template += " There is no comparison at {Missing}."
         topic = first["operation"].title() + word("name", own[0]["contender"]) + "Speed"
         yield topic, template, values
 
@@ -96,15 +133,22 @@ def _where(rows: list[Row]) -> str:
     return "at condition " + span([power(row["condition"]) for row in rows])
 
 
-def _by_condition(rows: pd.DataFrame, first: Row) -> Parts:
-    """A clause for each stretch of condition numbers on one path, and for each other input."""
+def _by_condition(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Parts:
+    """A clause for each unbroken stretch of condition numbers on one path, and each other input."""
     rows = rows[rows["input"] != "normal"].sort_values("condition", kind="stable")
     for pairs in _pairs(rows):
         own = [row for row, _ in pairs]
         values = {"Name": contender_label(own[0]), "Baseline": first["baseline"]}
         clauses: list[str] = []
-        for (kind, path), alike in groupby(own, lambda row: (row["input"], row["path"])):
+        gaps = []
+        line = sorted(own + _missing(own, tried, qr.SWEEP), key=lambda row: row["condition"] or inf)
+        for (kind, path, why), alike in groupby(
+            line, lambda row: (row["input"], row.get("path"), row.get("why"))
+        ):
             stretch = list(alike)
+            if why:
+                gaps.append(f"{_where(stretch)} ({why})")
+                continue
             key = word("input", kind) + word("path", path or "")
             key += capitals(len(clauses)) if key in values else ""
             values[key] = span([factor(x) for x in sorted(row["speedup"] for row in stretch)])
@@ -114,6 +158,9 @@ def _by_condition(rows: pd.DataFrame, first: Row) -> Parts:
             qr.TITLES[first["operation"]]
             + f"{{context}}: against {{Baseline}}, the speed of {{Name}} is {listing(clauses)}."
         )
+        if gaps:
+            values["Missing"] = listing(gaps)
+            template += " There is no comparison {Missing}."
         if known := [pair for pair in pairs if None not in (x["orthogonality"] for x in pair)]:
             worst, baseline = max(known, key=lambda pair: pair[0]["orthogonality"])
             values |= {"Loss": rounded(worst["orthogonality"]), "LossWhere": _where([worst])}

@@ -115,10 +115,9 @@ def _keeps(rows: pd.DataFrame, key: str, wanted: Sequence[str]) -> pd.Series:
 
 
 def filtered(summary: pd.DataFrame, view: View) -> pd.DataFrame:
-    """Points outside the sweep over sizes stay out, unless the view asks or has nothing else."""
+    """Points that only try other inputs stay out, unless the view asks or has nothing else."""
     rows = with_shapes(summary[summary["operation"] == view.operation]).reset_index(drop=True)
-    asking = {"input", "condition"}, {"shape", *"mnk"}, {"batch"}
-    extras = zip(asking, (*coverage.extras(rows), coverage.extra_batches(rows)), strict=True)
+    extras = zip(({"input", "condition"}, {"shape", *"mnk"}), coverage.extras(rows), strict=True)
     if view.x == "condition" and rows["condition"].notna().any():
         rows = rows.dropna(subset="condition")
     for key, wanted in view.filter.items():

@@ -32,11 +32,11 @@ def test_run_takes_kinds_of_input_and_names_other_arithmetic():
 
 
 def test_run_takes_conditions():
-    conditions = "--condition", "1e4,1E12", "--condition", "10"
+    conditions = "--condition", "1e4,1E12,100", "--condition", "10"
     done = run("qr", "30x8", *conditions, "--config", "examples/config.yaml", "--format", "csv")
     assert done.returncode == 0, done.stderr
     rows = pd.read_csv(io.StringIO(done.stdout)).query("contender == 'linalg_qr'")
-    assert sorted(rows["condition"]) == [10, 1e4, 1e12]
+    assert sorted(rows["condition"]) == [10, 100, 1e4, 1e12]
     assert set(rows["input"]) == {"conditioned"}
 
 
@@ -64,6 +64,7 @@ def test_run_takes_contenders_from_a_config():
         (["run", "sgemm", "1,024"], "ambiguous"),
         (["run", "geqrf", "8", "--input", "scaled"], "input: geqrf does not take scaled"),
         (["run", "qr", "8", "--condition", "1,000"], "ambiguous"),
+        (["run", "qr", "8", "--condition", "100,1e4"], "repeat --condition"),
         (["run", "sgemm", "8", "--contender", "12"], "unknown contender '12'"),
         (["run", "sgemm", "8", "--format", "xml"], "unknown format"),
         (["run", "sgemm", "8", "--with", "plain=true"], "given as a file"),

@@ -60,8 +60,11 @@ def factored(job, entry):
     point = job.point
     time_s = 5e-4 + job.operation.flops(point) / 3e12
     time_s /= 2 if entry.mode.launch == "queued" else 1
+    was_queued = job.entries[0].mode.launch == "queued"
     if entry.contender.origin != "gpuperf":
-        return {"time_s": time_s, "details": {"orthogonality": [4e-15]}}
+        is_added = was_queued and entry.mode.launch == "eager"
+        reason = "the baseline for contenders that cannot be queued" * is_added
+        return {"time_s": time_s, "details": {"orthogonality": [4e-15]}, "reason": reason}
     route, speedup = Route(CHOLESKY2, 2), 4 if point.n <= 128 else 16
     if point.m == point.n or point.input == "helmholtz":
         route, speedup = Route(HOUSEHOLDER, 3 * (point.m > point.n)), 0.9
@@ -69,7 +72,6 @@ def factored(job, entry):
         route, speedup = Route(SHIFTED, 3 + (point.condition > 1e12)), speedup / 2
     details = {name: [value] * 11 for name, value in route.details().items()}
     details["orthogonality"] = [1e-15 * (2 + route.passes)]
-    was_queued = job.entries[0].mode.launch == "queued"
     return {"time_s": time_s / speedup, "details": details, "flags": ["not-queued"] * was_queued}
 
 

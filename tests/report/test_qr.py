@@ -27,6 +27,11 @@ def sentences(contents):
     return [one.sentence for one in findings.find(contents.summary, contents.operation_tables)]
 
 
+def macros(summary):
+    named = findings.macros(findings.find(summary))
+    return {name: one.values[key] for one, names in named for key, name in names.items()}
+
+
 def figure_of(contents, name):
     contents.plots[:] = [plot for plot in contents.plots if plot.name == name]
     ((plot, figure, _),) = drawn(contents)
@@ -90,6 +95,94 @@ def test_a_contender_that_can_be_queued_keeps_its_own_pair(tmp_path):
         "queued": {"cusolver", "honest"},
         "eager": {"cusolver", "cholesky_qr"},
     }
+
+
+@pytest.mark.parametrize("fails", [False, True])
+@pytest.mark.parametrize(
+    ("axes", "declared", "expected"),
+    [
+        ({}, [], {"": "2,496"}),
+        ({}, [own("honest", "geqrf")], {"": "2,496", "Honest": "2,496"}),
+        ({"dtype": ["float32", "float64"]}, [], {"Single": "907", "Double": "907"}),
+    ],
+)
+def test_an_added_eager_pair_leaves_the_macros_to_the_mode_asked_for(
+    tmp_path, axes, declared, expected, fails
+):
+    def fate(job, entry):
+        is_failing = fails and entry.contender.origin == "gpuperf" and job.point.n == 512
+        return ("failed", "why") if is_failing else factored(job, entry)
+
+    entry = {"operation": "geqrf", "sizes": ["8192x128", 512], **axes}
+    contents = contents_of(tmp_path, entry, fate=fate, contenders=declared)
+    found = macros(contents.summary)
+    highs = {name: rate for name, rate in found.items() if name.endswith("HighGflops")}
+    assert highs.pop("gpuperfGeqrfEagerPairHighGflops") == ("453" if axes else "1,248")
+    assert highs.pop("gpuperfGeqrfCholeskyqrHighGflops") == ("1,813" if axes else "4,990")
+    assert highs == {f"gpuperfGeqrf{name}HighGflops": rate for name, rate in expected.items()}
+    rates = [sentence for sentence in sentences(contents) if "GFLOP/s" in sentence]
+    assert ["queued)" in one for one in rates] == [True] * len(expected) + [False] * 2
+    assert all("(eager)" in one for one in rates[-2:])
+    plotted = contents.plots[0].plotted
+    assert f"{plotted.loc[plotted['panel'].str.contains('queued'), 'y'].max():,.0f}" in (
+        highs.values()
+    )
+
+
+@pytest.mark.parametrize("status", ["ok", "failed"])
+def test_the_eager_pair_of_a_users_contender_has_macros_for_both_modes(tmp_path, status):
+    entry = {"operation": "geqrf", "sizes": "8192x128"}
+    summary = contents_of(tmp_path, entry).summary
+    is_ours = summary["origin"] == "gpuperf"
+    summary.loc[is_ours, ["contender", "origin", "status"]] = "mine", "user", status
+    summary.loc[is_ours, "flags"] = "not-queued" * (status == "ok")
+    found = macros(summary)
+    assert found["gpuperfGeqrfQueuedHighGflops"] == "2,496"
+    assert found["gpuperfGeqrfEagerHighGflops"] == "1,248"
+
+
+@pytest.mark.parametrize("flaw", ["wrong on other input", "lower precision"])
+def test_only_a_sound_contender_supplies_the_figures_speed_up(tmp_path, flaw):
+    def fate(job, entry):
+        if entry.contender.origin != "user":
+            return factored(job, entry)
+        return ("wrong", "why") if job.point.condition and "wrong" in flaw else 1e-6
+
+    declared = own("honest", "qr", **({} if "wrong" in flaw else {"arithmetic": "fp32"}))
+    contents = contents_of(tmp_path, SHAPES, HARD, fate=fate, contenders=[declared])
+    (axes,) = figure_of(contents, "qr_gflops")[1].axes
+    assert len(axes.patches) == 1
+    assert texts(axes.child_axes[0].get_yticklabels()) == ["4.0\u00d7", "16\u00d7", "0.90\u00d7"]
+
+
+@pytest.mark.parametrize(
+    ("origin", "status", "why"),
+    [
+        ("gpuperf", "failed", "failed"),
+        ("gpuperf", "skipped", "skipped"),
+        ("vendor", "failed", "no baseline"),
+    ],
+)
+@pytest.mark.parametrize("launch", ["eager", "queued"])
+def test_findings_name_missing_points_and_break_ranges_there(tmp_path, origin, status, why, launch):
+    def fate(job, entry):
+        is_hit = job.point.m == 65536 or job.point.condition == 1e4
+        return (
+            (status, "why") if is_hit and entry.contender.origin == origin else factored(job, entry)
+        )
+
+    shapes = SHAPES | {"sizes": ["8192x128", "8192x256", "65536x128"], "launch": launch}
+    hard = shapes | {"sizes": "8192x128", "condition": [1e2, 1e4, 1e5, 1e6]}
+    contents = contents_of(tmp_path, shapes, hard, fate=fate)
+    # As the harness leaves it: a row that was never timed keeps the mode that was asked for.
+    for rows in (contents.summary, contents.operation_tables["qr"]):
+        rows.loc[(rows["status"] != "ok") & (rows["origin"] == "gpuperf"), "launch"] = launch
+    by_shape, by_condition = sentences(contents)[-2:]
+    assert by_shape.endswith(f"256. There is no comparison at 65536\u00d7128 ({why}).")
+    assert (
+        "is 4.0\u00d7 at condition 1e2 (cholesky2 path) and 4.0\u00d7 at condition 1e5 to 1e6 "
+        f"(cholesky2 path). There is no comparison at condition 1e4 ({why}). "
+    ) in by_condition
 
 
 def test_the_figure_marks_the_shapes_that_the_baseline_serves_better(tmp_path):
