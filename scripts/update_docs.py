@@ -178,6 +178,50 @@ def batched() -> str:
     return table([*lines, {"Point": f"Geometric mean up to size {SMALL}", "Speed-up": mean}])
 
 
+def more_headlines() -> str:
+    found = {}
+    for operation, baseline in {"qr": "`geqrf` and `ungqr`", "geqrf": "`geqrf`"}.items():
+        rows = [ours for ours, _ in _beside(operation, "eager", "cholesky_qr", "cusolver")]
+        tall = [row for row in rows if row["input"] == "normal" and row["m"] > row["n"]]
+        found["`cholesky_qr`, tall complex128", f"cuSOLVER's {baseline}"] = tall
+    points = _beside("batched_gemm", "graph", "mma_batched", "cublas_batched")
+    small = [ours for ours, _ in points if ours["size"] <= SMALL]
+    found[f"`mma_batched`, FP64 up to size {SMALL}", "cuBLAS's batched GEMM"] = small
+    return table(
+        {
+            "Speed-up of": ours,
+            "Over": baseline,
+            "Geometric mean": _mean_speedup(rows),
+            "Least": f"{min(row['speedup'] for row in rows):.2f}",
+            "Most": f"{max(row['speedup'] for row in rows):.2f}",
+        }
+        for (ours, baseline), rows in found.items()
+    )
+
+
+def qr_others() -> str:
+    """The tall shapes on what the default sweep lacks."""
+    heading = "Rows \u00d7 columns"
+    lines: dict[str, dict[str, str]] = {}
+    means = {heading: "Geometric mean"}
+    for name, column in {"qr_1e12": "complex128, condition 1e12", "qr_real": "float64"}.items():
+        rows = records(benchmark(name).query("contender == 'cholesky_qr'"))
+        for row in rows:
+            shape = f"{row['m']}\u00d7{row['n']}"
+            cell = f"{row['speedup']:.2f} ({row['passes']:.0f} passes)"
+            lines.setdefault(shape, {heading: shape})[column] = cell
+        means[column] = _mean_speedup(rows)
+    return table([*lines.values(), means])
+
+
+def batched_shapes() -> str:
+    lines: dict[str, dict[str, str]] = {}
+    for row in benchmark("batched_shapes").query("contender == 'mma_batched'").itertuples():
+        shape = "\u00d7".join(map(str, (row.m, row.n, row.k)))
+        lines.setdefault(shape, {"M\u00d7N\u00d7K": shape})[row.dtype] = f"{row.speedup:.2f}"
+    return table(lines.values())
+
+
 def shapes() -> str:
     rows = benchmark("shapes")
     lines: dict[str, dict[str, str]] = {}
@@ -333,9 +377,9 @@ BLOCKS: dict[str, Callable[[], str]] = {
     **{block.__name__: block for block in (machine, findings, nvbench, repeatability, heat)},
     **{block.__name__: block for block in (sustained, nightly, alarms, history)},
     **{block.__name__: block for block in (ladder, headline, accuracy, shapes, matmul, counters)},
-    **{block.__name__: block for block in (qr_shapes, qr_conditions, batched)},
+    **{block.__name__: block for block in (qr_shapes, qr_conditions, qr_others)},
+    **{block.__name__: block for block in (batched, batched_shapes, more_headlines)},
     "ceilings": lambda: generated_table("ceilings"),
-    "geqrf": lambda: generated_table("geqrf_gflops"),
 }
 
 
