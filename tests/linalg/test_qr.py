@@ -83,6 +83,13 @@ def test_every_width(cupy, card, blocks, dtype):
     assert_as_good_as_the_vendor(cupy, "condition_1e12", 40001, 8 * blocks - blocks % 3, dtype)
 
 
+@gpu
+@both_dtypes
+def test_a_huge_square_matrix_loses_no_small_products(cupy, card, dtype):
+    for name in ("normal", "condition_1e5"):
+        assert_as_good_as_the_vendor(cupy, name, 4096, 4096, dtype)
+
+
 def test_reflectors_of_a_large_square_matrix_stay_unitary(xp):
     assert_as_good_as_the_vendor(xp, "normal", 400, 400, "complex128")
 

@@ -21,12 +21,15 @@ template <bool Conjugated, typename T>
 __device__ Small eliminate(const Small &given, const Triangle<T> &own, const Triangle<T> &other,
                            int i, int j) {
   constexpr int kPauseNs = 200;
-  Block<complex> sums = as_block(given);
+  // From zero: added to a diagonal near one, thousands of tiny products would each be lost.
+  Block<complex> sums = {};
   Small first, second;
   for (int k = 0; k < j; ++k) {
     receive(own, own.block(i, k), other.block(j, k), first, second, kPauseNs * (j - 1 - k));
     add_product(sums, negated(as_block(first)), turned<Conjugated>(second));
   }
+#pragma unroll
+  for (int word = 0; word < 4; ++word) sums.word[word] += as_block(given).word[word];
   if (i == j) return as_square(sums);
   receive(other, other.block(j, j), other.inverse(j), first, second, 0);
   return as_square(divide(sums, turned<Conjugated>(first), turned<Conjugated>(second), true));
