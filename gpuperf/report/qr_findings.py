@@ -49,11 +49,17 @@ def _rates(rows: pd.DataFrame, first: Row, tag: str) -> Parts:
         for end, row in {"Low": slowest, "High": fastest}.items():
             values |= {f"{end}Gflops": number(row, "gflops"), f"{end}Shape": row["shape"]}
         lowest = ", and its lowest is {LowGflops} at {LowShape}" if len(own) > 1 else ""
+        # A baseline's eager rows can fall into two parts, each with its own sentence.
+        scope = ", at the shapes where it was also queued" if tag else ""
+        if fastest["origin"] == "vendor" and own["flags"].str.contains("not-queued").all():
+            scope = ", at the shapes where it cannot be queued"
         yield (
             first["operation"].title()
             + (tag if fastest["origin"] == "vendor" else word("name", fastest["contender"])),
             what
-            + " of {Dtype} data{context}: {Name} reaches {HighGflops} GFLOP/s at {HighShape}"
+            + " of {Dtype} data{context}"
+            + scope
+            + ": {Name} reaches {HighGflops} GFLOP/s at {HighShape}"
             + f"{lowest}.",
             values,
         )
