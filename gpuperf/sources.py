@@ -51,8 +51,8 @@ def with_imports(files: Iterable[Path], root: Path) -> tuple[Path, ...]:
         for level, name in _imports(path.read_bytes()):
             module = (path.parents[level - 1] if level else root).joinpath(*name.split("."))
             yield module.with_suffix(".py")
-            # The package's own __init__ holds the notebook API, which no job runs.
-            if module != PACKAGE:
+            # These two only gather the public functions, which no job calls.
+            if module not in (PACKAGE, PACKAGE / "linalg"):
                 yield module / "__init__.py"
 
     return _closure(files, imported)

@@ -7,6 +7,7 @@ from gpuperf.report.findings import Finding, macros
 from gpuperf.report.style import PageStyle
 from gpuperf.report.text import latex
 
+_MOST_WAITING_FLOATS = 12  # LaTeX gives up on too long a queue of them.
 _SAMPLE = r"""% Compile from the report's folder: pdflatex -output-directory paper paper/sample.tex
 \documentclass[10pt,twocolumn]{article}
 \usepackage[letterpaper,textwidth=@{page}in,columnsep=@{gap}in,vmargin=0.8in]{geometry}
@@ -75,5 +76,8 @@ def sample(findings: list[Finding], floats: Sequence[str], style: PageStyle) -> 
         page=f"{style.page_in:g}",
         gap=f"{style.page_in - 2 * style.column_in:.2f}",
         findings="\n\n".join(sentences),
-        floats="\n".join(rf"\input{{{name}}}" for name in floats),
+        floats="\n".join(
+            rf"\input{{{name}}}" + ("" if count % _MOST_WAITING_FLOATS else r"\clearpage")
+            for count, name in enumerate(floats, 1)
+        ),
     )

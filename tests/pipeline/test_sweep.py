@@ -51,7 +51,7 @@ def test_a_small_sweep_from_a_checkout_gives_every_file_of_the_contract(tmp_path
 
     rows = summary(tmp_path)
     assert rows.groupby("status")["contender"].agg(list).to_dict() == {
-        "ok": ["host_blas", "host_stacked", "host_loop", "host_lapack"],
+        "ok": ["host_blas", "host_stacked", "host_loop", "host_lapack", "host_cholesky_qr"],
         "unsupported": ["pageable", "pinned", "mapped"],
     }
     assert rows["device"].str.startswith("CPU").all()
