@@ -1,6 +1,6 @@
 from snakemake.utils import min_version
 
-from gpuperf.pipeline.project import DEVICE_UNITS, Project
+from gpuperf.sweep.project import DEVICE_UNITS, Project
 
 min_version("9.0")
 

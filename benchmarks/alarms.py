@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpuperf.config.cluster import Compare
 from gpuperf.history.verdicts import judge, suspects
+from gpuperf.sweep.config.cluster import Compare
 
 MEASURED = Path(__file__).resolve().parent.parent / "reports" / "reference" / "benchmarks"
 ROWS, REPEATS, SLOWDOWN, SLOWED_SHARE = 1000, 3, 1.03, 0.02

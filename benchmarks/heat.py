@@ -29,8 +29,8 @@ def main() -> None:
     import numpy as np
     import pandas as pd
 
-    from gpuperf.direct import measure_now
     from gpuperf.report.runs import to_frame
+    from gpuperf.sweep.direct import measure_now
 
     hot = {"name": "heater", "python": f"{__file__}:heater", "plain": True}
     # So that the heater has a turn in every round of cuBLAS's.

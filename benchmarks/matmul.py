@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpuperf.devices import discovery
+from gpuperf.backends import discovery
 from gpuperf.linalg import matmul
 from gpuperf.measuring.sampling import ClockWatch, Series, StoppingRule, take_turns
 
@@ -37,7 +37,7 @@ def timed(device: Any, calls: dict[str, Callable[[], object]]) -> dict[str, Seri
 def main() -> None:
     import cupy
 
-    from gpuperf.devices.cuda import CudaDevice
+    from gpuperf.backends.cuda.device import CudaDevice
 
     device, rows = CudaDevice(discovery.resolve("cuda")), []
     for case, (size, orders, spoilt) in CASES.items():

@@ -50,8 +50,8 @@ def main() -> None:
     import pandas as pd
 
     from gpuperf.history.medians import load_medians
-    from gpuperf.history.night import Record
     from gpuperf.measuring.supervisor import worker_environment
+    from gpuperf.sweep.night import Record
 
     found = []
     with tempfile.TemporaryDirectory() as name:

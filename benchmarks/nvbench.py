@@ -18,14 +18,14 @@ import cupy
 import pandas as pd
 from cuda import bench
 
-from gpuperf.config import load
-from gpuperf.devices import discovery, lock
-from gpuperf.devices.cuda import CudaDevice
-from gpuperf.job import Job
+from gpuperf.backends import discovery, lock
+from gpuperf.backends.cuda.device import CudaDevice
+from gpuperf.core.job import Job
+from gpuperf.core.operation import MAIN
 from gpuperf.measuring.channel import Channel
 from gpuperf.measuring.contest import Contest
-from gpuperf.operations.base import MAIN
-from gpuperf.planning import plan_jobs
+from gpuperf.sweep.config import load
+from gpuperf.sweep.planning import plan_jobs
 
 SIZES = [256, 512, 1024, 2048, 3072, 4096]
 

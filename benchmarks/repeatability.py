@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuperf.direct import measure_now
 from gpuperf.report.runs import to_frame
+from gpuperf.sweep.direct import measure_now
 
 JOBS = 5
 POINTS: list[dict[str, Any]] = [

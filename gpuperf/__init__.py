@@ -6,7 +6,7 @@ The names here are the Python API; docs/python.md describes them.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gpuperf.errors import UsageError
+from gpuperf.core.errors import UsageError
 
 if TYPE_CHECKING:
     from gpuperf import linalg

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from pydantic import ValidationError
 
-from gpuperf.config.load import explain
-from gpuperf.config.report import FigureView, ReportSettings
-from gpuperf.direct import measure_now
-from gpuperf.errors import UsageError
+from gpuperf.core.errors import UsageError
 from gpuperf.report.runs import Results, load_results, to_frame
+from gpuperf.report.settings import FigureView, ReportSettings
 from gpuperf.report.summary import COLUMNS, QR_OPERATIONS, operation_table, summarize
+from gpuperf.sweep.config.load import explain
+from gpuperf.sweep.direct import measure_now
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,8 +74,9 @@ def figure(summary: pd.DataFrame, operation: str, *, style: str = "ieee", **keys
 
     Its `savefig` embeds fonts as a paper needs them.
     """
-    from gpuperf.report import canvas, plots, views
-    from gpuperf.report.style import PAGE_STYLES, Looks
+    from gpuperf.views import canvas, plots
+    from gpuperf.views import selection as views
+    from gpuperf.views.style import PAGE_STYLES, Looks
 
     try:
         page = PAGE_STYLES[ReportSettings.model_validate({"style": style}).style]

@@ -14,11 +14,11 @@ from statistics import geometric_mean
 import pandas as pd
 
 import gpuperf
-from gpuperf.points import POINT_COLUMNS
-from gpuperf.report import captions, coverage, text
-from gpuperf.report.batching_findings import SMALL
+from gpuperf.core.points import POINT_COLUMNS
+from gpuperf.operations.gemm.views.choice_findings import SMALL
 from gpuperf.report.summary import QR_OPERATIONS, Row, records
-from gpuperf.report.views import with_shapes
+from gpuperf.views import captions, coverage, text
+from gpuperf.views.selection import with_shapes
 
 ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = ROOT / "reports" / "reference"

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import settings
 
-from gpuperf.devices import discovery
-from gpuperf.errors import UsageError
+from gpuperf.backends import discovery
+from gpuperf.core.errors import UsageError
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

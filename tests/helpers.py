@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gpuperf.config import load
-from gpuperf.devices import discovery
+from gpuperf.backends import discovery
 from gpuperf.measuring.channel import Channel, Restart
 from gpuperf.measuring.contest import Contest
-from gpuperf.measuring.outcome import Outcome
+from gpuperf.measuring.flags import Outcome
 from gpuperf.measuring.supervisor import python_path
 from gpuperf.measuring.worker import open_device
-from gpuperf.planning import plan_jobs
+from gpuperf.sweep.config import load
+from gpuperf.sweep.planning import plan_jobs
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"

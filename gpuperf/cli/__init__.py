@@ -7,7 +7,7 @@ import typer
 
 from gpuperf import __version__
 from gpuperf.cli import doctor, history, project, run
-from gpuperf.errors import UsageError
+from gpuperf.core.errors import UsageError
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 

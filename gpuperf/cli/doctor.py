@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from gpuperf import __version__
-from gpuperf.config import load
-from gpuperf.devices import discovery, lock
-from gpuperf.errors import UsageError
+from gpuperf.backends import discovery, lock
+from gpuperf.core.errors import UsageError
 from gpuperf.measuring.supervisor import worker_environment
-from gpuperf.planning import plan_jobs
+from gpuperf.sweep.config import load
+from gpuperf.sweep.planning import plan_jobs
 
 _SELF_TEST_TIMEOUT_S = 120
 
@@ -43,7 +43,7 @@ def _examine(setting: str | None) -> Iterator[str]:
     driver = f", driver {device.driver_version}, CUDA {device.cuda_version}"
     yield f"ok    device: {device.model}{driver if device.kind == 'cuda' else ''}"
 
-    command = [sys.executable, "-P", "-m", "gpuperf.devices.self_test", device.setting]
+    command = [sys.executable, "-P", "-m", "gpuperf.backends.self_test", device.setting]
     with lock.exclusive(device):
         try:
             done = subprocess.run(

@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
-from gpuperf.config import load, values
-from gpuperf.config.cluster import Compare
-from gpuperf.errors import UsageError
-from gpuperf.history.night import Record
+from gpuperf.core import values
+from gpuperf.core.errors import UsageError
 from gpuperf.store import manifest
+from gpuperf.sweep.config import load
+from gpuperf.sweep.config.cluster import Compare
+from gpuperf.sweep.night import Record
 
 Threshold = Annotated[str | None, typer.Option(help="0.01 is 1%. Default: the config's.")]
 

@@ -8,12 +8,12 @@ from typing import Annotated
 
 import typer
 
-from gpuperf.config import load
-from gpuperf.config.model import Config
-from gpuperf.errors import UsageError
-from gpuperf.pipeline.launch import check_config, snakemake_command
-from gpuperf.planning import built_in_beside
-from gpuperf.registry import OPERATIONS
+from gpuperf.core.errors import UsageError
+from gpuperf.operations.registry import OPERATIONS
+from gpuperf.sweep.config import load
+from gpuperf.sweep.config.model import Config
+from gpuperf.sweep.launch import check_config, snakemake_command
+from gpuperf.sweep.planning import built_in_beside
 
 
 def init(

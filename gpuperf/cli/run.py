@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gpuperf.config import load, values
-from gpuperf.errors import UsageError
+from gpuperf.core import values
+from gpuperf.core.errors import UsageError
+from gpuperf.sweep.config import load
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,7 +93,7 @@ def run(
     form: Annotated[str, typer.Option("--format", help="table, csv or json.")] = "table",
 ) -> None:
     """Check and time single points now. Stores nothing."""
-    from gpuperf.direct import measure_now
+    from gpuperf.sweep.direct import measure_now
 
     try:
         form = values.pick("format", form, ("table", "csv", "json"))
@@ -112,8 +113,9 @@ def run(
 
     tables = measure_now(entry, settings, config, _pairs(declaration), "run", progress)
 
-    from gpuperf.report import summary, text
+    from gpuperf.report import summary
     from gpuperf.report.runs import to_frame
+    from gpuperf.views import text
 
     raw = to_frame(tables)
     table = summary.operation_table(raw, summary.summarize(raw), raw["operation"].iloc[0])

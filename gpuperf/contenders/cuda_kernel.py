@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuperf import sources
 from gpuperf.contenders.expressions import evaluate
-from gpuperf.errors import CompileError, Unsupported
-from gpuperf.operations.base import Call
-from gpuperf.operations.gemm import Gemm
+from gpuperf.core import sources
+from gpuperf.core.errors import CompileError, Unsupported
+from gpuperf.core.operation import Call
+from gpuperf.operations.gemm.problem import Gemm
 
 BLAS_ORDER = ("m", "n", "k", "alpha", "a", "lda", "b", "ldb", "beta", "c", "ldc")
 POINTERS = ("a", "b", "c", "a_array", "b_array", "c_array")
@@ -56,7 +56,7 @@ class CudaKernel:
         )
 
     def source(self) -> Any:
-        from gpuperf.devices.nvrtc import Source
+        from gpuperf.backends.cuda.nvrtc import Source
 
         # A parameter that the entry names is a template argument; any other is a macro.
         entry, defines = self.entry, dict(self.defines)

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
-from gpuperf.errors import unknown
+from gpuperf.core.errors import unknown
 
 _LONGEST = 500
 _OPERATORS: dict[type[ast.AST], Callable[[int, int], int]] = {

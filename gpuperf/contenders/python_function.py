@@ -10,10 +10,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gpuperf.errors import CompileError, Unsupported, unknown
-from gpuperf.operations.base import Call
-from gpuperf.operations.gemm import Gemm
-from gpuperf.operations.qr import Qr
+from gpuperf.core.errors import CompileError, Unsupported, unknown
+from gpuperf.core.operation import Call
+from gpuperf.operations.gemm.problem import Gemm
+from gpuperf.operations.qr.explicit import Qr
 
 
 @dataclass(frozen=True)

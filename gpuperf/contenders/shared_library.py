@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpuperf.errors import CompileError, Unsupported
-from gpuperf.operations.base import Call
-from gpuperf.operations.gemm import Gemm
+from gpuperf.core.errors import CompileError, Unsupported
+from gpuperf.core.operation import Call
+from gpuperf.operations.gemm.problem import Gemm
 
 DEFAULT_SYMBOL = "gpuperf_sgemm"
 _UNSUPPORTED = -1

@@ -16,13 +16,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpuperf.errors import UsageError
-from gpuperf.files import write_atomically
-from gpuperf.points import POINT_COLUMNS, Point
-from gpuperf.report.captions import distinct, libraries
+from gpuperf.core.errors import UsageError
+from gpuperf.core.files import write_atomically
+from gpuperf.core.points import POINT_COLUMNS, Point
 from gpuperf.report.runs import load_results
 from gpuperf.report.summary import records
 from gpuperf.store import manifest
+from gpuperf.views.captions import distinct, libraries
 
 # Without .parquet, so that a query over results/ does not take it for a job's file.
 _CACHE = ".medians"

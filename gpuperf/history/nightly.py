@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from gpuperf.config import load
-from gpuperf.config.cluster import Compare
-from gpuperf.errors import UsageError
-from gpuperf.files import write_atomically
+from gpuperf.core.errors import UsageError
+from gpuperf.core.files import write_atomically
 from gpuperf.history import render, trends
 from gpuperf.history.comparison import Comparison, compare_runs, faulty_rows
 from gpuperf.history.medians import RunMedians, load_medians
-from gpuperf.history.night import NIGHTS, Night, Record, runs_of, target_of
 from gpuperf.history.verdicts import suspects
-from gpuperf.pipeline.launch import snakemake_command
-from gpuperf.report import text
 from gpuperf.report.build import build_report
 from gpuperf.report.runs import load_results
 from gpuperf.store import manifest
+from gpuperf.sweep.config import load
+from gpuperf.sweep.config.cluster import Compare
+from gpuperf.sweep.launch import snakemake_command
+from gpuperf.sweep.night import NIGHTS, Night, Record, runs_of, target_of
+from gpuperf.views import text
 
 # Under a day, so that a night which died does not take the next one's place.
 _RESUME_WITHIN_S = 20 * 3600

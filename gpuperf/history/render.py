@@ -5,9 +5,9 @@ import json
 import pandas as pd
 
 from gpuperf.history.comparison import COLUMNS, ORDER, Comparison
-from gpuperf.report import text
 from gpuperf.report.summary import Row, records
-from gpuperf.report.tables import Table
+from gpuperf.views import text
+from gpuperf.views.tables import Table
 
 _QUIET = ("inconclusive", "same", "not measured")
 _SCOPES = {

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpuperf.config.cluster import Compare
-from gpuperf.errors import UsageError
-from gpuperf.files import write_atomically
+from gpuperf.core.errors import UsageError
+from gpuperf.core.files import write_atomically
 from gpuperf.history.medians import RunMedians, differences, load_many
-from gpuperf.report import text
 from gpuperf.report.html import template
+from gpuperf.sweep.config.cluster import Compare
+from gpuperf.views import text
 
 _FEWEST_NIGHTS = 2  # on each side of a step: one night alone is an outlier
 _STEP_SIGMAS = 5.0

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri, stdtrit
 
-from gpuperf.config.cluster import Compare
+from gpuperf.sweep.config.cluster import Compare
 
 _SHORT_S = 100e-6
 # Below this, two events and a launch cannot tell a kernel's change from the machine's.

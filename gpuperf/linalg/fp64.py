@@ -1,9 +1,9 @@
 """What the kernels on FP64 tensor cores take, and need of the card."""
 
-from gpuperf.errors import Unsupported
-from gpuperf.linalg.plan import Hardware
+from gpuperf.backends.cuda.plan import Hardware
+from gpuperf.core.errors import Unsupported
 
-# As kernels/fp64/mma.cuh names them.
+# As linalg/mma.cuh names them.
 TYPES = {"float64": "double", "complex128": "complex"}
 DTYPES = tuple(TYPES)
 

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from gpuperf.devices.base import Array
-from gpuperf.errors import UsageError
+from gpuperf.core.device import Array
+from gpuperf.core.errors import UsageError
 
 
 class UsageTypeError(UsageError, TypeError):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
-from gpuperf.errors import Refusal, Trespass
+from gpuperf.core.errors import Refusal, Trespass
 
 Entrant = tuple[str, int]
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import median
 
-from gpuperf.devices.base import Device
-from gpuperf.errors import NotQueueable, Skipped, Trespass, Wrong
-from gpuperf.job import Entry, Job
+from gpuperf.core.device import Device
+from gpuperf.core.errors import NotQueueable, Skipped, Trespass, Wrong
+from gpuperf.core.job import Entry, Job
+from gpuperf.core.operation import FRESH, MAIN, Call, Finding, Solver
+from gpuperf.core.points import Mode
 from gpuperf.measuring.channel import SETUP_TIMEOUT_S, Channel, Entrant
-from gpuperf.measuring.outcome import Outcome, sample_flags
+from gpuperf.measuring.flags import Outcome, sample_flags
 from gpuperf.measuring.sampling import ClockWatch, Sample, Series, take_turns
 from gpuperf.measuring.sustained import sustain
-from gpuperf.operations.base import FRESH, MAIN, Call, Finding, Solver
-from gpuperf.points import Mode
 
 _TRACED_SAMPLES = 5
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from gpuperf.measuring.statistics import estimate
+from gpuperf.core.statistics import estimate
 
 Now = Callable[[], float]
 

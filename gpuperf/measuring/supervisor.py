@@ -12,13 +12,13 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any
 
-from gpuperf.devices import lock
-from gpuperf.devices.discovery import DeviceInfo
-from gpuperf.errors import UsageError
-from gpuperf.job import Job
+from gpuperf.backends import lock
+from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core.errors import UsageError
+from gpuperf.core.job import Job
+from gpuperf.core.sources import PACKAGE
 from gpuperf.measuring.channel import Entrant
-from gpuperf.measuring.outcome import Outcome
-from gpuperf.sources import PACKAGE
+from gpuperf.measuring.flags import Outcome
 
 # Each would change what a vendor's contender computes, or make every launch synchronise.
 _OVERRIDES = (

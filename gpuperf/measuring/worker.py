@@ -7,9 +7,9 @@ import sys
 import traceback
 from multiprocessing.connection import Connection
 
-from gpuperf.devices.base import Device
-from gpuperf.devices.discovery import DeviceInfo
-from gpuperf.job import Job
+from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core.device import Device
+from gpuperf.core.job import Job
 from gpuperf.measuring.channel import Channel, Restart
 from gpuperf.measuring.contest import Contest
 
@@ -18,10 +18,10 @@ _PR_SET_PDEATHSIG = 1
 
 def open_device(info: DeviceInfo) -> Device:
     if info.kind == "cpu":
-        from gpuperf.devices.cpu import CpuDevice
+        from gpuperf.backends.cpu.device import CpuDevice
 
         return CpuDevice()
-    from gpuperf.devices.cuda import CudaDevice
+    from gpuperf.backends.cuda.device import CudaDevice
 
     return CudaDevice(info)
 

@@ -5,14 +5,15 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpuperf.config import load
-from gpuperf.config.report import ReportSettings
-from gpuperf.errors import UsageError
-from gpuperf.files import write_atomically
-from gpuperf.report import canvas, captions, findings, html, paper, text
+from gpuperf.core.errors import UsageError
+from gpuperf.core.files import write_atomically
+from gpuperf.report import findings, html, paper
 from gpuperf.report.contents import Contents
 from gpuperf.report.runs import Results
+from gpuperf.report.settings import ReportSettings
 from gpuperf.report.summary import fault_lines
+from gpuperf.sweep.config import load
+from gpuperf.views import canvas, captions, text
 
 FAULTS_FILE = "faults.txt"
 # What the last build wrote: only that is ever removed from a folder that may be the user's.

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuperf.checks.precision import tensor_products
-from gpuperf.config.report import FigureView
-from gpuperf.report import qr
-from gpuperf.report.views import with_shapes
+from gpuperf.core.precision import tensor_products
+from gpuperf.operations.qr.views import pairs as qr
+from gpuperf.report.settings import FigureView
+from gpuperf.views.selection import with_shapes
 
 
 def best_variants(summary: pd.DataFrame) -> pd.DataFrame:

@@ -7,30 +7,22 @@ from functools import cached_property, partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gpuperf.config.report import FigureView, ReportSettings, View
-from gpuperf.errors import UsageError
-from gpuperf.points import POINT_COLUMNS
-from gpuperf.report import (
-    accuracy,
-    batching,
-    batching_map,
-    captions,
-    catalogue,
-    coverage,
-    phases,
-    plots,
-    qr,
-    qr_figures,
-    roofline,
-    summary,
-    tables,
-    text,
-    views,
-)
-from gpuperf.report.canvas import MOST_PANELS
+from gpuperf.core.errors import UsageError
+from gpuperf.core.points import POINT_COLUMNS
+from gpuperf.operations.gemm.views import accuracy
+from gpuperf.operations.gemm.views import choice as batching
+from gpuperf.operations.gemm.views import choice_map as batching_map
+from gpuperf.operations.memory import views as phases
+from gpuperf.operations.qr.views import figures as qr_figures
+from gpuperf.operations.qr.views import pairs as qr
+from gpuperf.report import catalogue, roofline, summary
 from gpuperf.report.runs import Results
-from gpuperf.report.style import PAGE_STYLES, Looks
-from gpuperf.report.tables import Table
+from gpuperf.report.settings import FigureView, ReportSettings, View
+from gpuperf.views import captions, coverage, plots, tables, text
+from gpuperf.views import selection as views
+from gpuperf.views.canvas import MOST_PANELS
+from gpuperf.views.style import PAGE_STYLES, Looks
+from gpuperf.views.tables import Table
 
 _CHOICE_LEAD = "Batched or streamed: the vendor's best batched call against its best plain loop."
 

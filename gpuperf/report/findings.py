@@ -5,11 +5,13 @@ from statistics import geometric_mean
 
 import pandas as pd
 
-from gpuperf.report import batching_findings, coverage, qr_findings
-from gpuperf.report.sentences import Finding, Parts, capitals, experiments, number, word
+from gpuperf.operations.gemm.views import choice_findings as batching_findings
+from gpuperf.operations.qr.views import findings as qr_findings
 from gpuperf.report.summary import FAULTS, QR_OPERATIONS, Row, contender_name, records, trusted
-from gpuperf.report.text import TIMES, listing, rounded
-from gpuperf.report.views import CONTEXT, contender_label, with_shapes
+from gpuperf.views import coverage
+from gpuperf.views.selection import CONTEXT, contender_label, with_shapes
+from gpuperf.views.sentences import Finding, Parts, capitals, experiments, number, word
+from gpuperf.views.text import TIMES, listing, rounded
 
 __all__ = ["Finding", "find", "macros"]
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import jinja2
 
-from gpuperf.report import captions, compact
 from gpuperf.report.contents import Contents
 from gpuperf.report.findings import Finding
 from gpuperf.report.summary import FAULTS, Row, records
-from gpuperf.report.text import power, rounded
-from gpuperf.report.views import contender_label, with_shapes
+from gpuperf.views import captions, compact
+from gpuperf.views.selection import contender_label, with_shapes
+from gpuperf.views.text import power, rounded
 
 # A heading, and the keys of a value and its interval.
 _NUMBERS = {

@@ -4,8 +4,8 @@ import string
 from collections.abc import Sequence
 
 from gpuperf.report.findings import Finding, macros
-from gpuperf.report.style import PageStyle
-from gpuperf.report.text import latex
+from gpuperf.views.style import PageStyle
+from gpuperf.views.text import latex
 
 _MOST_WAITING_FLOATS = 12  # LaTeX gives up on too long a queue of them.
 _SAMPLE = r"""% Compile from the report's folder: pdflatex -output-directory paper paper/sample.tex

@@ -6,10 +6,10 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from gpuperf.report import canvas, plots
-from gpuperf.report.style import Looks, PageStyle
 from gpuperf.report.summary import records, trusted
-from gpuperf.report.views import CONTEXT, contender_label, on_cpu
+from gpuperf.views import canvas, plots
+from gpuperf.views.selection import CONTEXT, contender_label, on_cpu
+from gpuperf.views.style import Looks, PageStyle
 
 X, Y = "Arithmetic intensity (FLOP/byte)", "Throughput (GFLOP/s)"
 

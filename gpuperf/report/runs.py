@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from gpuperf.errors import UsageError
+from gpuperf.core.errors import UsageError
 from gpuperf.store import manifest, rows
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuperf.checks.precision import tensor_products
-from gpuperf.measuring.statistics import Estimate, estimate
-from gpuperf.points import POINT_COLUMNS, Point, own_arithmetic
-from gpuperf.qr_paths import HOUSEHOLDER, PATHS
+from gpuperf.core.points import POINT_COLUMNS, Point, own_arithmetic
+from gpuperf.core.precision import tensor_products
+from gpuperf.core.statistics import Estimate, estimate
+from gpuperf.linalg.cholesky.paths import HOUSEHOLDER, PATHS
 
 ROW_KEYS = ["run", "device", *POINT_COLUMNS, "contender", "streams", "launch", "cache"]
 COLUMNS = [

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gpuperf.operations.memory import PHASES
-from gpuperf.points import POINT_COLUMNS, Point
+from gpuperf.core.points import POINT_COLUMNS, Point
+from gpuperf.operations.memory.definition import PHASES
 from gpuperf.report.summary import FAULTS, Row, contender_name, records
-from gpuperf.report.text import rounded
-from gpuperf.report.views import contender_label
+from gpuperf.views.selection import contender_label
+from gpuperf.views.text import rounded
 
 WORDS = ("contender", "mode", "status", "path", "flags")
 # A column, its heading and its scale.

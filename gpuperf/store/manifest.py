@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from gpuperf.errors import UsageError
-from gpuperf.files import write_atomically
+from gpuperf.core.errors import UsageError
+from gpuperf.core.files import write_atomically
 from gpuperf.store import FORMAT_VERSION
 
 NAME = "manifest.json"

@@ -16,12 +16,12 @@ import pyarrow.json
 import pyarrow.parquet as pq
 
 from gpuperf import __version__
-from gpuperf.errors import UsageError
-from gpuperf.files import write_atomically
-from gpuperf.job import Job
-from gpuperf.measuring.outcome import Outcome
+from gpuperf.core.errors import UsageError
+from gpuperf.core.files import write_atomically
+from gpuperf.core.job import Job
+from gpuperf.core.sources import PACKAGE
+from gpuperf.measuring.flags import Outcome
 from gpuperf.measuring.supervisor import Measurement
-from gpuperf.sources import PACKAGE
 from gpuperf.store import FORMAT_VERSION
 
 _TEXT, _INTEGER, _REAL = pa.string(), pa.int64(), pa.float64()

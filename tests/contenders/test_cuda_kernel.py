@@ -4,14 +4,14 @@ import subprocess
 import pytest
 import yaml
 
-from gpuperf.config.own import OwnContender
-from gpuperf.errors import CompileError
-from gpuperf.operations.gemm import GemmProblem
-from gpuperf.points import Point
-from gpuperf.registry import OPERATIONS
+from gpuperf.core.errors import CompileError
+from gpuperf.core.points import Point
+from gpuperf.operations.gemm.problem import GemmProblem
+from gpuperf.operations.registry import OPERATIONS
+from gpuperf.sweep.config.own import OwnContender
 from tests.helpers import DATA, ROOT, opened, outcomes_of, statuses
 
-nvrtc = pytest.importorskip("gpuperf.devices.nvrtc", reason="needs the extra nvrtc or cuda1x")
+nvrtc = pytest.importorskip("gpuperf.backends.cuda.nvrtc", reason="needs the extra nvrtc or cuda1x")
 
 STRIPS = yaml.safe_load((ROOT / "examples/config.yaml").read_text())["contenders"][0]
 STRIPS["cuda"] = str(ROOT / STRIPS["cuda"])

@@ -9,9 +9,9 @@ from dataclasses import replace
 import cupy
 import numpy as np
 
-from gpuperf.linalg import batched
-from gpuperf.linalg.batched_tilings import CANDIDATES
-from gpuperf.linalg.card import current_card
+from gpuperf.backends.cuda.card import current_card
+from gpuperf.linalg.gemm import batched
+from gpuperf.linalg.gemm.batched_tilings import CANDIDATES
 
 
 def integers(random, dtype, *shape):

@@ -6,11 +6,11 @@ A job's guard zones and CuPy's pool would both hide an access outside them.
 import cupy
 import numpy as np
 
-from gpuperf.devices.cuda import CudaDevice
-from gpuperf.devices.discovery import resolve
-from gpuperf.operations.gemm import Gemm, Operand
-from gpuperf.operations.sgemm import OPERATION
-from gpuperf.points import Point
+from gpuperf.backends.cuda.device import CudaDevice
+from gpuperf.backends.discovery import resolve
+from gpuperf.core.points import Point
+from gpuperf.operations.gemm.problem import Gemm, Operand
+from gpuperf.operations.gemm.sgemm import OPERATION
 
 SHAPES = [(1, 1, 1), (35, 79, 19), (3, 3, 431), (128, 128, 8), (256, 128, 96), (132, 260, 48)]
 

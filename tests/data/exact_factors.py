@@ -4,9 +4,9 @@ import cupy
 import numpy as np
 from scipy.linalg.lapack import get_lapack_funcs
 
-from gpuperf.checks.qr_inputs import make_matrix
 from gpuperf.linalg import qr
 from gpuperf.linalg.cholesky.factorisations import ReflectorQr
+from gpuperf.operations.qr.inputs import make_matrix
 from tests.linalg.matrices import errors
 
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 import cupy
 import numpy as np
 
-from gpuperf.devices import nvrtc
-from gpuperf.linalg import split_fp16, stream_k, tilings
-from gpuperf.linalg.card import Workspace, current_card
-from gpuperf.linalg.product import Factor, Product
+from gpuperf.backends.cuda import nvrtc
+from gpuperf.backends.cuda.card import Workspace, current_card
+from gpuperf.linalg.gemm import split_fp16, stream_k, tilings
+from gpuperf.linalg.gemm.product import Factor, Product
 
 
 class Case:

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpuperf.config.cluster import Compare
 from gpuperf.history import render
 from gpuperf.history.comparison import compare_runs
 from gpuperf.history.medians import load_medians
+from gpuperf.sweep.config.cluster import Compare
 from tests.helpers import gpuperf
 from tests.report.synthetic import GPU, usual, write_run
 

@@ -9,9 +9,9 @@ import pytest
 
 from benchmarks import alarms
 from gpuperf.history import medians, nightly
-from gpuperf.history.night import Record
-from gpuperf.planning import file_stem
 from gpuperf.store import manifest, rows
+from gpuperf.sweep.night import Record
+from gpuperf.sweep.planning import file_stem
 from tests.helpers import gpuperf, jobs_for, own, write_config
 from tests.report.synthetic import GPU, measured, usual
 

@@ -8,7 +8,7 @@ def cupy():
 
 @pytest.fixture
 def card(cupy):
-    from gpuperf.linalg.card import current_card
+    from gpuperf.backends.cuda.card import current_card
 
     if current_card().hardware.capability < 80:
         pytest.skip("the kernels need compute capability 8.0")

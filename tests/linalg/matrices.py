@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuperf.checks.qr import gram_defect
-from gpuperf.checks.qr_inputs import make_matrix
+from gpuperf.operations.qr.check import gram_defect
+from gpuperf.operations.qr.inputs import make_matrix
 
 EPS = np.finfo(float).eps
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gpuperf.linalg import matmul, split_fp16
+from gpuperf.linalg import matmul
+from gpuperf.linalg.gemm import split_fp16
 from tests.helpers import contest, jobs_for
 
 pytestmark = pytest.mark.gpu
@@ -17,7 +18,7 @@ def normal(cupy, *shape, seed=0):
 @pytest.fixture
 def split_product(cupy, hopper, monkeypatch):
     """a @ b in fp16x3 on the host, and whether the tensor cores computed it."""
-    from gpuperf.linalg import card
+    from gpuperf.backends.cuda import card
 
     made, make = [], card.Workspace
     monkeypatch.setattr(card, "Workspace", lambda *sizes: made.append(make(*sizes)) or made[-1])

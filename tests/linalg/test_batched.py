@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpuperf.linalg import matmul
-from gpuperf.linalg.batched_tilings import CANDIDATES
+from gpuperf.linalg.gemm.batched_tilings import CANDIDATES
 from tests.helpers import contest, jobs_for, sanitized, statuses
 
 pytestmark = pytest.mark.gpu

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from gpuperf.linalg.tilings import CAREFUL, FASTEST
+from gpuperf.linalg.gemm.tilings import CAREFUL, FASTEST
 from tests.helpers import sanitized
 
 pytestmark = pytest.mark.gpu

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import gpuperf
-from gpuperf.checks import qr as check
-from gpuperf.checks.qr_inputs import make_matrix
+from gpuperf.core.points import Point
 from gpuperf.linalg import qr
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr, ReflectorQr
-from gpuperf.points import Point
-from gpuperf.qr_paths import Route
+from gpuperf.linalg.cholesky.paths import Route
+from gpuperf.operations.qr import check
+from gpuperf.operations.qr.inputs import make_matrix
 from tests.helpers import contest, jobs_for, sanitized
 from tests.linalg.matrices import EPS, MATRICES, errors
 

@@ -4,8 +4,8 @@ from functools import partial
 import numpy as np
 import pytest
 
-from gpuperf.devices.discovery import DeviceInfo
-from gpuperf.operations.memory import PHASES, Block, MemoryProblem
+from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.operations.memory.definition import PHASES, Block, MemoryProblem
 from tests.helpers import contest, jobs_for, opened, statuses
 
 SIZES_BYTES = [4 * 30 * 10, 4 * 10 * 20, 4 * 30 * 20]

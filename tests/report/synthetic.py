@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from gpuperf.devices.discovery import DeviceInfo
-from gpuperf.job import Entry
-from gpuperf.measuring.outcome import Outcome
+from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core.job import Entry
+from gpuperf.core.operation import Contender
+from gpuperf.linalg.cholesky.paths import CHOLESKY2, HOUSEHOLDER, SHIFTED, Route
+from gpuperf.measuring.flags import Outcome
 from gpuperf.measuring.sampling import Sample
 from gpuperf.measuring.supervisor import Measurement
-from gpuperf.operations.base import Contender
-from gpuperf.planning import file_stem
-from gpuperf.qr_paths import CHOLESKY2, HOUSEHOLDER, SHIFTED, Route
 from gpuperf.store import manifest, rows
+from gpuperf.sweep.planning import file_stem
 from tests.helpers import jobs_for
 
 GPU = DeviceInfo("cuda", "Synthetic GPU", driver_version="1.2")

@@ -7,10 +7,11 @@ import pytest
 from matplotlib.text import Text
 
 import gpuperf
-from gpuperf.config.report import ReportSettings
-from gpuperf.report import canvas, findings
+from gpuperf.report import findings
 from gpuperf.report.contents import Contents
 from gpuperf.report.runs import load_results
+from gpuperf.report.settings import ReportSettings
+from gpuperf.views import canvas
 from tests.helpers import ROOT, own
 from tests.report.synthetic import usual, write_run
 

@@ -44,5 +44,5 @@ rule measure:
         python=project.python,
         owner_pid=project.pid,
     shell:
-        "{params.python:q} -P -m gpuperf.pipeline.measure "
+        "{params.python:q} -P -m gpuperf.sweep.measure "
         "{wildcards.run:q} {output:q} {log:q} {params.owner_pid}"

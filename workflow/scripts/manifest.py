@@ -1,3 +1,3 @@
-from gpuperf.pipeline.steps import write_manifest
+from gpuperf.sweep.steps import write_manifest
 
 write_manifest(snakemake.params.manifest, snakemake.output[0])

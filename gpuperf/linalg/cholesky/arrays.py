@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpuperf.devices.base import Array
-from gpuperf.errors import Unsupported
+from gpuperf.core.device import Array
+from gpuperf.core.errors import Unsupported
 from gpuperf.linalg import fp64, usage
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr
 from gpuperf.linalg.usage import UsageMemoryError, UsageTypeError, UsageValueError

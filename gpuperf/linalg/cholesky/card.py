@@ -11,16 +11,16 @@ import cupy
 import numpy as np
 from cupy.cuda import runtime
 
-from gpuperf.devices.base import Array
-from gpuperf.errors import Unsupported
-from gpuperf.linalg.card import current_card
+from gpuperf.backends.cuda.card import current_card
+from gpuperf.backends.cuda.plan import Launch
+from gpuperf.core.device import Array
+from gpuperf.core.errors import Unsupported
 from gpuperf.linalg.cholesky.launches import TALLY_BYTES, Launches
 from gpuperf.linalg.cholesky.passes import DITHERED_PASS, Verdict, rule
-from gpuperf.linalg.plan import Launch
 
 _Step = Callable[[], object]
 _Steps = Iterator[Launch | _Step]
-_PENDING_BYTE = 0xFF  # See kernels/qr/handover.cuh.
+_PENDING_BYTE = 0xFF  # See linalg/cholesky/handover.cuh.
 
 
 class CardSteps:
@@ -137,7 +137,7 @@ class CardSteps:
         """Each matrix is an address and a leading dimension."""
         from nvmath.bindings import cublas as bindings
 
-        from gpuperf.vendor import cublas
+        from gpuperf.backends.cuda import cublas
 
         dtype = self._plan.dtype
         function = getattr(bindings, cublas.PREFIXES[dtype] + "gemm")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuperf.devices.base import Array
+from gpuperf.core.device import Array
+from gpuperf.core.operation import Call
 from gpuperf.linalg.cholesky.passes import run_passes
-from gpuperf.operations.base import Call
-from gpuperf.qr_paths import HOUSEHOLDER, Route
+from gpuperf.linalg.cholesky.paths import HOUSEHOLDER, Route
 
 
 class _Adaptive:
@@ -42,10 +42,10 @@ class _Adaptive:
     @property
     def _vendor(self) -> ModuleType:
         if isinstance(self._a, np.ndarray):
-            from gpuperf.vendor import host_lapack
+            from gpuperf.backends.cpu import lapack as host_lapack
 
             return host_lapack
-        from gpuperf.vendor import cusolver
+        from gpuperf.backends.cuda import cusolver
 
         return cusolver
 

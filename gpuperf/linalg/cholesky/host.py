@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
-from gpuperf.devices.base import Array
+from gpuperf.core.device import Array
 from gpuperf.linalg.cholesky.passes import Verdict, rule, shift
 
 _LU_BASE = 8

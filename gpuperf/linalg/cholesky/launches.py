@@ -1,20 +1,20 @@
-"""The launches of the kernels in kernels/qr/ for one shape. Needs no GPU."""
+"""The launches of the kernels in linalg/cholesky/ for one shape. Needs no GPU."""
 
 import ctypes
 from ctypes import c_double, c_int, c_int64, c_uint64
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from gpuperf import sources
-from gpuperf.errors import Unsupported
+from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch
+from gpuperf.core.errors import Unsupported
+from gpuperf.core.points import ITEM_BYTES
 from gpuperf.linalg.cholesky.passes import Rule, shift
 from gpuperf.linalg.fp64 import TYPES, require_fp64_mma
-from gpuperf.linalg.plan import Hardware, Kernel, Launch
-from gpuperf.linalg.product import ceil_div
-from gpuperf.points import ITEM_BYTES
+from gpuperf.linalg.gemm.product import ceil_div
 
-FOLDER = sources.KERNELS / "qr"
+FOLDER = Path(__file__).parent
 TALLY_BYTES = 24
 _MOST_ROWS, _MOST_COLUMNS = 2**30, 2**17  # The kernels index rows and blocks with an int.
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol
 
-from gpuperf.qr_paths import CHOLESKY2, HOUSEHOLDER, SHIFTED, Route
+from gpuperf.linalg.cholesky.paths import CHOLESKY2, HOUSEHOLDER, SHIFTED, Route
 
 # Rounding turns dependent columns into noise, which four passes amplify to a full basis. Where
 # they have not, as in a matrix of ones, the rows may all round alike. So after that pass each
@@ -23,7 +23,7 @@ MOST_PASSES = 8
 
 
 class Verdict(IntEnum):
-    """As in kernels/qr/handover.cuh."""
+    """As in linalg/cholesky/handover.cuh."""
 
     SHIFT = 0
     LAST = 1

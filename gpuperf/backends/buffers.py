@@ -1,0 +1,61 @@
+"""Buffers between guard zones, which show reads and writes outside them."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from gpuperf.core.device import Array
+from gpuperf.core.errors import Trespass
+
+NAN_BYTE = 0xFF  # around inputs: whatever is read there spoils the answer
+FINITE_BYTE = 0xA5  # around outputs: differs from a NaN that is written there
+
+_GUARD_COLUMNS = 256
+_ALIGNMENT = 512
+_GUARD_BYTES = (64 << 10, 16 << 20)
+MOST_GUARD_BYTES = 2 * _GUARD_BYTES[1] + _ALIGNMENT
+
+
+def words(array: Array) -> Array:
+    """The bits of a contiguous array, which unlike its values equal themselves if NaN."""
+    return array.reshape(-1).view(np.uint32)
+
+
+def any_differ(left: Array, right: Array) -> bool:
+    # CuPy has max built in, and would compile any().
+    return bool((left != right).max())
+
+
+def squared_norm(xp: Any, array: Array) -> float:
+    flat = xp.ascontiguousarray(array).reshape(-1)
+    parts = flat.view(np.finfo(flat.dtype).dtype)
+    return float((parts * parts).sum())
+
+
+class Guarded:
+    def __init__(self, xp: Any, name: str, shape: tuple[int, ...], dtype: str, byte: int) -> None:
+        item_bytes = np.dtype(dtype).itemsize
+        size = prod(shape) * item_bytes
+        wanted = _GUARD_COLUMNS * shape[-1] * item_bytes
+        guard = min(max(wanted, _GUARD_BYTES[0]), _GUARD_BYTES[1]) // _ALIGNMENT * _ALIGNMENT
+        block = xp.empty(size + 2 * guard + _ALIGNMENT, np.uint8)
+        # NumPy aligns to 16 bytes only, and a BLAS's speed depends on the rest.
+        start = guard + -address(block) % _ALIGNMENT
+        self.name, self._word = name, np.uint32(byte * 0x01010101)
+        self.array: Array = block[start : start + size].view(dtype).reshape(shape)
+        self._zones = {
+            "before the start": words(block[start - guard : start]),
+            "past the end": words(block[start + size : start + size + guard]),
+        }
+        for zone in self._zones.values():
+            zone.fill(self._word)
+
+    def check_guards(self) -> None:
+        for where, zone in self._zones.items():
+            if any_differ(zone, self._word):
+                raise Trespass(f"it wrote {where} of {self.name}")
+
+
+def address(array: Array) -> int:
+    return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)

@@ -1,0 +1,1 @@
+"""An NVIDIA GPU as a device: its timer, compiler, launcher, telemetry and libraries."""

@@ -1,0 +1,59 @@
+"""cuLaunchKernelEx, for clusters and overlapping launches, which CuPy does not offer.
+
+It is called through ctypes because cuda.bindings, on first use, asks the driver for entry points
+that it may lack, and compute-sanitizer counts each as an error of the user's program.
+"""
+
+import ctypes
+from functools import cache
+
+from gpuperf.backends.cuda.plan import Launch
+
+# CUlaunchAttributeID
+_CLUSTER_DIMENSION = 4
+_PROGRAMMATIC_STREAM_SERIALIZATION = 6
+
+
+class _Attribute(ctypes.Structure):
+    _fields_ = (("id", ctypes.c_uint64), ("value", ctypes.c_uint * 16))
+
+
+class _Config(ctypes.Structure):
+    _fields_ = (
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+        ("shared_bytes", ctypes.c_uint),
+        ("stream", ctypes.c_void_p),
+        ("attributes", ctypes.POINTER(_Attribute)),
+        ("attribute_count", ctypes.c_uint),
+    )
+
+
+@cache
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+class Launcher:
+    def __init__(self, function: int, launch: Launch) -> None:
+        self._function, self._arguments = ctypes.c_void_p(function), launch.arguments
+        addresses = [ctypes.addressof(argument) for argument in self._arguments]
+        self._addresses = (ctypes.c_void_p * len(addresses))(*addresses)
+        attributes = []
+        if launch.cluster:
+            attributes.append(_Attribute(_CLUSTER_DIMENSION, (launch.cluster, 1, 1)))
+        if launch.overlapping:
+            attributes.append(_Attribute(_PROGRAMMATIC_STREAM_SERIALIZATION, (1,)))
+        self._config = _Config(
+            grid=(launch.blocks, 1, 1),
+            block=(launch.kernel.threads, 1, 1),
+            shared_bytes=launch.shared_bytes,
+            attributes=(_Attribute * len(attributes))(*attributes),
+            attribute_count=len(attributes),
+        )
+
+    def queue(self, stream: int) -> int:
+        """Returns the driver's status, which is zero if all is well."""
+        self._config.stream = stream
+        config = ctypes.byref(self._config)
+        return int(_driver().cuLaunchKernelEx(config, self._function, self._addresses, None))

@@ -1,0 +1,64 @@
+"""What a kernel's planner knows of the card, and what it returns. Needs no GPU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from gpuperf.core import sources
+
+FOLDER = sources.PACKAGE / "linalg" / "gemm"
+_DRIVER_SHARED_BYTES = 1024  # in each block
+
+
+@dataclass(frozen=True)
+class Hardware:
+    capability: int
+    sm_count: int
+    sm_shared_bytes: int
+
+    def blocks_that_fit(self, shared_bytes: int) -> int:
+        """Into one SM's shared memory."""
+        return self.sm_shared_bytes // (shared_bytes + _DRIVER_SHARED_BYTES)
+
+    def __str__(self) -> str:
+        return f"{self.capability // 10}.{self.capability % 10}"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    file: str
+    entry: str
+    threads: int
+    most_shared_bytes: int
+    folder: Path = FOLDER
+
+    def source(self) -> Any:
+        from gpuperf.backends.cuda.nvrtc import Source
+
+        path = self.folder / self.file
+        return Source(path, self.entry, headers=sources.with_includes(path))
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: Kernel
+    blocks: int
+    shared_bytes: int
+    arguments: Sequence[Any]  # ctypes values
+    cluster: int | None = None
+    # It may start while the kernel before it ends, and awaits that kernel's results itself.
+    overlapping: bool = False
+
+
+class Plan(Protocol):
+    @property
+    def scratch_bytes(self) -> int:
+        """Of memory that may hold anything."""
+
+    @property
+    def counter_bytes(self) -> int:
+        """Of memory that is zero at first, and that each product leaves fit for the next."""
+
+    def launches(self, scratch: int, counters: int) -> list[Launch]:
+        """The whole product, given the addresses of those two."""

@@ -1,0 +1,225 @@
+"""Which device a run uses. Asks the driver directly, so that planning needs no GPU package."""
+
+import ctypes
+import importlib.metadata
+import importlib.util
+import os
+import platform
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuperf.core.errors import UsageError
+
+_GPU_MODULES = ("cupy", "nvmath", "cuda.bindings", "pynvml")
+_LIBRARY_PACKAGES = {
+    "cpu": re.compile(r"numpy|scipy"),
+    "cuda": re.compile(
+        r"cupy(-cuda\d+x)?|nvidia-(cublas|cusolver|cuda-nvrtc|cuda-runtime)(-cu\d+)?"
+    ),
+}
+NO_GPU = "No NVIDIA GPU found: measuring the CPU, with the host's BLAS and LAPACK."
+_OR_CPU = "To measure the CPU instead, set `device: cpu`."
+_SM_COUNT, _MAJOR, _MINOR = 16, 75, 76  # CUdevice_attribute
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    kind: str  # cuda or cpu
+    name: str
+    index: int = 0
+    memory_bytes: int | None = None
+    sm_count: int | None = None
+    capability: str | None = None
+    uuid: str | None = None
+    cuda_version: str | None = None  # the newest that the driver runs
+    driver_version: str | None = None
+    # A cluster's target: only its kind is known until a job finds the device on its node.
+    remote: bool = False
+
+    @property
+    def setting(self) -> str:
+        """The value of `device` that selects it."""
+        return self.kind if self.kind == "cpu" or self.remote else f"cuda:{self.index}"
+
+    @property
+    def short_name(self) -> str:
+        if self.remote:
+            return self.name
+        if self.kind == "cpu":
+            return "cpu"
+        words = re.findall(r"[a-z0-9]+", self.name.lower())
+        words = [word for word in words if word not in ("nvidia", "geforce", "tesla", "quadro")]
+        model = next((i for i, word in enumerate(words) if re.search(r"\d", word)), len(words))
+        suffixes = [word for word in words[model + 1 :] if word in ("ti", "super", "ada")]
+        return "".join(words[: model + 1] + suffixes) or "gpu"
+
+    @property
+    def model(self) -> str:
+        """Equal for devices whose results may share a run."""
+        if self.memory_bytes is None:
+            return self.name
+        return f"{self.name}, {round(self.memory_bytes / 2**30)} GiB, {self.sm_count} SMs"
+
+
+def resolve(setting: str) -> DeviceInfo:
+    return resolve_all(setting)[0]
+
+
+def resolve_all(setting: str) -> tuple[DeviceInfo, ...]:
+    """The devices, all of one model, that a setting names. Never falls back from a broken GPU."""
+    if setting == "cpu":
+        return (host(),)
+    try:
+        gpus = _driver_gpus()
+    except OSError as error:
+        if nvidia_hardware():
+            raise UsageError(f"An NVIDIA GPU is present, but {error} {_OR_CPU}") from None
+        if setting == "auto":
+            return (host(),)
+        raise UsageError(f"`device: {setting}` needs an NVIDIA GPU: {error} {_OR_CPU}") from None
+    listed = setting.partition(":")[2] or "0"
+    indices = range(len(gpus)) if listed == "all" else sorted({*map(int, listed.split(","))})
+    names = ", ".join(f"{gpu.setting} ({gpu.name})" for gpu in gpus)
+    if indices[-1] >= len(gpus):
+        raise UsageError(f"`device: {setting}` does not exist. This machine has: {names}.")
+    chosen = tuple(gpus[index] for index in indices)
+    if len({gpu.model for gpu in chosen}) > 1:
+        raise UsageError(
+            f"`device: {setting}` mixes models, and a run has one. Pick from: {names}."
+        )
+    _require_packages(chosen[0])
+    return chosen
+
+
+def host() -> DeviceInfo:
+    cpuinfo = Path("/proc/cpuinfo")
+    named = re.search(r"^model name\s*: (.+)$", cpuinfo.read_text(), re.MULTILINE)
+    return DeviceInfo("cpu", f"CPU ({named[1].strip() if named else platform.machine()})")
+
+
+def nvidia_hardware() -> bool:
+    """Whether the machine has an NVIDIA GPU, working or not."""
+    if Path("/dev/nvidia0").exists() or any(Path("/proc/driver/nvidia/gpus").glob("*")):
+        return True
+    return any(
+        vendor.read_text().strip() == "0x10de"
+        and vendor.with_name("class").read_text().startswith("0x03")
+        for vendor in Path("/sys/bus/pci/devices").glob("*/vendor")
+    )
+
+
+def library_versions(kind: str) -> dict[str, str]:
+    """The installed packages that decide a device's speed."""
+    # Folder names, because reading every package's metadata takes ten times as long.
+    found: dict[str, str] = {}
+    for package in importlib.metadata.distributions():
+        folder = Path(str(getattr(package, "_path", ""))).name
+        name = folder.partition("-")[0].replace("_", "-").lower() or package.name
+        if _LIBRARY_PACKAGES[kind].fullmatch(name):
+            found.setdefault(name, package.version)
+    return dict(sorted(found.items()))
+
+
+def _driver_gpus() -> list[DeviceInfo]:
+    """Raises OSError, with the cause and its mend, unless the driver offers a GPU."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        raise OSError(
+            "the driver's libcuda.so.1 does not load. Install the NVIDIA driver; "
+            "in a container, pass the GPU in (docker run --gpus all)."
+        ) from None
+
+    def ask(function: str, *arguments: object) -> None:
+        if not (code := getattr(driver, function)(*arguments)):
+            return
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        if code in (100, 101) and visible is not None:
+            raise OSError(f"CUDA_VISIBLE_DEVICES={visible!r} hides every GPU. Unset it.")
+        raise OSError(
+            f"the driver answers {function} with CUDA error {code}. See whether nvidia-smi "
+            "works; after a driver update, reboot."
+        )
+
+    def integer(function: str, *arguments: object) -> int:
+        value = ctypes.c_int()
+        ask(function, ctypes.byref(value), *arguments)
+        return value.value
+
+    ask("cuInit", 0)
+    cuda_version = integer("cuDriverGetVersion")
+    gpus = []
+    for index in range(integer("cuDeviceGetCount")):
+        handle = integer("cuDeviceGet", index)
+        name, identity = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
+        memory = ctypes.c_size_t()
+        ask("cuDeviceGetName", name, len(name), handle)
+        ask("cuDeviceGetUuid_v2", identity, handle)
+        ask("cuDeviceTotalMem_v2", ctypes.byref(memory), handle)
+        sm_count, major, minor = (
+            integer("cuDeviceGetAttribute", key, handle) for key in (_SM_COUNT, _MAJOR, _MINOR)
+        )
+        gpus.append(
+            DeviceInfo(
+                kind="cuda",
+                name=name.value.decode(),
+                index=index,
+                memory_bytes=memory.value,
+                sm_count=sm_count,
+                capability=f"{major}.{minor}",
+                uuid=f"GPU-{uuid.UUID(bytes=identity.raw)}",
+                cuda_version=f"{cuda_version // 1000}.{cuda_version % 1000 // 10}",
+                driver_version=_driver_version(),
+            )
+        )
+    if not gpus:
+        raise OSError("the driver finds no GPU. See whether nvidia-smi lists it.")
+    return gpus
+
+
+def _driver_version() -> str | None:
+    """From the name of the loaded library, which works without NVML."""
+    maps = Path("/proc/self/maps").read_text(errors="replace")
+    found = re.search(r"libcuda\.so\.(\d{3}[\d.]+)", maps)
+    return found[1] if found else None
+
+
+def _importable(module: str) -> bool:
+    try:
+        return importlib.util.find_spec(module) is not None
+    except ModuleNotFoundError:
+        return False
+
+
+def _cuda_major(gpu: DeviceInfo) -> int:
+    # CUDA 13 has no code for cards before Turing.
+    return min(int(float(gpu.cuda_version or 0)), 13 if float(gpu.capability or 0) >= 7.5 else 12)
+
+
+def suitable_extra() -> str | None:
+    """The extra that this machine's driver can run, if it offers a GPU."""
+    try:
+        return f"cuda{max(12, min(map(_cuda_major, _driver_gpus())))}"
+    except OSError:
+        return None
+
+
+def _require_packages(gpu: DeviceInfo) -> None:
+    if (major := _cuda_major(gpu)) < 12:
+        raise UsageError(
+            f"The driver of the {gpu.name} runs CUDA {gpu.cuda_version}, and gpuperf needs 12 "
+            f"or newer. Update the driver. {_OR_CPU}"
+        )
+    mend = f"In gpuperf's source folder, run: pip install '.[cuda{major}]'"
+    if missing := [module for module in _GPU_MODULES if not _importable(module)]:
+        raise UsageError(
+            f"An {gpu.name} is present, but these modules are not installed: "
+            f"{', '.join(missing)}. {mend}. {_OR_CPU}"
+        )
+    if major == 12 and "cupy-cuda13x" in library_versions("cuda"):
+        raise UsageError(
+            f"CuPy for CUDA 13 is installed, but the {gpu.name} and its driver need CUDA 12. "
+            f"Uninstall cupy-cuda13x. {mend}. {_OR_CPU}"
+        )

@@ -1,0 +1,1 @@
+"""Our matrix products. docs/kernels.md and docs/batched.md describe them."""

@@ -1,0 +1,1 @@
+"""The card's own limits, measured once a run."""

@@ -1,0 +1,153 @@
+"""Inputs for a GEMM, and their answer in higher precision than the dtype's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, log2
+from typing import Any
+
+import numpy as np
+
+from gpuperf.core.device import Array, Device
+from gpuperf.core.operation import FRESH, MAIN
+from gpuperf.core.points import Point
+from gpuperf.operations.gemm.inputs import make_inputs
+
+# At most four terms a sum: rounding is then tiny in any order, and lost input bits stand out.
+SPARSE = "sparse"
+# Another alpha and beta than the point's, since the usual 1 and 0 are easy to ignore.
+SCALARS = "scalars"
+# What MAIN would be with normal input, for points whose own input has other limits.
+DENSE = "dense"
+
+_CASES = (MAIN, SPARSE, SCALARS, FRESH)
+_SPARSE_TERMS = 4
+_CHUNK_ELEMENTS = 1 << 24
+_HOST_SIDE = 384
+_EXPONENT_BITS = np.uint64(0x7FF << 52)
+
+
+@dataclass
+class Case:
+    name: str
+    device: Device
+    point: Point
+    a: Array
+    b: Array
+    c: Array  # before the call; finite even where beta is 0
+    alpha: float
+    beta: float
+    terms: int  # that are not zero, in each sum
+    kind: str  # of input: the point's, except that every probe is normal
+    scaling: Array | None  # the power of two that each element of C carries
+
+    def unscaled(self, like_c: Array) -> Array:
+        """Without this, a norm would see only the largest rows and columns."""
+        return like_c if self.scaling is None else like_c / self.scaling
+
+    def _factors(self, members: slice) -> tuple[Array, Array]:
+        """The two that multiply to C as it lies in memory, which is op(B)^T op(A)^T."""
+        xp, trans = self.device.xp, self.point.trans or "NN"
+        return _apply(xp, self.b[members], trans[1]), _apply(xp, self.a[members], trans[0])
+
+    @cached_property
+    def expected(self) -> tuple[Array, Array]:
+        """The answer, and |alpha||A||B| + |beta||C|, to which rounding is proportional."""
+        xp, wide = self.device.xp, _wide(self.point)
+        answer, scale = xp.empty(self.c.shape, wide), xp.empty(self.c.shape, np.float64)
+        step = max(1, _CHUNK_ELEMENTS // max(x[0].size for x in (self.a, self.b, self.c)))
+        for first in range(0, len(self.c), step):
+            members = slice(first, first + step)
+            left, right = (x.astype(wide, order="C", copy=False) for x in self._factors(members))
+            exact = _split_product(xp, left, right) if self.a.dtype == wide else left @ right
+            answer[members] = exact * self.alpha
+            scale[members] = (xp.abs(left) @ xp.abs(right)) * abs(self.alpha)
+            if self.beta:
+                old = self.c[members].astype(wide, copy=False) * self.beta
+                answer[members] += old
+                scale[members] += xp.abs(old)
+        return answer, scale
+
+    @cached_property
+    def host_answers(self) -> list[tuple[tuple[int, slice, slice], Array]]:
+        """The last rows and columns of the first, middle and last member, by the host's BLAS.
+
+        The reference shares its library with the vendor's contenders, and these do not.
+        """
+        wide, found = _wide(self.point), []
+        side = max(1, min(_HOST_SIDE, _CHUNK_ELEMENTS // self.terms))
+        corner = slice(-side, None)
+        for member in sorted({0, len(self.c) // 2, len(self.c) - 1}):
+            left, right = self._factors(slice(member, member + 1))
+            left, right, old = (
+                self.device.to_host(x).astype(wide)
+                for x in (left[0, corner], right[0, :, corner], self.c[member, corner, corner])
+            )
+            found.append(((member, corner, corner), self.alpha * (left @ right) + self.beta * old))
+        return found
+
+
+def scalars(point: Point, name: str) -> tuple[float, float]:
+    """Alpha and beta of a case, rounded as the contender gets them."""
+    alpha, beta = 1.0 if point.alpha is None else point.alpha, point.beta or 0.0
+    if name == SPARSE:
+        alpha, beta = 1.0, 0.0
+    elif name == SCALARS:
+        alpha, beta = (-0.75, 0.0) if beta else (-0.75, 1.25)
+    real = np.finfo(point.dtype).dtype.type
+    return float(real(alpha)), float(real(beta))
+
+
+def make_case(device: Device, point: Point, seed: int, name: str) -> Case:
+    first_seed = (seed * len(_CASES) + _CASES.index(MAIN if name == DENSE else name)) * 3
+    kind = point.input if name in (MAIN, FRESH) else "normal"
+    a, b, c, scaling = make_inputs(device, point, kind, first_seed)
+    terms = point.k or 1
+    if name == SPARSE:
+        if point.arithmetic == "fp32":
+            _expose_short_mantissas(a)
+            _expose_short_mantissas(b)
+        # Every row and column of A keeps something, so this holds for any `trans`.
+        period = ceil(terms / _SPARSE_TERMS)
+        down, across = (device.xp.asarray(np.arange(side) % period) for side in a.shape[1:])
+        a *= down[:, None] == across
+        terms = min(terms, _SPARSE_TERMS)
+    return Case(name, device, point, a, b, c, *scalars(point, name), terms, kind, scaling)
+
+
+def _expose_short_mantissas(values: Array) -> None:
+    """Set the two bits after TF32's and FP16's last to 01, so that rounding always loses."""
+    bits = values.reshape(-1).view(np.uint32)
+    bits &= np.uint32(0xFFFFEFFF)
+    bits |= np.uint32(0x00000800)
+
+
+def _wide(point: Point) -> str:
+    return "complex128" if point.is_complex else "float64"
+
+
+def _apply(xp: Any, stored: Array, trans: str) -> Array:
+    if trans == "N":
+        return stored
+    return (xp.conj(stored) if trans == "C" else stored).swapaxes(1, 2)
+
+
+def _split_product(xp: Any, left: Array, right: Array) -> Array:
+    """A product good to about one rounding, where no wider type exists.
+
+    The leading bits of both factors multiply and sum without any rounding, and what is left
+    is so small that its rounding does not matter. Each row of `left` and each column of `right`
+    is cut below its own largest element, so that small ones keep as many bits as large ones.
+    """
+    kept_bits = (50 - ceil(log2(left.shape[-1]))) // 2
+
+    def leading(x: Array, summed_axis: int) -> Array:
+        largest = xp.abs(x).max(axis=summed_axis, keepdims=True)
+        power_below = (largest.reshape(-1).view(np.uint64) & _EXPONENT_BITS).view(np.float64)
+        shift = power_below.reshape(largest.shape) * 2.0 ** (54 - kept_bits)
+        if x.dtype.kind == "c":
+            shift = shift * (1 + 1j)
+        return (x + shift) - shift
+
+    left_high, right_high = leading(left, 2), leading(right, 1)
+    rest = left_high @ (right - right_high) + (left - left_high) @ right
+    return left_high @ right_high + rest

@@ -1,0 +1,102 @@
+"""Judge a GEMM's output element by element."""
+
+from dataclasses import dataclass
+from math import inf, isfinite, sqrt
+
+import numpy as np
+
+from gpuperf.backends.buffers import squared_norm
+from gpuperf.core import precision
+from gpuperf.core.device import Array
+from gpuperf.operations.gemm.cases import Case
+
+# In roundings of |alpha||A||B| + |beta||C|. On zero-mean data, the usual orders of summation
+# are off by half of one on average, at any K.
+_USUAL_ROUNDINGS = 16
+# How far one element may stand out where an unusual order has raised the error of all.
+_OUTLIER = 10
+
+
+@dataclass(frozen=True)
+class Comparison:
+    error: float  # relative, in the Frobenius norm, with any scaling undone
+    excess: Array  # each element's error as a share of its scale
+    limit: float
+    passed: bool
+
+
+def compare(case: Case, output: Array, arithmetic: str) -> Comparison:
+    xp, (answer, scale) = case.device.xp, case.expected
+    with np.errstate(all="ignore"):
+        excess = xp.abs(output - answer)
+        squared_error = squared_norm(xp, case.unscaled(excess))
+        squared_answer = squared_norm(xp, case.unscaled(answer))
+        error = sqrt(squared_error / squared_answer) if squared_answer else sqrt(squared_error)
+        excess /= scale + _underflow(case, arithmetic, case.scaling)
+        usual, utmost = limits(case, arithmetic)
+        limit, worst = usual, float(excess.max()) if isfinite(squared_error) else inf
+        if usual < worst <= utmost:
+            typical = sqrt(squared_norm(xp, excess) / excess.size)
+            limit = max(usual, _OUTLIER * typical)
+        elif worst > utmost:
+            limit = utmost
+    return Comparison(error, excess, limit, worst <= limit)
+
+
+def limits(case: Case, arithmetic: str) -> tuple[float, float]:
+    """The error that always passes, and the one that never does, as shares of the scale.
+
+    The second is reached by summing all positive terms before all negative ones.
+    """
+    native = case.point.arithmetic
+    # A complex product has more roundings, and the 3M method somewhat larger ones.
+    rounding = precision.unit_roundoff(arithmetic, native) * (4 if case.point.is_complex else 1)
+    root, cut = sqrt(case.terms), precision.input_error(arithmetic, native)
+    shortened = cut * min(4, 16 / root)
+    if case.kind == "uniform":
+        # Truncated inputs are all too small, so the two factors' errors never average out.
+        limit = _same_sign_roundings(case, arithmetic) * rounding + max(shortened, 2 * cut)
+        return limit, limit
+    utmost = 8 + root
+    return min(_USUAL_ROUNDINGS, utmost) * rounding + shortened, utmost * rounding + shortened
+
+
+def _same_sign_roundings(case: Case, arithmetic: str) -> float:
+    """Without cancellation the partial sums grow as large as the scale, and their errors too."""
+    terms, unit = case.terms, precision.unit_roundoff(arithmetic, case.point.arithmetic)
+    # A sequential sum's errors walk 0.22 sqrt(K) in RMS, and 0.37 with the large terms first.
+    walk = 3 * sqrt(terms)
+    # Small products are the commonest, so more round down than up once the sum's last place,
+    # about K u, nears their size.
+    bias = terms**2 * unit / 2
+    roundings = 8 + min(terms, walk + bias)
+    if arithmetic in ("fp32", "fp64"):
+        return roundings
+    # Tensor cores truncate each term to the sum's last place, or up to two bits below it: a
+    # loss of 0.1 K to 0.375 K. A split's two small products may lose as much again.
+    return roundings + terms / (2 if precision.tensor_products(arithmetic)[1] == 1 else 1)
+
+
+def agrees_with_host(case: Case, output: Array, arithmetic: str) -> bool:
+    # Twice the limit, because for FP64 data the host rounds as much as the contender.
+    limit, to_host = 2 * limits(case, arithmetic)[1], case.device.to_host
+    for part, answer in case.host_answers:
+        scaling = None if case.scaling is None else to_host(case.scaling[part])
+        scale = to_host(case.expected[1][part]) + _underflow(case, arithmetic, scaling)
+        if not (np.abs(to_host(output[part]) - answer) <= limit * scale).all():
+            return False
+    return True
+
+
+def _underflow(case: Case, arithmetic: str, scaling: Array | None) -> Array | float:
+    """The scale under which a format's rounding stops being relative."""
+    in_half = 0.0
+    if arithmetic.startswith("fp16"):
+        in_half = 2.0**-20 / precision.INPUT_ERROR[arithmetic] * max(1.0, abs(case.alpha))
+    dtype = np.finfo(case.point.dtype)
+    if scaling is None:
+        return in_half or float(dtype.tiny)
+    # The smallest elements come near the subnormals, which may be flushed to zero. FP16 holds
+    # such data only after scaling each row and column, so its floor moves with those.
+    flushed = float(dtype.tiny) / float(dtype.epsneg)
+    return scaling * in_half + flushed if in_half else flushed

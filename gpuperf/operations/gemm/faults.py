@@ -1,0 +1,113 @@
+"""Name the fault behind a GEMM output that has failed its comparison."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuperf.core.device import Array
+from gpuperf.core.operation import Contender
+from gpuperf.operations.gemm.cases import DENSE, SCALARS, SPARSE, Case
+from gpuperf.operations.gemm.check import Comparison
+
+_HEAD_ELEMENTS = 4096
+_PLAIN = "If it only computes C = A*B, declare it with `plain: true`"
+_RANGE = ". FP16 holds scaled input only if each row of A and column of B gets its own scale"
+
+
+def head(case: Case, array: Array) -> Array:
+    """The first elements on the host: enough to recognise an answer by."""
+    first = array[0, : max(1, _HEAD_ELEMENTS // array.shape[2]), :_HEAD_ELEMENTS]
+    return case.device.to_host(first).ravel()
+
+
+def diagnose(
+    case: Case,
+    output: Array,
+    found: Comparison,
+    contender: Contender | None,
+    earlier: Sequence[Array],
+) -> str:
+    """`output` began as `case.c`; `earlier` has the heads of answers it got right before."""
+    xp = case.device.xp
+    not_finite = ~xp.isfinite(output)
+    if not_finite.any():
+        kind = "NaN" if xp.isnan(output).any() else "Inf"
+        in_half = ((contender and contender.arithmetic) or "").startswith("fp16")
+        hint = _RANGE if in_half and case.scaling is not None else ""
+        return f"{kind} in {_region(case, not_finite)}{hint}"
+
+    bad = found.excess > found.limit
+    remembered = (
+        ". It was right on earlier inputs: is something remembered from an earlier call?"
+        if earlier and case.name not in (SCALARS, DENSE)
+        else ""
+    )
+    if not (bad & (output != case.c)).any():
+        everything = bool((output == case.c).all())
+        hint = remembered or ". The result must be written into C, not returned"
+        return f"it left unwritten {_region(case, bad)}{hint if everything else ''}"
+
+    if head(case, bad).mean() > 0.5:
+        got, right = head(case, output), head(case, case.expected[0])
+        if any(_resembles(got, answer, right) for answer in earlier):
+            return "it returned an answer remembered from an earlier call, with other inputs"
+        if ignored := _ignored_scalars(case, output):
+            advice = "" if contender and contender.plain else f". {_PLAIN}"
+            return f"{ignored} (checked with alpha={case.alpha:g}, beta={case.beta:g}){advice}"
+
+    share, worst = float(bad.mean()), float(found.excess.max())
+    if case.name == SPARSE and is_slight(found):
+        arithmetic = (contender and contender.arithmetic) or case.point.arithmetic
+        suspects = "FP32" if worst < 2.0**-21 else "TF32, FP16 or BF16"
+        return (
+            f"it is less precise than {arithmetic}: relative error {found.error:.1e}, as from "
+            f"{suspects} arithmetic. If that is meant, declare it with `arithmetic:`"
+        )
+    where = np.unravel_index(int(found.excess.argmax()), output.shape)
+    return (
+        f"wrong values in {_region(case, bad)}: the worst is {output[where].item():.7g} "
+        f"and should be {case.expected[0][where].item():.7g}{remembered if share > 0.5 else ''}"
+    )
+
+
+def is_slight(found: Comparison) -> bool:
+    """Whether most elements are a little off, if only by a share of the limit."""
+    widespread = float((found.excess > found.limit / 32).mean()) > 0.5
+    return widespread and float(found.excess.max()) < 2.0**-6 and found.error < 2.0**-7
+
+
+def _resembles(got: Array, earlier: Array, right: Array) -> bool:
+    """Long same-sign sums all resemble each other, so the right answer sets the scale too."""
+    near = 0.02 * min(np.linalg.norm(earlier), np.linalg.norm(right - earlier))
+    return bool(np.linalg.norm(got - earlier) <= near)
+
+
+def _ignored_scalars(case: Case, output: Array) -> str | None:
+    if not case.alpha:
+        return None
+    got, answer, old = (head(case, case.unscaled(x)) for x in (output, case.expected[0], case.c))
+    product = (answer - case.beta * old) / case.alpha
+    distance, alpha, beta = min(
+        (float(np.linalg.norm(got - (alpha * product + beta * old))), alpha, beta)
+        for alpha in (case.alpha, 1.0)
+        for beta in (case.beta, 0.0, 1.0)
+    )
+    if distance >= 0.25 * np.linalg.norm(got - answer):
+        return None
+    faults = {"alpha": alpha != case.alpha, "beta": beta != case.beta}
+    names = " and ".join(name for name, ignored in faults.items() if ignored)
+    return f"it ignores {names}" + (" and adds to C" if beta == 1 != case.beta else "")
+
+
+def _region(case: Case, mask: Array) -> str:
+    """Such as "79 of 2765 elements of C (row 34, the last)"."""
+    places = []
+    for name, axis in (("batch member", 0), ("row", 2), ("column", 1)):
+        others = tuple(other for other in range(3) if other != axis)
+        hit, last = np.flatnonzero(case.device.to_host(mask.any(axis=others))), mask.shape[axis] - 1
+        if len(hit) == 1 and last:
+            places.append(f"{name} {hit[0]}" + (", the last" if hit[0] == last else ""))
+        elif hit[-1] - hit[0] < last:
+            places.append(f"within {name}s {hit[0]} to {hit[-1]}")
+    where = f" ({'; '.join(places)})" if places else ""
+    return f"{int(mask.sum())} of {mask.size} elements of C{where}"

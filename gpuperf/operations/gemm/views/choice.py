@@ -1,0 +1,106 @@
+"""Batched or streamed: which of the vendor's two ways is faster at each point."""
+
+import pandas as pd
+
+from gpuperf.report.summary import Row, records, trusted
+from gpuperf.views.ranking import beats, fastest
+from gpuperf.views.selection import CONTEXT, described, with_shapes
+from gpuperf.views.tables import FLAGGED, Table
+from gpuperf.views.text import rounded
+
+BATCHED, LOOP, TIED = "batched", "loop", "tie"
+# What the points of one map have in common.
+MAP = [key for key in CONTEXT if key != "batch"]
+# Other shapes follow the square sizes, and never lie between two of them.
+ORDER = ["is_oblong", "volume", "label"]
+
+
+def measured(summary: pd.DataFrame) -> pd.DataFrame:
+    return labelled(trusted(summary[summary["operation"] == "batched_gemm"]))
+
+
+def labelled(summary: pd.DataFrame) -> pd.DataFrame:
+    """Adds the shapes, a `label` for each, and what ORDER sorts by."""
+    rows = with_shapes(summary)
+    return rows.assign(
+        label=rows["size"].astype(str).where(rows["size"].notna(), rows["shape"]),
+        is_oblong=rows["size"].isna(),
+        volume=rows["m"] * rows["n"] * rows["k"],
+    )
+
+
+def batched_calls(point: list[Row]) -> list[Row]:
+    """The vendor's calls that take the whole batch."""
+    return [row for row in point if row["origin"] == "vendor" and "loop" not in row["contender"]]
+
+
+def _loops(point: list[Row]) -> list[Row]:
+    """Not the 3M loop, which owes its speed to other arithmetic and not to its streams."""
+    return [row for row in point if row["origin"] == "vendor" and row["contender"].endswith("loop")]
+
+
+def points(rows: pd.DataFrame) -> list[list[Row]]:
+    """The rows of each point and mode."""
+    found: dict[tuple[object, ...], list[Row]] = {}
+    for row in records(rows):
+        found.setdefault(tuple(row[key] for key in (*CONTEXT, "shape")), []).append(row)
+    return list(found.values())
+
+
+def choices(summary: pd.DataFrame) -> pd.DataFrame:
+    """For each point and mode the fastest batched call's row, with how the best loop compares.
+
+    `ratio` is the loop's time over the call's, and `loop_streams` the fewest that are as good.
+    """
+    found = []
+    for point in points(measured(summary)):
+        calls, loops = batched_calls(point), _loops(point)
+        if not (calls and loops):
+            continue
+        call, loop = fastest(calls), fastest(loops)
+        enough = min(row["streams"] for row in loops if not beats(loop, row))
+        found.append(
+            call
+            | {
+                "winner": BATCHED if beats(call, loop) else LOOP if beats(loop, call) else TIED,
+                "ratio": loop["time_s"] / call["time_s"],
+                "loop_streams": None if call["device"].startswith("CPU") else enough,
+                **{f"loop_{key}": loop[key] for key in ("time_s", "time_low_s", "time_high_s")},
+                "flags": ",".join(filter(None, [call["flags"], loop["flags"]])),
+            }
+        )
+    if not found:
+        return pd.DataFrame()
+    frame = pd.DataFrame(found).astype({"loop_streams": "Int64", "size": "Int64"})
+    frame["map"] = frame.groupby(MAP, dropna=False, sort=False).ngroup()
+    return frame.sort_values(["map", "batch", *ORDER], kind="stable", ignore_index=True)
+
+
+def titles(chosen: pd.DataFrame) -> list[str]:
+    """Of each row's map."""
+    keys = [key for key in MAP if key in ("dtype", "launch") or chosen[key].nunique() > 1]
+    return [described(row, keys) for row in records(chosen)]
+
+
+def table(name: str, caption: str, chosen: pd.DataFrame) -> Table:
+    def time_us(row: Row, whose: str) -> str:
+        return rounded(*(1e6 * row[f"{whose}time{end}_s"] for end in ("", "_low", "_high")))
+
+    parts = {
+        str(title): pd.DataFrame(
+            {
+                "Size": row["label"],
+                "Batch": str(row["batch"]),
+                "Faster": row["winner"],
+                "Best call": row["contender"],
+                "Call (\u00b5s)": time_us(row, ""),
+                "Loop (\u00b5s)": time_us(row, "loop_"),
+                "Streams": str(row["loop_streams"] or ""),
+                "Loop / call": rounded(row["ratio"]) + (FLAGGED if row["flags"] else ""),
+            }
+            for row in records(rows)
+        )
+        for title, rows in chosen.groupby(pd.Series(titles(chosen)), sort=False)
+    }
+    marked = f" {FLAGGED} marks a flagged row." if chosen["flags"].any() else ""
+    return Table(name, caption + marked, parts)

@@ -1,0 +1,1 @@
+"""The operations `qr` and `geqrf`."""

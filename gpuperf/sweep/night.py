@@ -1,0 +1,70 @@
+"""What `gpuperf nightly` remembers: each night's frozen plan, and each run's alarms."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from gpuperf.core.errors import UsageError
+from gpuperf.core.files import write_atomically
+
+NIGHTS = Path("results", ".nights")
+RECORD = "nightly.json"
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise UsageError(f"{path} cannot be read: {error}") from None
+
+
+def _write(path: Path, content: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps(content, indent=1, ensure_ascii=False).encode())
+
+
+@dataclass
+class Night:
+    date: str
+    started_s: float
+    config: dict[str, Any]
+    recheck: dict[str, list[str]] = field(default_factory=dict)  # points, by run
+    finished: bool = False
+    # Once nothing is left to measure: the Markdown of each run, and whether it alarmed.
+    digests: list[tuple[str, bool]] = field(default_factory=list)
+
+    @property
+    def path(self) -> Path:
+        return NIGHTS / f"{self.date}.json"
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls(**_read(path))
+
+    def save(self) -> None:
+        _write(self.path, asdict(self))
+
+
+@dataclass
+class Record:
+    """A run's place in its target's history."""
+
+    alarms: list[str] = field(default_factory=list)  # rows that later nights must not learn from
+    accepted: str | None = None  # the note with which it became the new normal
+
+    @classmethod
+    def read(cls, run: Path) -> Self:
+        return cls(**_read(run / RECORD)) if (run / RECORD).exists() else cls()
+
+    def save(self, run: Path) -> None:
+        _write(run / RECORD, asdict(self))
+
+
+def runs_of(pattern: str, results: Path = Path("results")) -> list[Path]:
+    """The nightly runs whose name after the date matches, oldest first."""
+    date = "[0-9]" * 4 + "-[0-9][0-9]" * 2
+    return sorted(path.parent for path in results.glob(f"{date}-{pattern}/manifest.json"))
+
+
+def target_of(run: Path) -> str:
+    return run.name[len("2000-01-01-") :]

@@ -1,0 +1,221 @@
+"""From a config and a device to jobs, each with the name of its result file."""
+
+import hashlib
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from gpuperf.backends.discovery import DeviceInfo, library_versions
+from gpuperf.core import sources, values
+from gpuperf.core.errors import unknown
+from gpuperf.core.job import Entry, Job
+from gpuperf.core.operation import Contender, Operation
+from gpuperf.core.points import Mode, Point
+from gpuperf.measuring.sampling import StoppingRule
+from gpuperf.operations.ceilings import definition as ceilings
+from gpuperf.operations.registry import OPERATIONS
+from gpuperf.sweep.config.entry import SweepEntry
+from gpuperf.sweep.config.load import Loaded
+from gpuperf.sweep.config.model import Config
+
+
+def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) -> list[Job]:
+    """Repeats come last, so that those of one point are far apart in time."""
+    config, own = loaded.config, _own_contenders(loaded)
+    # A point that two entries name is still one job, with one baseline.
+    entries: dict[Point, dict[object, Entry]] = {}
+    sustained_s: dict[Point, float] = {}
+    for index, sweep in enumerate(config.sweep):
+        operation = OPERATIONS[sweep.operation]
+        try:
+            chosen = _choose(sweep, operation, own[operation.name], device)
+        except ValueError as error:
+            raise loaded.error("sweep", index, f"contenders: {error}") from None
+        for point in sweep.points():
+            sustained_s[point] = max(sweep.sustained_s, sustained_s.get(point, 0))
+            for entry in _entries(config, sweep, point, chosen, device):
+                _add(entries.setdefault(point, {}), entry)
+
+    builder = _JobBuilder(config, device)
+    jobs = [
+        builder.build(OPERATIONS[point.operation], point, [*rows.values()], sustained_s[point])
+        for point, rows in entries.items()
+    ]
+    jobs += [
+        replace(job, repeat=repeat, seed=config.seed + repeat - 1)
+        for repeat in range(2, config.repeats + 1)
+        for job in jobs
+    ]
+    if with_ceilings and device.kind == "cuda":
+        rates = [Entry(rate, 1, Mode("queued", "cold")) for rate in ceilings.OPERATION.contenders]
+        jobs.insert(0, builder.build(ceilings.OPERATION, ceilings.POINT, rates, 0))
+    return jobs
+
+
+def file_stem(job: Job) -> str:
+    """Carries a fingerprint of all that the measurement depends on."""
+    point, device = job.point, job.device
+    depends_on = (
+        point,
+        sorted(_identity(entry) for entry in job.entries),
+        (job.stopping, job.timeout_s, job.sustained_s, job.host_threads, job.seed),
+        job.source_hash,
+        (device.model, device.driver_version, _library_versions(device.kind)),
+    )
+    fingerprint = hashlib.sha256(repr(depends_on).encode()).hexdigest()[:12]
+    batch = f"-b{point.batch}" if point.batch else ""
+    return f"{point.operation}/{point.dtype}-{point.shape}{batch}-{fingerprint}-r{job.repeat}"
+
+
+_library_versions = cache(library_versions)
+
+
+def _identity(entry: Entry) -> str:
+    # A built-in contender is defined by the sources, a user's also by the config.
+    contender = entry.contender
+    declared = replace(contender, sources=()) if contender.origin == "user" else contender.name
+    return repr((declared, entry.streams, entry.mode, entry.refusal))
+
+
+def _own_contenders(loaded: Loaded) -> dict[str, list[Contender]]:
+    found: dict[str, list[Contender]] = {name: [] for name in OPERATIONS}
+    for index, own in enumerate(loaded.config.contenders):
+        try:
+            found[own.operation] += own.contenders()
+        except (ValueError, OSError) as error:
+            raise loaded.error("contenders", index, error) from None
+    return found
+
+
+def built_in_beside(operation: Operation, own_names: Iterable[str]) -> list[Contender]:
+    """The operation's contenders, less those that give way to a user's of their name."""
+    theirs = set(map(values.folded, own_names))
+    return [one for one in operation.contenders if values.folded(one.name) not in theirs]
+
+
+def _choose(
+    sweep: SweepEntry, operation: Operation, own: Sequence[Contender], device: DeviceInfo
+) -> list[Contender]:
+    """The baseline first, and then the others in the order of the registry."""
+    known = [*built_in_beside(operation, (c.family or c.name for c in own)), *own]
+    baseline = operation.baselines.get(device.kind)
+    if sweep.contenders:
+        wanted = {baseline}.union(*(_matching(name, known) for name in sweep.contenders))
+    else:
+        # Where the device has no baseline it has nothing, and the rows should say so.
+        wanted = {
+            contender.name
+            for contender in known
+            if not contender.opt_in
+            and (contender in own or contender.device == device.kind or baseline is None)
+        }
+    return sorted((c for c in known if c.name in wanted), key=lambda c: c.name != baseline)
+
+
+def _matching(name: str, known: Sequence[Contender]) -> set[str]:
+    matches = {
+        contender.name
+        for contender in known
+        for alias in (contender.name, contender.family, contender.step)
+        if alias is not None and values.folded(alias) == values.folded(name)
+    }
+    if not matches:
+        raise ValueError(unknown("contender", name, {c.family or c.name: 0 for c in known}))
+    return matches
+
+
+def _entries(
+    config: Config,
+    sweep: SweepEntry,
+    point: Point,
+    chosen: Sequence[Contender],
+    device: DeviceInfo,
+) -> Iterator[Entry]:
+    on_cpu = device.kind == "cpu"
+    launches = ("eager",) if on_cpu else sweep.launch or OPERATIONS[point.operation].launches
+    for contender in chosen:
+        by_default = not sweep.contenders and contender.origin != "user"
+        if by_default and point.dtype not in contender.dtypes:
+            continue
+        refusal = _refusal(config, sweep, point, contender, device)
+        for streams in sweep.streams if contender.streamed and not on_cpu else (1,):
+            for launch in launches:
+                for cache_mode in sweep.cache:
+                    yield Entry(contender, streams, Mode(launch, cache_mode), refusal)
+
+
+def _add(rows: dict[object, Entry], entry: Entry) -> None:
+    """If one sweep entry wants an entrant measured, all of its modes are."""
+    rows.setdefault((entry.entrant, entry.mode), entry)
+    if entry.contender.slow:
+        twins = {key: row for key, row in rows.items() if row.entrant == entry.entrant}
+        if not all(row.refusal for row in (entry, *twins.values())):
+            rows.update({key: replace(row, refusal=None) for key, row in twins.items()})
+
+
+def _refusal(
+    config: Config, sweep: SweepEntry, point: Point, contender: Contender, device: DeviceInfo
+) -> tuple[str, str] | None:
+    if contender.device not in (None, device.kind):
+        needs = "an NVIDIA GPU" if contender.device == "cuda" else "`device: cpu`"
+        return "unsupported", f"it needs {needs}"
+    if point.dtype not in contender.dtypes:
+        return "unsupported", f"it takes {', '.join(contender.dtypes)} only (`dtype`)"
+    if point.trans not in (None, "NN") and not contender.transposes:
+        return "unsupported", f"it takes trans NN only, not {point.trans}"
+    if contender.plain and (point.alpha, point.beta) != (1, 0):
+        return "unsupported", "it computes C = A*B only (`plain: true`)"
+    gflop = OPERATIONS[point.operation].flops(point) / 1e9
+    if device.kind == "cpu" and gflop > config.cpu.max_gflop:
+        return "skipped", f"more work than `cpu: max_gflop` allows ({config.cpu.max_gflop:g} GFLOP)"
+    volume = point.m * point.n * (point.k or 1)
+    if contender.slow and not sweep.contenders and volume > sweep.slow_max_size**3:
+        return "skipped", f"slow steps stop at `slow_max_size` ({sweep.slow_max_size})"
+    return None
+
+
+class _JobBuilder:
+    """Reads and hashes each set of source files once."""
+
+    def __init__(self, config: Config, device: DeviceInfo) -> None:
+        self._config, self._device = config, device
+        self._sources: dict[object, tuple[tuple[Path, ...], str]] = {}
+
+    def build(
+        self, operation: Operation, point: Point, entries: Sequence[Entry], sustained_s: float
+    ) -> Job:
+        config = self._config
+        measured = {e.contender.name: e.contender for e in entries if not e.refusal}
+        key = (operation.name, *measured)
+        if key not in self._sources:
+            files = _source_files(operation, measured.values())
+            self._sources[key] = tuple(sorted(files)), sources.digest(files)
+        return Job(
+            operation=operation,
+            point=point,
+            entries=tuple(entries),
+            device=self._device,
+            stopping=StoppingRule(**vars(config.timing)),
+            timeout_s=float(config.timeout_s),
+            sustained_s=float(sustained_s),
+            host_threads=config.cpu.threads,
+            repeat=1,
+            seed=config.seed,
+            sources=self._sources[key][0],
+            source_hash=self._sources[key][1],
+        )
+
+
+def _source_files(operation: Operation, contenders: Iterable[Contender]) -> set[Path]:
+    """The code that measures any point of an operation, and that of these contenders."""
+    package = sources.PACKAGE
+    roots = {
+        *(package / "measuring" / f"{name}.py" for name in ("supervisor", "worker")),
+        *(package / "backends" / "cuda" / name for name in ("gate.cu", "host_shim.cuh")),
+        Path(sys.modules[operation.problem.__module__].__file__ or ""),
+        *(file for contender in contenders for file in contender.sources),
+    }
+    modules = [root for root in roots if root.suffix == ".py" and root.is_relative_to(package)]
+    return roots.union(sources.with_imports(modules, package.parent))

@@ -1,0 +1,165 @@
+"""A sweep as Snakemake sees it: the files to make, and which of them exist."""
+
+import hashlib
+import itertools
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpuperf.backends import discovery, lock
+from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core import sources
+from gpuperf.core.errors import UsageError
+from gpuperf.core.job import Job
+from gpuperf.store import manifest
+from gpuperf.sweep.cluster import Placement
+from gpuperf.sweep.config import load
+from gpuperf.sweep.config.cluster import Target
+from gpuperf.sweep.measure import freeze
+from gpuperf.sweep.planning import file_stem, plan_jobs
+
+
+def plan_runs(
+    loaded: load.Loaded, on_cluster: bool, recheck: Mapping[str, Sequence[str]]
+) -> list["Sweep"]:
+    """One run for this machine, or one for each of a cluster's targets."""
+    config = loaded.config
+    pattern = "{device}" if config.run == "auto" else config.run
+    if not (on_cluster or config.targets):
+        devices = discovery.resolve_all(config.device)
+        return [Sweep(loaded, pattern, devices, Placement(), recheck)]
+    if config.device not in ("cuda", "cpu") and not (config.targets and config.device == "auto"):
+        raise UsageError(
+            f"`device: {config.device}` cannot be told from a login node. List the GPU types "
+            "under `targets`, or set `device: cuda` or `device: cpu`."
+        )
+    kind = "cpu" if config.device == "cpu" else "cuda"
+    if len(config.targets) > 1 and "{device}" not in pattern:
+        pattern += "-{device}"
+    sweeps = []
+    for target in config.targets or [Target(name="gpu" if kind == "cuda" else "cpu", gpu="any")]:
+        gpu = target.gpu or (target.name if kind == "cuda" else "any")
+        placement = Placement(
+            target.partition or config.slurm.partition,
+            target.account or config.slurm.account,
+            f"gpu:{gpu}:1" if gpu != "any" else "gpu:1" if kind == "cuda" else None,
+        )
+        device = DeviceInfo(kind, target.name, remote=True)
+        sweeps.append(Sweep(loaded, pattern, (device,), placement, recheck))
+    return sweeps
+
+
+class Sweep:
+    """One run. `recheck` names, by run, the points that get twice the repeats."""
+
+    def __init__(
+        self,
+        loaded: load.Loaded,
+        pattern: str,
+        devices: Sequence[DeviceInfo],
+        placement: Placement,
+        recheck: Mapping[str, Sequence[str]],
+    ) -> None:
+        config = self.config = loaded.config
+        self.device, self.device_count, self.placement = devices[0], len(devices), placement
+        self.run = pattern.replace("{device}", self.device.short_name)
+        self.results = Path("results", self.run)
+        if self.run == "reference":
+            raise UsageError("run: reports/reference/ is the published run; choose another name")
+        self._require_same_device()
+
+        jobs = [
+            replace(job, alternatives=(*devices[1:],)) for job in plan_jobs(loaded, self.device)
+        ]
+        jobs += [
+            replace(job, repeat=job.repeat + config.repeats, seed=job.seed + config.repeats)
+            for job in jobs
+            if job.point.label in recheck.get(self.run, ())
+        ]
+        self.jobs: dict[str, Job] = {self._current_file(file_stem(job)): job for job in jobs}
+        self.pending = {name for name in self.jobs if not (self.results / name).exists()}
+        if not (self.results / manifest.NAME).exists():
+            for marker in self.results.glob(".plan-*"):
+                marker.unlink()
+        resolved = config.model_dump(mode="json", exclude_defaults=True, exclude={"retry"})
+        resolved["run"] = self.run
+        if config.device == "auto":
+            resolved["device"] = self.device.setting
+        self.manifest = manifest.Manifest(self.run, self.device.model, resolved, list(self.jobs))
+
+    def _require_same_device(self) -> None:
+        if (self.results / manifest.NAME).exists():
+            earlier = manifest.read(self.results).device
+            if earlier != self.device.model:
+                raise UsageError(
+                    f"run: {self.results} holds results of {earlier}, and this is "
+                    f"{self.device.model}; name another run with --config run=NAME"
+                )
+
+    def _current_file(self, stem: str) -> str:
+        """The latest attempt at a job, or the next one if it is to be retried."""
+        current, names = f"{stem}.parquet", (f"{stem}-try{n}.parquet" for n in itertools.count(2))
+        while (self.results / (following := next(names))).exists():
+            current = following
+        if self.config.retry and _deserves_retry(self.results / current):
+            return following
+        return current
+
+    @property
+    def files(self) -> list[str]:
+        return [str(self.results / name) for name in self.jobs]
+
+    @property
+    def marker(self) -> str:
+        """Exists while the manifest on disk is this plan's; making it removes any other.
+
+        So a changed config or report code rebuilds the report, and so does going back.
+        """
+        code = [f for f in (sources.PACKAGE / "report").iterdir() if f.is_file()]
+        plan = hashlib.sha256(repr((self.manifest, sources.digest(code))).encode()).hexdigest()
+        return str(self.results / f".plan-{plan[:12]}")
+
+    @property
+    def targets(self) -> list[str]:
+        """Every file, because Snakemake makes no missing input of a target that exists."""
+        report = ("index.html", "tables/summary.csv", "tables/summary.parquet", "figures")
+        made = [f"reports/{self.run}/{name}" for name in (*report, "faults.txt", ".passed")]
+        return [self.marker, *self.files, *made]
+
+    def begin(self) -> None:
+        """Claim the run until this process ends. Unlike Snakemake's lock, kill -9 frees it."""
+        self.results.mkdir(parents=True, exist_ok=True)
+        claimed = lock.try_lock(lock.open_lock(self.results / ".lock"))
+        if not claimed or any((self.results / name).exists() for name in self.pending):
+            raise UsageError(
+                f"Another sweep is writing {self.results}. Start this one again when it has "
+                "ended, or name another run with --config run=NAME."
+            )
+        for partial in self.results.rglob(".*.partial"):
+            partial.unlink()
+        for name in self.pending:
+            freeze(self.jobs[name], self.results / name)
+        if self.device.kind == "cpu" and self.config.device == "auto":
+            print(discovery.NO_GPU, file=sys.stderr)
+        print(
+            f"Run {self.run} on {self.device.name}: {len(self.pending)} of {len(self.jobs)} "
+            "jobs to measure.",
+            file=sys.stderr,
+        )
+
+
+def _deserves_retry(path: Path) -> bool:
+    from gpuperf.store import rows
+
+    if not path.exists():
+        return False
+    try:
+        table = rows.read(path)
+    except UsageError:
+        return True
+    # Memory that was short then may be free now.
+    return any(
+        row["status"] == "failed" or (row["status"] == "skipped" and " free" in row["reason"])
+        for row in table.select(["status", "reason"]).to_pylist()
+    )

@@ -1,0 +1,59 @@
+"""The bodies of the workflow's local rules. Each imports only what its own job needs."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpuperf.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from gpuperf.report.settings import ReportSettings
+    from gpuperf.store.manifest import Manifest
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Ends the process on bad input with the message alone.
+
+    Without unwinding, because Snakemake would bury the message in a traceback.
+    """
+    try:
+        yield
+    except UsageError as error:
+        sys.stdout.flush()
+        print(f"gpuperf: {error}", file=sys.stderr, flush=True)
+        os._exit(2)
+
+
+def say(text: str, log: str) -> None:
+    print(text, file=sys.stderr)
+    with Path(log).open("a", encoding="utf-8") as file:
+        print(text, file=file)
+
+
+def write_manifest(manifest: "Manifest", marker: str) -> None:
+    from gpuperf.store.manifest import write
+
+    path = Path(marker)
+    for earlier in path.parent.glob(".plan-*"):
+        earlier.unlink()
+    write(path.parent, manifest)
+    path.touch()
+
+
+def report(run: str, log: str, settings: "ReportSettings | None" = None) -> None:
+    """From the manifest on disk alone; `settings` replace those that it holds."""
+    from gpuperf.report.build import build_report
+    from gpuperf.report.runs import load_results
+
+    output = Path("reports", run)
+    with plain_errors():
+        faults = build_report(load_results([Path("results", run)]), output, settings)
+    say(f"Report: {output / 'index.html'}", log)
+    # A sweep has its verdict for this, and would lose the report if this step failed.
+    if faults and settings is not None:
+        say(faults.rstrip(), log)
+        sys.exit(1)

@@ -1,0 +1,192 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.sweep.config import load
+from gpuperf.sweep.planning import file_stem, plan_jobs
+from tests.helpers import ROOT, jobs_for, loaded, own
+
+GPU = DeviceInfo("cuda", "stand-in", driver_version="1")
+CPU = DeviceInfo("cpu", "CPU (stand-in)")
+
+
+def shipped(file, device=GPU):
+    return plan_jobs(load.load([*map(load.read_layer, (ROOT / "config.yaml", file))]), device)
+
+
+def names(job):
+    return list(dict.fromkeys(e.contender.name for e in job.entries if not e.refusal))
+
+
+def test_the_default_sweep():
+    by_label = {job.point.label: job for job in shipped(ROOT / "config.yaml")}
+    operations = [job.point.operation for job in by_label.values()]
+    counts = {"ceilings": 1, "sgemm": 29, "batched_gemm": 31, "qr": 18, "geqrf": 12, "memory": 3}
+    assert {name: operations.count(name) for name in operations} == counts
+    assert len(names(by_label["sgemm float32 2048x2048x2048"])) == 15
+    assert len(names(by_label["sgemm float32 2304x2304x2304"])) == 11
+    for point, count in {
+        "float64 8x8x8 batch=1024": 2 * (2 + 4),
+        "complex128 16x16x16 batch=100": 2 * (2 + 8),
+        "complex128 256x256x256 batch=2": 2 * (2 + 6),
+    }.items():
+        entries = by_label[f"batched_gemm {point}"].entries
+        assert sum(entry.contender.origin == "vendor" for entry in entries) == count
+
+
+@pytest.mark.parametrize("operation", ["qr", "geqrf"])
+def test_the_default_qr_sweep_has_hard_inputs(operation):
+    jobs = [job for job in shipped(ROOT / "config.yaml") if job.point.operation == operation]
+    assert {entry.mode.launch for job in jobs for entry in job.entries} == {"queued"}
+    assert sum(job.point.input == "normal" and job.point.m > job.point.n for job in jobs) == 8
+    inputs = {(j.point.input, j.point.condition) for j in jobs if j.point.shape == "8192x128"}
+    assert {("normal", None), ("conditioned", 1e12), ("helmholtz", None)} <= inputs
+
+
+@pytest.mark.parametrize("file", [ROOT / "config.yaml", *sorted(load.PRESETS.iterdir())])
+def test_only_the_preset_managed_names_managed_memory(file):
+    planned = {name for job in shipped(file) for name in names(job)}
+    assert ("managed" in planned or "managed_prefetch" in planned) == (file.stem == "managed")
+
+
+def test_the_cpu_measures_host_contenders_under_the_cap():
+    measured = {name for job in shipped(ROOT / "config.yaml", CPU) for name in names(job)}
+    assert {"host_blas", "host_stacked", "host_loop", "host_lapack"} <= measured
+    assert all(name.startswith("host_") for name in measured)
+    large = plan_jobs(loaded({"operation": "sgemm", "sizes": 4096, "contenders": 11}), CPU)[0]
+    assert [entry.refusal[0] for entry in large.entries] == ["skipped", "unsupported"]
+
+
+def test_a_step_can_be_named_by_number_and_the_baseline_always_runs():
+    (job,) = jobs_for(GPU, {"operation": "sgemm", "sizes": 4096, "contenders": [11, "1"]})
+    assert names(job) == ["cublas", "naive", "double_buffer"]
+
+
+def test_two_entries_with_one_point_are_one_job():
+    entry = {"operation": "sgemm", "sizes": 4096}
+    (job,) = jobs_for(GPU, entry, entry | {"contenders": 1, "launch": "eager"})
+    assert "naive" in names(job)
+    assert [e.mode.launch for e in job.entries if e.contender.step == 0] == ["queued", "eager"]
+
+
+ENTRY = {"operation": "sgemm", "sizes": 64}
+
+
+@pytest.mark.parametrize(
+    ("entry", "keys", "device", "same"),
+    [
+        ({}, {"report": {"style": "acm"}, "run": "other", "repeats": 2}, GPU, True),
+        ({"alpha": "1.0", "launch": "queued"}, {"timeout_s": "120"}, replace(GPU, uuid="x"), True),
+        ({"cache": "hot"}, {}, GPU, False),
+        ({"alpha": 2}, {}, GPU, False),
+        ({"contenders": 1}, {}, GPU, False),
+        ({}, {"seed": 1}, GPU, False),
+        ({}, {"timing": {"precision": 0.1}}, GPU, False),
+        ({}, {}, replace(GPU, driver_version="2"), False),
+    ],
+)
+def test_a_files_name_follows_what_the_measurement_depends_on(entry, keys, device, same):
+    changed = jobs_for(device, ENTRY | entry, **keys)[0]
+    assert (file_stem(changed) == file_stem(jobs_for(GPU, ENTRY)[0])) == same
+
+
+@pytest.mark.parametrize("name", ["stream_k", "Split-FP16"])
+def test_a_users_contender_keeps_a_name_that_gpuperf_took_later(name):
+    (job,) = jobs_for(
+        GPU, {"operation": "sgemm", "sizes": 64}, contenders=[own("honest") | {"name": name}]
+    )
+    assert len(job.entries) == 15
+    assert (job.entries[-1].contender.name, job.entries[-1].contender.origin) == (name, "user")
+
+
+def test_a_kernel_is_a_source_of_its_own_jobs_only_and_the_report_of_none():
+    for job in shipped(ROOT / "config.yaml"):
+        files = {path.name for path in job.sources}
+        assert ("register_tiles.cuh" in files) == ("tile_8x8" in names(job))
+        assert ("split_format.cuh" in files) == ("split_fp16" in names(job))
+        assert ("01_naive.cu" in files) == ("naive" in names(job))
+        assert {"contest.py", "gate.cu", f"{job.point.operation}.py"} <= files
+        assert not any("report" in path.parts[-2:] for path in job.sources)
+
+
+@pytest.mark.parametrize("edited", ["k.cu", "inc/deep.h", "mine.py", "helper.py", "lib.so", "data"])
+def test_editing_a_users_file_renames_the_jobs_that_use_it(tmp_path, monkeypatch, edited):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "inc").mkdir()
+    files = {"k.cu": '#include "near.h"\n__global__ void k() {}', "near.h": "#include <deep.h>"}
+    files |= {"mine.py": "def f():\n    import helper"}
+    for name in ("inc/deep.h", "helper.py", "lib.so", "data", *files):
+        (tmp_path / name).write_text(files.get(name, ""))
+    declared = [
+        {"name": "k", "cuda": "k.cu", "include_dirs": "inc", "block": 1, "grid": 1},
+        {"name": "p", "python": "mine.py:f"},
+        {"name": "l", "library": "lib.so", "depends": "data"},
+    ]
+    declared = [{"operation": "sgemm", **keys} for keys in declared]
+
+    def stems():
+        entries = ENTRY, {"operation": "geqrf", "sizes": 8}
+        return [file_stem(job) for job in jobs_for(GPU, *entries, contenders=declared)]
+
+    before = stems()
+    (tmp_path / edited).write_text(files.get(edited, "") + "\n")
+    assert [old == new for old, new in zip(before, stems(), strict=True)] == [False, True]
+
+
+def several(strategy):
+    return st.lists(strategy, min_size=1, max_size=3)
+
+
+@settings(max_examples=25)
+@given(
+    several(st.integers(1, 5)),
+    several(st.sampled_from(["float32", "complex128"])),
+    several(st.sampled_from([0, 0.5, 1])),
+    several(st.integers(1, 4)),
+    st.integers(1, 3),
+)
+def test_each_point_and_repeat_has_one_file_whatever_the_order(
+    sizes, dtype, beta, streams, repeats
+):
+    axes = {"sizes": sizes, "dtype": dtype, "beta": beta, "streams": streams}
+    forward, backward = (
+        jobs_for(
+            GPU,
+            {"operation": "batched_gemm", **{key: value[::step] for key, value in axes.items()}},
+            repeats=repeats,
+        )
+        for step in (1, -1)
+    )
+    stems = set(map(file_stem, forward))
+    assert len(forward) == len(stems) == len({*sizes}) * len({*dtype}) * len({*beta}) * repeats
+    assert stems == set(map(file_stem, backward))
+    assert all(job.entries[0].contender.name == "cublas_batched" for job in forward)
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        (
+            "from gpuperf.sweep.project import *;"
+            "plan_runs(load.load(load.layers([], {'device': 'cpu'})), False, {})",
+            "pandas",
+        ),
+        (
+            "from tests.helpers import *; from gpuperf.sweep.measure import measure;"
+            "job = jobs_for('cpu', {'operation': 'sgemm', 'sizes': 8})[0];"
+            "measure(job, 'r', sys.argv[1] + '/x.parquet', sys.argv[1] + '/log', os.getpid())",
+            "pandas matplotlib",
+        ),
+        ("import gpuperf.report.build", ""),
+    ],
+    ids=["planning", "job", "report"],
+)
+def test_each_stage_imports_only_what_it_needs(tmp_path, code, absent):
+    script = f"import sys; {code}; print(*sys.modules)"
+    loaded_modules = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    assert not {"cupy", *absent.split()} & set(loaded_modules.split())
