@@ -96,6 +96,16 @@ sweep: # an axis takes one value or a list
     sizes: [1000, 2000, 4000]
     contenders: [pageable, pinned, mapped]
 
+  - operation: gemm # the vendor in other precisions
+    dtype: [bfloat16, float64, complex64] # also float16, float32 and complex128
+    sizes: [1024, 2048, 4096]
+
+  - operation: gemm
+    dtype: float8_e4m3
+    trans: TN # the one layout that the vendor has for FP8
+    sizes: [1024, 2048, 4096]
+
+operations: [] # your own: see docs/own-operations.md
 contenders: [] # your own: see docs/own-kernels.md
 
 slurm: {} # on a cluster: partition and account; see docs/cluster.md

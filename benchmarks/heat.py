@@ -29,7 +29,7 @@ def main() -> None:
     import numpy as np
     import pandas as pd
 
-    from gpuperf.report.runs import to_frame
+    from gpuperf.store.runs import to_frame
     from gpuperf.sweep.direct import measure_now
 
     hot = {"name": "heater", "python": f"{__file__}:heater", "plain": True}
@@ -38,7 +38,7 @@ def main() -> None:
     rows = []
     for company, contender in {"alone": "cublas", "beside the heater": hot}.items():
         entry = {"operation": "sgemm", "sizes": SIZE, "contenders": [contender]}
-        for row in to_frame(measure_now(entry, settings, None, {}, "benchmark")).itertuples():
+        for row in to_frame(measure_now(entry, settings, None, {}, "benchmark")[1]).itertuples():
             rows.append(
                 {
                     "device": row.device,

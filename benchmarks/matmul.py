@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from gpuperf.backends import discovery
+from gpuperf.core.timing import StoppingRule
 from gpuperf.linalg import matmul
-from gpuperf.measuring.sampling import ClockWatch, Series, StoppingRule, take_turns
+from gpuperf.measuring.sampling import ClockWatch, Series, take_turns
 
 # By name: the size, the memory orders of a, b and out, and whether a has a NaN.
 CASES = {

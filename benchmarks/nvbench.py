@@ -21,7 +21,7 @@ from cuda import bench
 from gpuperf.backends import discovery, lock
 from gpuperf.backends.cuda.device import CudaDevice
 from gpuperf.core.job import Job
-from gpuperf.core.operation import MAIN
+from gpuperf.core.solver import MAIN
 from gpuperf.measuring.channel import Channel
 from gpuperf.measuring.contest import Contest
 from gpuperf.sweep.config import load
@@ -54,6 +54,7 @@ def with_nvbench(jobs: list[Job], device: CudaDevice) -> list[dict[str, float]]:
 
     def sgemm(state: Any) -> None:
         job = jobs[SIZES.index(state.get_int64("n"))]
+        assert job.operation.problem
         problem = job.operation.problem(device, job.point, job.seed)
         problem.load(MAIN)
         solver = problem.bind(job.entries[0].contender, 1)

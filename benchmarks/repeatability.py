@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuperf.report.runs import to_frame
+from gpuperf.store.runs import to_frame
 from gpuperf.sweep.direct import measure_now
 
 JOBS = 5
@@ -23,7 +23,9 @@ def main() -> None:
     tables = [
         table
         for point in POINTS
-        for table in measure_now(point, {"repeats": JOBS, "device": "cuda"}, None, {}, "benchmark")
+        for table in measure_now(point, {"repeats": JOBS, "device": "cuda"}, None, {}, "benchmark")[
+            1
+        ]
     ]
     raw = to_frame(tables).query("status == 'ok'")
     raw = raw.assign(time_us=1e6 * raw["samples_s"].map(np.median))

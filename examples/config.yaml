@@ -1,9 +1,13 @@
 # From the checkout's root: gpuperf sweep --configfile examples/config.yaml
 run: "{device}-examples"
+operations: [examples/softmax.py, examples/cholesky.py]
 sweep:
   - operation: sgemm
     sizes: [256, 512, 1000, 1024]
     contenders: [strips, matmul] # add launcher once it is built
+  - {operation: gemm, dtype: bfloat16, sizes: [1024, 2048, 4096]}
+  - {operation: softmax, dtype: [float32, float16], sizes: [4096x256, 4096x1024, 4096x4096]}
+  - {operation: cholesky, sizes: [512, 1024]}
 contenders:
   - name: strips
     operation: sgemm
@@ -25,6 +29,28 @@ contenders:
   - name: linalg_qr
     operation: qr
     python: examples/mine.py:factor
+
+  - name: wmma
+    operation: gemm
+    cuda: examples/wmma_bf16.cu
+    dtype: bfloat16
+    plain: true
+    arguments: [a, b, c, m, k]
+    block: 256
+    grid: [m / 128, n / 128]
+    requires: m % 128 == 0 and n % 128 == 0 and k % 32 == 0
+
+  - &online
+    name: online
+    operation: softmax
+    cuda: examples/softmax.cu
+    entry: softmax<float>
+    arguments: [x, out, t, rows, columns]
+    block: [32, 8]
+    grid: ceil_div(rows, 8)
+  - {<<: *online, name: online_half, entry: softmax<half>, dtype: float16}
+
+  - {name: by_halves, operation: cholesky, python: "examples/cholesky.py:by_halves"}
 
   # - name: launcher
   #   operation: sgemm

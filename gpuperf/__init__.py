@@ -7,13 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gpuperf.core.errors import UsageError
+from gpuperf.core.operation import Operation
+from gpuperf.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gpuperf import linalg
     from gpuperf.api import figure, load_runs, load_samples, measure
 
-__version__ = "0.1.0"
-__all__ = ["UsageError", "figure", "linalg", "load_runs", "load_samples", "measure"]
+__all__ = ["Operation", "UsageError", "figure", "linalg", "load_runs", "load_samples", "measure"]
 
 
 def __getattr__(name: str) -> Any:

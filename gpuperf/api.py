@@ -9,12 +9,21 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from pydantic import ValidationError
 
+from gpuperf.core.columns import SUMMARY
 from gpuperf.core.errors import UsageError
-from gpuperf.report.runs import Results, load_results, to_frame
-from gpuperf.report.settings import FigureView, ReportSettings
-from gpuperf.report.summary import COLUMNS, QR_OPERATIONS, operation_table, summarize
-from gpuperf.sweep.config.load import explain
+from gpuperf.core.operation import Operation
+from gpuperf.core.sections import explain
+from gpuperf.core.view import FigureView
+from gpuperf.operations.registry import BUILT_IN
+from gpuperf.report.operations import views_of
+from gpuperf.report.settings import ReportSettings
+from gpuperf.report.summary import operation_table, summarize
+from gpuperf.store.format_1 import upgraded
+from gpuperf.store.runs import Results, load_results, to_frame
 from gpuperf.sweep.direct import measure_now
+from gpuperf.views.base import Views
+from gpuperf.views.rows import point_of
+from gpuperf.views.selection import require
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,7 +54,7 @@ def load_samples(*folders: Folder) -> pd.DataFrame:
 
 
 def measure(
-    operation: str,
+    operation: str | os.PathLike[str],
     size: int | str | Sequence[int],
     *,
     contenders: OwnOrName | Sequence[OwnOrName] = (),
@@ -56,17 +65,19 @@ def measure(
 ) -> pd.DataFrame:
     """Measure one point now, and return its summary. `axes` are keys of a sweep entry.
 
+    An operation is a name, or a file of your own ("softmax.py").
     A contender is a name, a ladder step, a file ("mine.py:multiply") or a config entry.
     A QR operation also has the columns `orthogonality`, `path` and `passes`.
     """
-    entry = {"operation": operation, "sizes": [size], "contenders": contenders, **axes}
+    if isinstance(operation, Operation):
+        raise UsageError("gpuperf.measure: a worker process reads the operation, so name its file.")
+    entry = {"operation": os.fspath(operation), "sizes": [size], "contenders": contenders, **axes}
     settings = {"device": device, "repeats": repeats}
     file = Path(config) if config else None
-    raw = to_frame(measure_now(entry, settings, file, {}, "gpuperf.measure"))
-    summary, name = summarize(raw), raw["operation"].iloc[0]
-    if name in QR_OPERATIONS:
-        return operation_table(raw, summary, name)[[*COLUMNS, "orthogonality", "path", "passes"]]
-    return summary
+    measured, tables = measure_now(entry, settings, file, {}, "gpuperf.measure")
+    summary = summarize(raw := to_frame(tables))
+    (views,) = views_of(summary, {measured.name: measured.description()}).values()
+    return operation_table(raw, summary, views)[[*summary, *views.returned]]
 
 
 def figure(summary: pd.DataFrame, operation: str, *, style: str = "ieee", **keys: Any) -> "Figure":
@@ -75,20 +86,24 @@ def figure(summary: pd.DataFrame, operation: str, *, style: str = "ieee", **keys
     Its `savefig` embeds fonts as a paper needs them.
     """
     from gpuperf.views import canvas, plots
-    from gpuperf.views import selection as views
     from gpuperf.views.style import PAGE_STYLES, Looks
 
+    if missing := [name for name in SUMMARY[: SUMMARY.index("step") + 1] if name not in summary]:
+        raise UsageError(f"The frame lacks the column {missing[0]!r}; pass one from load_runs.")
+    summary = upgraded(summary)  # It may have been saved by an earlier release.
+    known = {name: one.columns for name, one in BUILT_IN.items()}
+    known |= {str(name): point_of(rows) for name, rows in summary.groupby("operation")}
     try:
         page = PAGE_STYLES[ReportSettings.model_validate({"style": style}).style]
-        view = FigureView.model_validate({"name": operation, "operation": operation, **keys})
+        given = {"name": operation, "operation": operation, **keys}
+        view = FigureView.model_validate(given, context=known)
     except ValidationError as error:
         raise explain(error, {}, "gpuperf.figure") from None
-    if missing := [name for name in COLUMNS if name not in summary]:
-        raise UsageError(f"The frame lacks the column {missing[0]!r}; pass one from load_runs.")
-    selection = views.require(summary, view)
+    views = views_of(summary).get(view.operation, Views(view.operation))
+    selection = require(summary, view, views.extras)
     for warning in selection.warnings:
         warnings.warn(warning, stacklevel=2)
     if (count := selection.points["panel"].nunique()) > canvas.MOST_PANELS:
         raise UsageError(f"That makes {count} panels; `filter` them to {canvas.MOST_PANELS}.")
     with canvas.styled(page):
-        return plots.draw(selection, view, page, Looks(summary))
+        return plots.draw(selection, view, page, Looks(summary, BUILT_IN.values()))

@@ -16,9 +16,9 @@ import pandas as pd
 import gpuperf
 from gpuperf.core.points import POINT_COLUMNS
 from gpuperf.operations.gemm.views.choice_findings import SMALL
-from gpuperf.report.summary import QR_OPERATIONS, Row, records
+from gpuperf.report.summary import QR_OPERATIONS
 from gpuperf.views import captions, coverage, text
-from gpuperf.views.selection import with_shapes
+from gpuperf.views.rows import Row, records, with_shapes
 
 ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = ROOT / "reports" / "reference"

@@ -37,6 +37,6 @@ def device(request):
 @pytest.fixture(autouse=True)
 def _fresh_contender_modules():
     """Contenders that keep state start each test without any."""
-    from gpuperf.contenders import python_function
+    from gpuperf.contenders import modules
 
-    python_function._load.cache_clear()
+    modules.execute_once.cache_clear()

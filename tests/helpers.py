@@ -13,11 +13,12 @@ import pytest
 import yaml
 
 from gpuperf.backends import discovery
+from gpuperf.backends.opening import open_device
+from gpuperf.core.job import Outcome
 from gpuperf.measuring.channel import Channel, Restart
 from gpuperf.measuring.contest import Contest
-from gpuperf.measuring.flags import Outcome
 from gpuperf.measuring.supervisor import python_path
-from gpuperf.measuring.worker import open_device
+from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.config import load
 from gpuperf.sweep.planning import plan_jobs
 
@@ -39,6 +40,23 @@ def jobs_for(device, *sweep, **settings):
     return plan_jobs(config, info, with_ceilings=False)
 
 
+def point_at(
+    operation,
+    dtype,
+    m,
+    n,
+    k=None,
+    batch=None,
+    trans="NN",
+    alpha=1.0,
+    beta=0.0,
+    input="normal",
+    **more,
+):
+    axes = {"batch": batch, "trans": trans, "alpha": alpha, "beta": beta, "input": input, **more}
+    return BUILT_IN[operation].point([m, n, k] if k else [m, n], dtype=dtype, **axes)
+
+
 def own(function, operation="sgemm", file="contenders.py", **keys):
     return {"name": function, "operation": operation, "python": f"{DATA / file}:{function}", **keys}
 
@@ -52,16 +70,22 @@ def contest(job, device=None):
     inbox, outcomes = Inbox(), []
     runnable = replace(job, entries=tuple(entry for entry in job.entries if not entry.refusal))
     with suppress(Restart):
-        outcomes = Contest(runnable, device or opened(job.device.setting), Channel(inbox, 60)).run()
+        on = device or opened(job.device.setting)
+        outcomes = Contest(runnable, on, Channel(inbox, 60)).run() if runnable.entries else []
     dropped = {entry.entrant: entry.refusal for entry in job.entries if entry.refusal}
     dropped |= {said[0]: said[1:] for kind, said in inbox if kind == "dropped"}
     return outcomes + [Outcome(e, *dropped[e.entrant]) for e in job.entries if e.entrant in dropped]
 
 
-def outcomes_of(device, declaration, size, **entry):
+def outcomes_of(device, declaration, size, operations=(), **entry):
     """Those of one contender of the user's, at one point."""
     entry |= {"operation": declaration["operation"], "contenders": declaration["name"]}
-    (job,) = jobs_for(device, {"sizes": size, **entry}, contenders=[declaration])
+    (job,) = jobs_for(
+        device,
+        {"sizes": size, **entry},
+        contenders=[declaration],
+        operations=list(map(str, operations)),
+    )
     return [one for one in contest(job) if one.entry.contender.origin == "user"]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import gpuperf
-from gpuperf.report.summary import COLUMNS
+from gpuperf.core.columns import SUMMARY as COLUMNS
 from tests.helpers import own
 
 

@@ -6,9 +6,10 @@ import textwrap
 
 import pytest
 
-from gpuperf.report.runs import load_results
-from gpuperf.report.summary import COLUMNS, operation_table, summarize
+from gpuperf.core.columns import SUMMARY as COLUMNS
+from gpuperf.core.columns import operation_table, summarize
 from gpuperf.store.rows import SCHEMA
+from gpuperf.store.runs import load_results
 from gpuperf.sweep.config import load
 from tests.helpers import ROOT, contest, device_info, plan_jobs
 from tests.report.synthetic import factored, multiplied, write_run

@@ -19,7 +19,13 @@ MOST_GUARD_BYTES = 2 * _GUARD_BYTES[1] + _ALIGNMENT
 
 def words(array: Array) -> Array:
     """The bits of a contiguous array, which unlike its values equal themselves if NaN."""
-    return array.reshape(-1).view(np.uint32)
+    return array.reshape(-1).view(f"u{min(array.itemsize, 4)}")
+
+
+def poison(array: Array) -> None:
+    """Sets every bit of a contiguous array, which is a NaN in each floating-point format."""
+    bits = words(array)
+    bits.fill(np.iinfo(bits.dtype).max)
 
 
 def any_differ(left: Array, right: Array) -> bool:
@@ -34,7 +40,7 @@ def squared_norm(xp: Any, array: Array) -> float:
 
 
 class Guarded:
-    def __init__(self, xp: Any, name: str, shape: tuple[int, ...], dtype: str, byte: int) -> None:
+    def __init__(self, xp: Any, name: str, shape: tuple[int, ...], dtype: Any, byte: int) -> None:
         item_bytes = np.dtype(dtype).itemsize
         size = prod(shape) * item_bytes
         wanted = _GUARD_COLUMNS * shape[-1] * item_bytes
@@ -42,18 +48,18 @@ class Guarded:
         block = xp.empty(size + 2 * guard + _ALIGNMENT, np.uint8)
         # NumPy aligns to 16 bytes only, and a BLAS's speed depends on the rest.
         start = guard + -address(block) % _ALIGNMENT
-        self.name, self._word = name, np.uint32(byte * 0x01010101)
+        self.name, self._byte = name, np.uint8(byte)
         self.array: Array = block[start : start + size].view(dtype).reshape(shape)
         self._zones = {
-            "before the start": words(block[start - guard : start]),
-            "past the end": words(block[start + size : start + size + guard]),
+            "before the start": block[start - guard : start],
+            "past the end": block[start + size : start + size + guard],
         }
         for zone in self._zones.values():
-            zone.fill(self._word)
+            zone.fill(self._byte)
 
     def check_guards(self) -> None:
         for where, zone in self._zones.items():
-            if any_differ(zone, self._word):
+            if any_differ(zone, self._byte):
                 raise Trespass(f"it wrote {where} of {self.name}")
 
 

@@ -7,9 +7,9 @@ import os
 import platform
 import re
 import uuid
-from dataclasses import dataclass
 from pathlib import Path
 
+from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 
 _GPU_MODULES = ("cupy", "nvmath", "cuda.bindings", "pynvml")
@@ -22,45 +22,6 @@ _LIBRARY_PACKAGES = {
 NO_GPU = "No NVIDIA GPU found: measuring the CPU, with the host's BLAS and LAPACK."
 _OR_CPU = "To measure the CPU instead, set `device: cpu`."
 _SM_COUNT, _MAJOR, _MINOR = 16, 75, 76  # CUdevice_attribute
-
-
-@dataclass(frozen=True)
-class DeviceInfo:
-    kind: str  # cuda or cpu
-    name: str
-    index: int = 0
-    memory_bytes: int | None = None
-    sm_count: int | None = None
-    capability: str | None = None
-    uuid: str | None = None
-    cuda_version: str | None = None  # the newest that the driver runs
-    driver_version: str | None = None
-    # A cluster's target: only its kind is known until a job finds the device on its node.
-    remote: bool = False
-
-    @property
-    def setting(self) -> str:
-        """The value of `device` that selects it."""
-        return self.kind if self.kind == "cpu" or self.remote else f"cuda:{self.index}"
-
-    @property
-    def short_name(self) -> str:
-        if self.remote:
-            return self.name
-        if self.kind == "cpu":
-            return "cpu"
-        words = re.findall(r"[a-z0-9]+", self.name.lower())
-        words = [word for word in words if word not in ("nvidia", "geforce", "tesla", "quadro")]
-        model = next((i for i, word in enumerate(words) if re.search(r"\d", word)), len(words))
-        suffixes = [word for word in words[model + 1 :] if word in ("ti", "super", "ada")]
-        return "".join(words[: model + 1] + suffixes) or "gpu"
-
-    @property
-    def model(self) -> str:
-        """Equal for devices whose results may share a run."""
-        if self.memory_bytes is None:
-            return self.name
-        return f"{self.name}, {round(self.memory_bytes / 2**30)} GiB, {self.sm_count} SMs"
 
 
 def resolve(setting: str) -> DeviceInfo:

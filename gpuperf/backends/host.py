@@ -10,21 +10,16 @@ import threadpoolctl
 from gpuperf.core.device import Array
 
 
-def fill_normal(xp: Any, generator: Any, shape: tuple[int, ...], dtype: str) -> Array:
-    values = xp.empty(shape, dtype)
-    parts = values.reshape(-1).view(np.finfo(dtype).dtype)
-    generator.standard_normal(parts.shape, dtype=parts.dtype, out=parts)
-    return values
+def generator(xp: Any, seed: int) -> Any:
+    """`xp` is numpy or cupy, whose values differ."""
+    return xp.random.Generator(np.random.PCG64(seed) if xp is np else xp.random.Philox4x3210(seed))
 
 
 def seeded_normal(xp: Any, shape: tuple[int, ...], dtype: str, seed: int) -> Array:
-    """`xp` is numpy or cupy, whose values differ."""
-    bits = np.random.PCG64(seed) if xp is np else xp.random.Philox4x3210(seed)
-    return fill_normal(xp, xp.random.Generator(bits), shape, dtype)
-
-
-def normal_on_host(shape: tuple[int, ...], dtype: str, seed: int) -> Array:
-    return seeded_normal(np, shape, dtype, seed)
+    values = xp.empty(shape, dtype)
+    parts = values.reshape(-1).view(np.finfo(dtype).dtype)
+    generator(xp, seed).standard_normal(parts.shape, dtype=parts.dtype, out=parts)
+    return values
 
 
 def host_libraries() -> dict[str, str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core.device import DeviceInfo
 
 # Not TMPDIR, which differs between users and between cluster jobs on one machine.
 _LOCK_FOLDER = Path("/tmp")

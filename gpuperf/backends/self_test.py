@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from statistics import median
 
 from gpuperf.backends import discovery
+from gpuperf.backends.opening import open_device
 from gpuperf.core.device import Device
 from gpuperf.core.errors import NotQueueable
-from gpuperf.measuring.worker import open_device
 
 _SLEEP_S = 0.002
 _GATE_MEND = "Unset any profiler or debugger that serialises launches, or use `launch: eager`."

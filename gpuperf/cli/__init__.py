@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from gpuperf import __version__
 from gpuperf.cli import doctor, history, project, run
 from gpuperf.core.errors import UsageError
+from gpuperf.core.version import __version__
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
@@ -20,7 +20,7 @@ app = typer.Typer(
 )
 app.command()(project.init)
 app.command(context_settings=_PASS_ON)(project.sweep)
-app.command()(run.run)
+app.command(context_settings=_PASS_ON, epilog=run.axis_help())(run.run)
 app.command()(project.report)
 app.command()(history.compare)
 app.command(context_settings=_PASS_ON)(history.nightly)

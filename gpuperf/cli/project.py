@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gpuperf.core.errors import UsageError
-from gpuperf.operations.registry import OPERATIONS
+from gpuperf.store import manifest
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.model import Config
 from gpuperf.sweep.launch import check_config, snakemake_command
@@ -51,33 +51,44 @@ def report(
     style: Annotated[str | None, typer.Option(help="ieee, acm or slides.")] = None,
 ) -> None:
     """Make tables, figures and HTML from stored results. Needs no GPU."""
-    from gpuperf.report.build import build_report, stored_settings
-    from gpuperf.report.runs import load_results
+    from gpuperf.report.build import build_report
+    from gpuperf.store.runs import load_results
+    from gpuperf.sweep.config.reporting import report_settings
 
     results = load_results(runs)
-    layers = [load.read_layer(config) if config else stored_settings(results)]
+    layers = [
+        load.read_layer(config)
+        if config
+        else load.Layer(manifest.NAME, {"report": results.report_config})
+    ]
     layers += [load.Layer("--style", {"report": {"style": style}})] if style else []
-    faults = build_report(results, output, load.report_settings(layers))
+    faults = build_report(results, output, report_settings(results, layers))
     print(faults, end="", file=sys.stderr)
     print(f"Report: {output / 'index.html'}")
     raise typer.Exit(1 if faults else 0)
 
 
 def list_contenders(
-    config: Annotated[Path | None, typer.Option(help="Also list this file's contenders.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="Also list this file's operations and contenders.")
+    ] = None,
 ) -> None:
     """Name the operations, their axes and their contenders."""
     loaded = load.load([load.default_layer(), *([load.read_layer(config)] if config else [])])
-    for operation in OPERATIONS.values():
+    for operation in loaded.operations.values():
         print(f"{operation.name}: {operation.summary}")
-        print(f"  dtypes: {', '.join(operation.dtypes)}")
-        print(f"  axes: {', '.join(operation.axis_names)}")
-        print(f"  inputs: {', '.join(operation.inputs)}")
+        dtype, *others = operation.axes
+        print(f"  sizes: {', '.join(operation.size)}")
+        print(f"  dtypes: {', '.join(operation.axes[dtype].choices)}")
+        print(f"  axes: {', '.join([*others, *['streams'] * operation.is_streamed]) or 'none'}")
+        for name in (name for name in others if operation.axes[name].choices):
+            heading = "inputs" if name == "input" else name
+            print(f"  {heading}: {', '.join(map(str, operation.axes[name].choices))}")
         theirs = [own for own in loaded.config.contenders if own.operation == operation.name]
         for contender in built_in_beside(operation, (own.name for own in theirs)):
             notes = [
                 contender.origin,
-                "CPU" if contender.device == "cpu" else "GPU",
+                {"cpu": "CPU", "cuda": "GPU", None: "any device"}[contender.device],
                 *(["baseline"] if contender.name in operation.baselines.values() else []),
                 *filter(None, [contender.arithmetic]),
                 *(["only when named"] if contender.opt_in else []),

@@ -1,6 +1,7 @@
 """`gpuperf run`: single points now."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,10 +10,13 @@ import typer
 
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
+from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.config import load
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from gpuperf.views.base import Views
 
 Axis = list[str] | None
 
@@ -27,17 +31,44 @@ def _split(given: Axis) -> list[str]:
     return [part.strip() for part in parts]
 
 
-def _split_conditions(given: Axis) -> list[str]:
-    """`1e4,100` is two numbers. A comma that follows no exponent could be a mark within one."""
-    found = []
-    for text in given or ():
-        found += (parts := _split([text]))
-        if not all("e" in part.lower() for part in parts[:-1]):
-            raise UsageError(
-                f"--condition: {text!r} is ambiguous: write one number without a comma, or several "
-                "with exponents (1e2,1e4), or repeat --condition"
-            )
-    return found
+def _axis_values(option: str, text: str) -> list[str]:
+    """Between numbers a comma could be a mark within one, unless it follows an exponent."""
+    if not re.fullmatch(r"[-+\d.eE_\s]*\d[-+\d.eE_,\s]*", text):
+        return _split([text])
+    *first, _ = parts = _split([text])
+    if not all("e" in part.lower() for part in first):
+        raise UsageError(
+            f"{option}: {text!r} is ambiguous: write one number without a comma, or several "
+            f"with exponents (1e2,1e4), or repeat {option}"
+        )
+    return parts
+
+
+def _entry(words: list[str]) -> dict[str, Any]:
+    """The operation and sizes, and as axes the options that Typer has left among them."""
+    rest, entry, plain = iter(words), dict[str, Any](), []
+    for word in rest:
+        if not word.startswith("--"):
+            plain.append(word)
+            continue
+        option, equals, text = word.partition("=")
+        if (value := text if equals else next(rest, None)) is None:
+            raise UsageError(f"{option} needs a value")
+        entry.setdefault(values.folded(option[2:]), []).extend(_axis_values(option, value))
+    if len(plain) < 2:
+        raise UsageError("Missing argument: give an operation and a size, such as: run sgemm 1024")
+    return entry | {"operation": plain[0], "sizes": plain[1:]}
+
+
+def axis_help() -> str:
+    about: dict[str, list[str]] = {}
+    for name, axis in (pair for operation in BUILT_IN.values() for pair in operation.axes.items()):
+        about.setdefault(name, []).extend(axis.choices or [axis.help])
+    lines = (
+        f"--{name.replace('_', '-')}: {', '.join(dict.fromkeys(x))}." for name, x in about.items()
+    )
+    lead = "Each axis of an operation is an option, which may be repeated. Those built in:"
+    return "\n\n".join([lead, *lines])
 
 
 def _pairs(given: Axis) -> dict[str, Any]:
@@ -51,8 +82,13 @@ def _pairs(given: Axis) -> dict[str, Any]:
 
 
 def run(
-    operation: Annotated[str, typer.Argument(help="See `gpuperf list`.")],
-    sizes: Annotated[list[str], typer.Argument(metavar="SIZE...", help="N, MxNxK, or MxN for QR.")],
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="OPERATION SIZE... [--AXIS VALUE]...",
+            help="An operation (see `gpuperf list`) or your FILE.py; sizes such as N or MxNxK.",
+        ),
+    ],
     contender: Annotated[
         Axis, _axis("A name, a ladder step, FILE.py:FUNCTION, FILE.cu or FILE.so.")
     ] = None,
@@ -62,20 +98,6 @@ def run(
             "--with", metavar="KEY=VALUE", help="A key of a contender that is given as a file."
         ),
     ] = None,
-    dtype: Annotated[Axis, _axis("float32, float64, complex64 or complex128.")] = None,
-    batch: Annotated[Axis, _axis("Products in a batch.")] = None,
-    trans: Annotated[Axis, _axis("N, T or C for each operand, such as TN.")] = None,
-    alpha: Annotated[Axis, _axis("The factor of A*B.")] = None,
-    beta: Annotated[Axis, _axis("The factor of C.")] = None,
-    kind: Annotated[
-        Axis,
-        typer.Option(
-            "--input",
-            help="normal; for a GEMM uniform or scaled; for QR conditioned or helmholtz. "
-            "Repeat it for several.",
-        ),
-    ] = None,
-    condition: Annotated[Axis, _axis("Of a QR's conditioned input: 1 to 1e15.")] = None,
     streams: Annotated[Axis, _axis("Streams for a loop.")] = None,
     launch: Annotated[Axis, _axis("queued, graph or eager.")] = None,
     cache: Annotated[Axis, _axis("cold or hot.")] = None,
@@ -99,38 +121,38 @@ def run(
         form = values.pick("format", form, ("table", "csv", "json"))
     except ValueError as error:
         raise UsageError(f"--format: {error}") from None
-    lists = {"contenders": contender, "dtype": dtype, "trans": trans, "streams": streams}
-    lists |= {"launch": launch, "cache": cache, "input": kind}
-    entry: dict[str, Any] = {key: _split(given) for key, given in lists.items()}
-    # In these a comma could be a decimal or a thousands mark, so it splits nothing.
-    entry |= {"sizes": sizes, "batch": batch, "alpha": alpha, "beta": beta}
-    entry |= {"condition": _split_conditions(condition)}
-    entry |= {"operation": operation, "sustained_s": sustained_s, "slow_max_size": slow_max_size}
+    entry = _entry(words)
+    lists = {"contenders": contender, "streams": streams, "launch": launch, "cache": cache}
+    entry |= {key: _split(given) for key, given in lists.items()}
+    entry |= {"sustained_s": sustained_s, "slow_max_size": slow_max_size}
     settings = {"device": device, "repeats": repeats, "seed": seed, "timeout_s": timeout_s}
 
     def progress(label: str) -> None:
         print(f"Measuring {label}", file=sys.stderr)
 
-    tables = measure_now(entry, settings, config, _pairs(declaration), "run", progress)
+    operation, tables = measure_now(entry, settings, config, _pairs(declaration), "run", progress)
 
     from gpuperf.report import summary
-    from gpuperf.report.runs import to_frame
+    from gpuperf.report.operations import views_of
+    from gpuperf.store.runs import to_frame
     from gpuperf.views import text
+    from gpuperf.views.rows import records
 
     raw = to_frame(tables)
-    table = summary.operation_table(raw, summary.summarize(raw), raw["operation"].iloc[0])
+    (views,) = views_of(raw, {operation.name: operation.description()}).values()
+    table = summary.operation_table(raw, summary.summarize(raw), views)
     if form == "table":
-        _print_table(table)
+        _print_table(table, views)
     elif form == "csv":
         print(text.csv(table), end="")
     else:
-        print(json.dumps(summary.records(table), indent=1))
+        print(json.dumps(records(table), indent=1))
     if faults := summary.fault_lines(raw):
         print("\n".join(faults), file=sys.stderr)
         raise typer.Exit(1)
 
 
-def _print_table(table: "pd.DataFrame") -> None:
+def _print_table(table: "pd.DataFrame", views: "Views") -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -138,7 +160,7 @@ def _print_table(table: "pd.DataFrame") -> None:
 
     from gpuperf.report import terminal
 
-    for title, lines, notes in terminal.blocks(table):
+    for title, lines, notes in terminal.blocks(table, views):
         shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for heading in lines[0]:
             shown.add_column(heading, justify="left" if heading in terminal.WORDS else "right")

@@ -1,25 +1,28 @@
-"""A GEMM kernel in a CUDA source file, with how to compile and launch it."""
+"""A kernel in a CUDA source file, with how to compile and launch it."""
 
+import ctypes
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gpuperf.backends.cuda.plan import Kernel, Launch, Source
 from gpuperf.contenders.expressions import evaluate
 from gpuperf.core import sources
-from gpuperf.core.errors import CompileError, Unsupported
-from gpuperf.core.operation import Call
-from gpuperf.operations.gemm.problem import Gemm
+from gpuperf.core.contender import Call, Operands, Pointer
+from gpuperf.core.errors import CompileError, Unsupported, unknown
 
-BLAS_ORDER = ("m", "n", "k", "alpha", "a", "lda", "b", "ldb", "beta", "c", "ldc")
-POINTERS = ("a", "b", "c", "a_array", "b_array", "c_array")
-SCALARS = ("alpha", "beta")
-SIZES = ("m", "n", "k", "lda", "ldb", "ldc", "batch", "stride_a", "stride_b", "stride_c")
-_DEFAULT_SHARED_BYTES = 48 << 10
 _MAX_GRID = (2**31 - 1, 65535, 65535)
+# As a kernel's mangled name spells the pointers among its parameters.
+_NARROW_POINTERS = {
+    "float16": re.compile(r"PK?(6__half|7__half2)"),
+    "bfloat16": re.compile(r"PK?(13__nv_bfloat16|14__nv_bfloat162)"),
+    "float8_e4m3": re.compile(r"PK?13__nv_fp8_e4m3"),
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class CudaKernel:
     entry: str
     block: tuple[str, ...]  # expressions, like everything down to `requires`
     grid: tuple[str, ...]
-    arguments: tuple[str, ...] = BLAS_ORDER
+    arguments: tuple[str, ...]
     shared_bytes: str = "0"
     requires: tuple[str, ...] = ()
     parameters: tuple[tuple[str, int], ...] = ()
@@ -55,9 +58,7 @@ class CudaKernel:
             for file in sources.with_includes(root, folders)
         )
 
-    def source(self) -> Any:
-        from gpuperf.backends.cuda.nvrtc import Source
-
+    def source(self) -> Source:
         # A parameter that the entry names is a template argument; any other is a macro.
         entry, defines = self.entry, dict(self.defines)
         for name, value in self.parameters:
@@ -67,72 +68,82 @@ class CudaKernel:
         macros = (f"-D{name}={value}" for name, value in defines.items())
         return Source(self.path, entry, (*macros, *self.options), self.include_dirs, self.files())
 
-    def sizes(self, gemm: Gemm) -> dict[str, int]:
-        point, operands = gemm.point, (gemm.a, gemm.b, gemm.c)
-        values = point.m, point.n, point.k or 1, *(x.ld for x in operands), point.batch or 1
-        strides = (x.stride for x in operands)
-        return dict(zip(SIZES, (*values, *strides), strict=True)) | dict(self.parameters)
-
-    def __call__(self, device: Any, gemm: Gemm) -> Call:
-        from cupy.cuda import driver
-
-        sizes = self.sizes(gemm)
+    def __call__(self, device: Any, operands: Operands) -> Call:
+        named = operands.named()
+        sizes = self._integers(named)
         for condition in self.requires:
             if not evaluate(condition, sizes):
                 raise Unsupported(f"it requires {condition}")
-        function, binary = device.kernel(self.source())
+        loaded = device.card.load(source := self.source())
         block, grid = (tuple(evaluate(x, sizes) for x in dims) for dims in (self.block, self.grid))
         shared_bytes = evaluate(self.shared_bytes, sizes)
-
-        most_threads = driver.funcGetAttribute(
-            driver.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function.ptr
-        )
-        if min(block) < 1 or np.prod(block) > most_threads:
-            raise Unsupported(f"its block is {block}, and it can have 1 to {most_threads} threads")
+        if min(block) < 1 or prod(block) > loaded.most_threads:
+            raise Unsupported(
+                f"its block is {block}, and it can have 1 to {loaded.most_threads} threads"
+            )
         if not all(1 <= side <= most for side, most in zip(grid, _MAX_GRID, strict=False)):
             raise Unsupported(f"its grid is {grid} at this size, which CUDA cannot launch")
-        static_bytes = driver.funcGetAttribute(
-            driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.ptr
-        )
-        if (total_bytes := shared_bytes + static_bytes) > device.most_shared_bytes:
+        total_bytes = shared_bytes + loaded.static_shared_bytes
+        if total_bytes > device.card.most_shared_bytes:
             raise Unsupported(
                 f"it needs {total_bytes} bytes of shared memory, "
-                f"and this card gives a block {device.most_shared_bytes}"
+                f"and this card gives a block {device.card.most_shared_bytes}"
             )
-        if total_bytes > _DEFAULT_SHARED_BYTES:
-            attribute = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            driver.funcSetAttribute(function.ptr, attribute, shared_bytes)
+        arguments = self.argument_values(named, loaded.binary)
+        launch = Launch(Kernel(source, block, shared_bytes), grid, shared_bytes, arguments)
+        start: Call = device.card.starter([launch], operands)
+        return start
 
-        values = self.argument_values(gemm, binary.parameter_bytes)
-        return lambda: function(grid, block, values, shared_mem=shared_bytes)
+    def _integers(self, named: Mapping[str, Any]) -> dict[str, int]:
+        found = {name: int(x) for name, x in named.items() if isinstance(x, int | np.integer)}
+        return found | dict(self.parameters)
 
-    def argument_values(self, gemm: Gemm, parameter_bytes: tuple[int, ...]) -> tuple[Any, ...]:
+    def argument_values(self, named: Mapping[str, Any], binary: Any) -> list[Any]:
         """Each in the width that the compiled kernel takes, so `int` and `size_t` both work."""
-        if len(parameter_bytes) != len(self.arguments):
+        widths = binary.parameter_bytes
+        if len(widths) != len(self.arguments):
             raise CompileError(
-                f"{self.entry} takes {len(parameter_bytes)} arguments, but `arguments` "
+                f"{self.entry} takes {len(widths)} arguments, but `arguments` "
                 f"lists {len(self.arguments)}: {', '.join(self.arguments)}"
             )
-        sizes, values = self.sizes(gemm), []
-        for place, (text, width) in enumerate(zip(self.arguments, parameter_bytes, strict=True), 1):
-            name = text.lower()
-            if name in POINTERS:
-                operand = getattr(gemm, name[0])
-                value = operand.pointer if len(name) == 1 else operand.addresses.data.ptr
-                types = {8: "uint64"}
-            elif name in SCALARS:
-                value = getattr(gemm, name)
-                complex_types = {8: "complex64", 16: "complex128"}
-                types = complex_types if gemm.point.is_complex else {4: "float32", 8: "float64"}
-            else:
-                value, types = evaluate(text, sizes), {4: "int32", 8: "int64"}
+        dtypes = {x.dtype: 0 for x in named.values() if isinstance(x, Pointer) and x.dtype}
+        for dtype, pointer in _NARROW_POINTERS.items():
+            if dtype not in dtypes and pointer.search(binary.symbol):
+                raise CompileError(
+                    f"{self.entry} takes pointers to {dtype}, but the operands are "
+                    f"{' and '.join(dtypes)}; give it and its point `dtype: {dtype}`, in an "
+                    "operation that has it (`gpuperf list`)"
+                )
+        values = []
+        for place, (text, width) in enumerate(zip(self.arguments, widths, strict=True), 1):
+            value, types = _argument(text, named, self._integers(named))
             if width not in types:
                 raise CompileError(
                     f"argument {place} of {self.entry} has {width} bytes and cannot be `{text}`; "
                     "list `arguments` in the kernel's own order"
                 )
-            values.append(np.dtype(types[width]).type(value))
-        return tuple(values)
+            values.append(ctypes.create_string_buffer(np.array(value, types[width]).tobytes()))
+        return values
+
+
+def _argument(
+    text: str, named: Mapping[str, Any], integers: Mapping[str, int]
+) -> tuple[Any, dict[int, str]]:
+    """Its value, and by their bytes the types in which a kernel can take it."""
+    value = named.get(text, named.get(text.lower()))
+    if isinstance(value, Pointer):
+        return value.address, {8: "uint64"}
+    if isinstance(value, bool | np.bool_):
+        return value, {1: "uint8", 4: "int32"}
+    if isinstance(value, complex | np.complexfloating):
+        return value, {8: "complex64", 16: "complex128"}
+    if isinstance(value, float | np.floating):
+        dtypes = {x.dtype for x in named.values() if isinstance(x, Pointer)}
+        half = next(({2: dtype} for dtype in ("float16", "bfloat16") if dtype in dtypes), {})
+        return value, {**half, 4: "float32", 8: "float64"}
+    if value is None and text.isidentifier() and text not in integers:
+        raise CompileError(f"arguments: {unknown('name', text, named)}")
+    return evaluate(text, integers), {4: "int32", 8: "int64"}
 
 
 def _paths_in(options: Sequence[str], flags: str) -> list[Path]:

@@ -1,25 +1,34 @@
-"""An SGEMM in a shared library, behind the C function that docs/own-kernels.md describes."""
+"""A contender in a shared library, behind the C function that docs/own-kernels.md describes."""
 
 import ctypes
+import mmap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gpuperf.core.errors import CompileError, Unsupported
-from gpuperf.core.operation import Call
-from gpuperf.operations.gemm.problem import Gemm
+import numpy as np
 
-DEFAULT_SYMBOL = "gpuperf_sgemm"
+from gpuperf.core.contender import Call, Operands, Pointer
+from gpuperf.core.errors import CompileError, Unsupported
+
 _UNSUPPORTED = -1
-_INT, _FLOAT, _POINTER = ctypes.c_int, ctypes.c_float, ctypes.c_void_p
+# The section that holds its kernels, or the libraries that it calls.
+_SIGNS_OF_CUDA = (b".nv_fatbin", b"libcuda.so", b"libcudart.so", b"libcublas")
 
 
 @dataclass(frozen=True)
 class SharedLibrary:
     path: Path
-    symbol: str = DEFAULT_SYMBOL
+    symbol: str
+    arguments: tuple[str, ...]  # before the stream
 
-    def __call__(self, device: Any, gemm: Gemm) -> Call:
+    def uses_cuda(self) -> bool:
+        if not self.path.stat().st_size:
+            return False
+        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            return any(data.find(sign) >= 0 for sign in _SIGNS_OF_CUDA)
+
+    def __call__(self, device: Any, operands: Operands) -> Call:
         try:
             function = getattr(ctypes.CDLL(str(self.path.resolve())), self.symbol)
         except OSError as error:
@@ -28,16 +37,24 @@ class SharedLibrary:
             raise CompileError(
                 f'{self.path} has no function {self.symbol}; declare it extern "C"'
             ) from None
-        matrix = (_POINTER, _INT)
-        function.argtypes = (_INT, _INT, _INT, _FLOAT, *matrix, *matrix, _FLOAT, *matrix, _POINTER)
-        a, b, c = ((x.pointer, x.ld) for x in (gemm.a, gemm.b, gemm.c))
-        arguments = gemm.point.m, gemm.point.n, gemm.point.k, gemm.alpha, *a, *b, gemm.beta, *c
+        named = operands.named()
+        arguments = [_in_c(named[name]) for name in self.arguments]
 
         def call() -> None:
-            status = function(*arguments, device.xp.cuda.get_current_stream().ptr)
+            stream = device.xp.cuda.get_current_stream().ptr if device.kind == "cuda" else None
+            status = function(*arguments, ctypes.c_void_p(stream))
             if status == _UNSUPPORTED:
                 raise Unsupported(f"{self.symbol} returned {_UNSUPPORTED} for this point")
             if status:
                 raise RuntimeError(f"{self.symbol} returned {status}")
 
         return call
+
+
+def _in_c(value: Any) -> Any:
+    """A factor is real, and as wide as the NumPy number that holds it."""
+    if isinstance(value, Pointer):
+        return ctypes.c_void_p(value.address)
+    if isinstance(value, int):
+        return ctypes.c_int(value)
+    return np.ctypeslib.as_ctypes_type(value.real.dtype)(value.real)

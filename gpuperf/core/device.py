@@ -1,11 +1,52 @@
-"""What checking and timing ask of a device."""
+"""Which device it is, and what checking and timing ask of one."""
 
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
-from gpuperf.measuring.sampling import Sample
+from gpuperf.core.timing import Sample
 
 Array = Any  # numpy.ndarray or cupy.ndarray
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    kind: str  # cuda or cpu
+    name: str
+    index: int = 0
+    memory_bytes: int | None = None
+    sm_count: int | None = None
+    capability: str | None = None
+    uuid: str | None = None
+    cuda_version: str | None = None  # the newest that the driver runs
+    driver_version: str | None = None
+    # A cluster's target: only its kind is known until a job finds the device on its node.
+    remote: bool = False
+
+    @property
+    def setting(self) -> str:
+        """The value of `device` that selects it."""
+        return self.kind if self.kind == "cpu" or self.remote else f"cuda:{self.index}"
+
+    @property
+    def short_name(self) -> str:
+        if self.remote:
+            return self.name
+        if self.kind == "cpu":
+            return "cpu"
+        words = re.findall(r"[a-z0-9]+", self.name.lower())
+        words = [word for word in words if word not in ("nvidia", "geforce", "tesla", "quadro")]
+        model = next((i for i, word in enumerate(words) if re.search(r"\d", word)), len(words))
+        suffixes = [word for word in words[model + 1 :] if word in ("ti", "super", "ada")]
+        return "".join(words[: model + 1] + suffixes) or "gpu"
+
+    @property
+    def model(self) -> str:
+        """Equal for devices whose results may share a run."""
+        if self.memory_bytes is None:
+            return self.name
+        return f"{self.name}, {round(self.memory_bytes / 2**30)} GiB, {self.sm_count} SMs"
 
 
 class Timer(Protocol):
@@ -15,8 +56,10 @@ class Timer(Protocol):
     def sample(self, start: Callable[[], object], launch: str, cold: bool) -> Sample | None:
         """Time one call of a launcher to its end; None if the sample was spoilt."""
 
-    def run_in_order(self, start: Callable[[], object], operands: Sequence[Array]) -> None:
-        """Run one call so that only work inside the timed region can give the right answer."""
+    def run_in_order(
+        self, start: Callable[[], object], operands: Sequence[Array], finish: Callable[[], object]
+    ) -> None:
+        """Run one call, and `finish`, so that only work in the timed region can give the answer."""
 
     def clock_mhz(self) -> float | None:
         """The clock at which the device computes now, if it can tell."""

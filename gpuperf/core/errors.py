@@ -8,6 +8,10 @@ class UsageError(Exception):
     """Bad input or an unusable machine. The message is complete without a traceback."""
 
 
+class OperationFault(UsageError):
+    """A user's operation raised, or gave something that it must not. No contender is to blame."""
+
+
 class Refusal(Exception):
     """Becomes a row with this status, and with the message as its reason."""
 

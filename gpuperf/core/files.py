@@ -1,8 +1,10 @@
-"""Writing a file so that readers see all of it or none of it."""
+"""Finding a file that a user names, and writing one so that readers see all of it or none."""
 
 import os
 import uuid
 from pathlib import Path
+
+from gpuperf.core.errors import unknown
 
 
 def write_atomically(path: Path, data: bytes, *, overwrite: bool = True) -> None:
@@ -19,3 +21,12 @@ def write_atomically(path: Path, data: bytes, *, overwrite: bool = True) -> None
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def existing(key: str, name: str) -> Path:
+    """The file that a config names under `key`. Raises ValueError."""
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    neighbours = [str(file) for file in path.parent.glob(f"*{path.suffix}")][:20]
+    guess = f"; {unknown('file', name, neighbours)}" if neighbours else ""
+    raise ValueError(f"{key}: {name} is not a file (paths start at {Path.cwd()}){guess}")

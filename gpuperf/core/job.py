@@ -1,12 +1,14 @@
-"""One point's work, complete enough to hand to another process."""
+"""One point's work, complete enough to hand to another process, and what becomes of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from gpuperf.backends.discovery import DeviceInfo
-from gpuperf.core.operation import Contender, Operation
+from gpuperf.core.contender import Contender
+from gpuperf.core.device import DeviceInfo
+from gpuperf.core.operation import Operation
 from gpuperf.core.points import Mode, Point
-from gpuperf.measuring.sampling import StoppingRule
+from gpuperf.core.timing import Sample, StoppingRule
 
 
 @dataclass(frozen=True)
@@ -44,3 +46,25 @@ class Job:
     @property
     def baseline(self) -> str | None:
         return self.operation.baselines.get(self.device.kind)
+
+
+@dataclass
+class Outcome:
+    entry: Entry
+    status: str = "ok"
+    reason: str = ""
+    flags: list[str] = field(default_factory=list)
+    error: float | None = None
+    samples: list[Sample] = field(default_factory=list)
+    details: dict[str, list[float]] = field(default_factory=dict)
+    partner: bool = False  # a baseline's eager row, added for a contender that cannot be queued
+
+
+@dataclass
+class Measurement:
+    device: DeviceInfo
+    outcomes: list[Outcome] = field(default_factory=list)
+    environment: dict[str, Any] = field(default_factory=dict)
+    log: str = ""  # what the workers and contenders printed
+    traffic_bytes: float | None = None  # where the worker had to count it
+    fault: str = ""  # in the user's operation itself

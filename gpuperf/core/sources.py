@@ -38,9 +38,8 @@ def with_includes(source: Path, include_dirs: Iterable[Path] = ()) -> tuple[Path
     return _closure([source], included)
 
 
-def kernels_in(folder: Path) -> tuple[Path, ...]:
-    """The folder's CUDA files and the headers that they reach."""
-    return tuple(sorted({file for path in folder.glob("*.cu") for file in with_includes(path)}))
+def with_headers(kernels: Iterable[Path]) -> tuple[Path, ...]:
+    return tuple(sorted({file for path in kernels for file in with_includes(path)}))
 
 
 def with_imports(files: Iterable[Path], root: Path) -> tuple[Path, ...]:

@@ -6,22 +6,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any
-
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+from typing import Any
 
 from gpuperf.core.errors import unknown
-from gpuperf.core.points import ITEM_BYTES
+from gpuperf.core.precision import DTYPES
 
 MAX_JOBS = 100_000
 MAX_SIDE = 2**31 - 1  # BLAS takes 32-bit sizes
-
-_DTYPE_ALIASES = {
-    **dict.fromkeys(("fp32", "f32", "single", "float"), "float32"),
-    **dict.fromkeys(("fp64", "f64", "double"), "float64"),
-    **dict.fromkeys(("c64", "cfloat", "csingle"), "complex64"),
-    **dict.fromkeys(("c128", "cdouble"), "complex128"),
-}
 
 
 def folded(name: object) -> str:
@@ -37,7 +28,8 @@ def pick(kind: str, value: object, names: Iterable[str]) -> str:
 
 
 def dtype(value: object) -> str:
-    return _DTYPE_ALIASES.get(folded(value)) or pick("dtype", value, ITEM_BYTES)
+    named = (name for name, known in DTYPES.items() if folded(value) in known.aliases)
+    return next(named, None) or pick("dtype", value, DTYPES)
 
 
 def _decimal(value: object) -> Decimal:
@@ -87,7 +79,7 @@ def text(value: object) -> str:
 
 
 def as_list(value: object) -> list[Any]:
-    if isinstance(value, Iterable) and not isinstance(value, str | Mapping | BaseModel):
+    if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
         return list(value)
     return [] if value is None else [value]
 
@@ -102,32 +94,6 @@ def named_once(kind: str, given: Mapping[Any, Any], names: Iterable[str]) -> dic
     if len(named) < len(given):
         raise ValueError(f"a {kind} is given twice among: {', '.join(map(str, given))}")
     return named
-
-
-def _one_of(names: Iterable[str]) -> Any:
-    """For the JSON Schema: these names, in any letter case."""
-    listed = list(names)
-    spelt = ("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in name) for name in listed)
-    return Annotated[str, Field(pattern=f"^({'|'.join(spelt)})$", examples=listed)]
-
-
-def one_or_list(item: Any) -> BeforeValidator:
-    return BeforeValidator(as_list, json_schema_input_type=list[item] | item | None)
-
-
-def names_axis(kind: str, names: Iterable[str]) -> BeforeValidator:
-    return axis(lambda value: pick(kind, value, names), _one_of(names))
-
-
-def axis(parse: Callable[[Any], Any], item: Any = str | float) -> BeforeValidator:
-    """One value or a list of them, each taken once."""
-
-    def parse_all(value: object) -> tuple[Any, ...]:
-        if not (values := as_list(value)):
-            raise ValueError("it is empty; give a value, or remove the key")
-        return tuple(dict.fromkeys(map(parse, values)))
-
-    return BeforeValidator(parse_all, json_schema_input_type=item | list[item])
 
 
 def shape(value: object) -> tuple[int, ...]:
@@ -164,36 +130,26 @@ def _range(given: Mapping[Any, Any]) -> Sequence[int]:
     return [side for power in range(32) if (side := start * limits["factor"] ** power) <= stop]
 
 
-Count = Annotated[int, BeforeValidator(count, json_schema_input_type=PositiveInt | str)]
-Dtypes = Annotated[tuple[str, ...], axis(dtype, _one_of([*ITEM_BYTES, *_DTYPE_ALIASES]))]
-Integer = Annotated[int, BeforeValidator(integer, json_schema_input_type=int | str)]
-Number = Annotated[float, BeforeValidator(number, json_schema_input_type=float | str)]
-Text = Annotated[str, BeforeValidator(text, json_schema_input_type=str | float)]
-Texts = Annotated[
-    tuple[Text, ...],
-    BeforeValidator(as_list, json_schema_input_type=str | float | list[str | float] | None),
-]
+def boolean(value: object) -> bool:
+    spelt = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+    if folded(value) not in spelt:
+        raise ValueError(f"found {value!r} where true or false belongs")
+    return spelt[folded(value)]
 
 
-def choice(kind: str, names: Iterable[str]) -> BeforeValidator:
-    return BeforeValidator(
-        lambda value: pick(kind, value, names), json_schema_input_type=_one_of(names)
-    )
+def each_once(parse: Callable[[Any], Any], value: object) -> tuple[Any, ...]:
+    """One value or a list of them."""
+    if not (given := as_list(value)):
+        raise ValueError("it is empty; give a value, or remove the key")
+    return tuple(dict.fromkeys(map(parse, given)))
 
 
-class Section(BaseModel):
-    """A mapping whose keys match in any letter case, and must all be known."""
+def power(value: float) -> str:
+    """A large number as people write it: 1e12, 2.5e7."""
+    return re.sub(r"\.?0*e\+0?", "e", f"{value:.5e}").removesuffix("e0")
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        return cls.with_known_keys(given)
-
-    @classmethod
-    def with_known_keys(cls, given: Any) -> dict[str, Any]:
-        if not isinstance(given, Mapping):
-            found = "nothing" if given is None else repr(given)
-            raise ValueError(f"found {found} where `key: value` lines belong")
-        return named_once("key", given, cls.model_fields)
+def apart(one: complex, other: complex) -> tuple[str, str]:
+    """Two numbers, with as many digits as show that they differ."""
+    spelt = ((f"{one:.{digits}g}", f"{other:.{digits}g}") for digits in range(7, 18))
+    return next((pair for pair in spelt if pair[0] != pair[1]), (str(one), str(other)))

@@ -7,8 +7,8 @@ import pandas as pd
 
 from gpuperf.history.medians import RunMedians, differences
 from gpuperf.history.verdicts import judge, window
-from gpuperf.report.summary import FAULTS, WORST_FIRST
 from gpuperf.sweep.config.cluster import Compare
+from gpuperf.views.rows import FAULTS, WORST_FIRST
 
 COLUMNS = ["row", "verdict", "ratio", "low", "high", "base_s", "new_s", "scope", "reason"]
 ORDER = ["no longer ok", "slower", "faster", "vanished", "appeared", "now ok"]

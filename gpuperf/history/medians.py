@@ -16,13 +16,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gpuperf.core.columns import LAYOUT, SAMPLES
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import write_atomically
-from gpuperf.core.points import POINT_COLUMNS, Point
-from gpuperf.report.runs import load_results
-from gpuperf.report.summary import records
+from gpuperf.core.points import Point
+from gpuperf.operations.registry import CEILINGS
 from gpuperf.store import manifest
+from gpuperf.store.runs import load_results
 from gpuperf.views.captions import distinct, libraries
+from gpuperf.views.rows import point_of, records
 
 # Without .parquet, so that a query over results/ does not take it for a job's file.
 _CACHE = ".medians"
@@ -93,16 +95,13 @@ def _size_bytes(path: Path) -> int | None:
 
 
 def _summarize(folder: Path) -> RunMedians:
-    wanted = [*POINT_COLUMNS, "contender", "baseline", "streams", "launch", "cache", "status"]
-    wanted += ["reason", "samples_s"]
-    results = load_results(
-        [folder],
-        [*wanted, "device", "sm_count", "sm_clock_mhz", "libraries", *_ENVIRONMENT.values()],
-    )
+    results = load_results([folder], without={*SAMPLES, "details"} - {"samples_s"})
     raw = results.rows
+    wanted = [*point_of(raw), *LAYOUT, "contender", "baseline", "streams", "launch", "cache"]
+    wanted += ["status", "reason", "samples_s"]
     lines = []
-    for row in records(raw.loc[raw["operation"] != "ceilings", wanted]):
-        point = Point(**{name: row[name] for name in POINT_COLUMNS}).label
+    for row in records(raw.loc[raw["operation"] != CEILINGS.name, wanted]):
+        point = Point.of_row(row).label
         mode = f"{row['launch']}, {row['cache']}"
         streams = f", {row['streams']} streams" if row["streams"] > 1 else ""
         lines.append(

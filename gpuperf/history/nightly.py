@@ -15,8 +15,8 @@ from gpuperf.history.comparison import Comparison, compare_runs, faulty_rows
 from gpuperf.history.medians import RunMedians, load_medians
 from gpuperf.history.verdicts import suspects
 from gpuperf.report.build import build_report
-from gpuperf.report.runs import load_results
 from gpuperf.store import manifest
+from gpuperf.store.runs import load_results
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.cluster import Compare
 from gpuperf.sweep.launch import snakemake_command

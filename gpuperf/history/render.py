@@ -5,8 +5,8 @@ import json
 import pandas as pd
 
 from gpuperf.history.comparison import COLUMNS, ORDER, Comparison
-from gpuperf.report.summary import Row, records
 from gpuperf.views import text
+from gpuperf.views.rows import Row, records
 from gpuperf.views.tables import Table
 
 _QUIET = ("inconclusive", "same", "not measured")

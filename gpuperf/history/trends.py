@@ -82,11 +82,14 @@ def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> l
 
     by_night = [run.jobs.groupby("row", sort=False)["time_s"].median() for run in runs]
     times = pd.concat(by_night, axis=1, keys=[run.name for run in runs]).dropna(how="all")
+    host_timed = {
+        row for run in runs for row in run.jobs.loc[run.jobs["launch"] == "eager", "row"].unique()
+    }
     plots, steps = [], []
     for row, values in zip(times.index, times.to_numpy(), strict=True):
         nights = np.flatnonzero(~np.isnan(values))
         logs = np.log(values[nights])
-        threshold = settings.host_threshold if "(eager, " in row else settings.threshold
+        threshold = settings.host_threshold if row in host_timed else settings.threshold
         edges = find_steps(logs, np.log1p(threshold))
         levels = [np.median(part) for part in np.split(logs, edges)]
         own = [

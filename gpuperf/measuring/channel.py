@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
-from gpuperf.core.errors import Refusal, Trespass
+from gpuperf.core.errors import OperationFault, Refusal, Trespass
 
 Entrant = tuple[str, int]
 
@@ -43,13 +43,19 @@ class Channel:
         self.blame(entrant)
         try:
             yield
+        except OperationFault:
+            raise
         except Refusal as refusal:
             self.drop(entrant, refusal.status, str(refusal))
             if isinstance(refusal, Trespass):
                 raise Restart from None
         except (Exception, SystemExit) as error:
             traceback.print_exc()
-            self.drop(entrant, "failed", f"{type(error).__name__}: {error}")
+            self.drop(
+                entrant,
+                "failed",
+                " ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())]),
+            )
             # After some errors a CUDA context fails every later call.
             raise Restart from None
 

@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from statistics import median
 
+from gpuperf.core.contender import Call
 from gpuperf.core.device import Device
 from gpuperf.core.errors import NotQueueable, Skipped, Trespass, Wrong
-from gpuperf.core.job import Entry, Job
-from gpuperf.core.operation import FRESH, MAIN, Call, Finding, Solver
+from gpuperf.core.job import Entry, Job, Outcome
 from gpuperf.core.points import Mode
+from gpuperf.core.solver import FRESH, MAIN, Finding, Solver
+from gpuperf.core.timing import Sample
 from gpuperf.measuring.channel import SETUP_TIMEOUT_S, Channel, Entrant
-from gpuperf.measuring.flags import Outcome, sample_flags
-from gpuperf.measuring.sampling import ClockWatch, Sample, Series, take_turns
+from gpuperf.measuring.flags import sample_flags
+from gpuperf.measuring.sampling import ClockWatch, Series, take_turns
 from gpuperf.measuring.sustained import sustain
 
 _TRACED_SAMPLES = 5
@@ -44,25 +47,20 @@ class Contest:
         self.timer = device.timer
         self.solvers: dict[Entrant, Solver] = {}
         self.findings: dict[Entrant, Finding] = {}
+        self._watched = {entry.entrant for entry in job.entries if entry.contender.watched}
+        self._variations = count(1)
+        self._case = MAIN
+        self._met: set[Entrant] = set()  # who has had the loaded case's own values
 
     def run(self) -> list[Outcome]:
         """The outcomes of the entrants that were not dropped on the way."""
-        job = self.job
-        needed, free = job.operation.footprint_bytes(job.point), self.device.free_bytes()
-        if needed > free:
-            reason = (
-                f"needs {needed / 2**30:.1f} GiB with its check; {free / 2**30:.1f} GiB is free"
-            )
-            for entrant in {entry.entrant for entry in job.entries}:
+        try:
+            self._build()
+        except (Skipped, MemoryError) as error:
+            reason = str(error) if isinstance(error, Skipped) else f"no room for it: {error}"
+            for entrant in {entry.entrant for entry in self.job.entries}:
                 self.channel.drop(entrant, Skipped.status, reason)
             return []
-        if job.operation.warm_up:
-            job.operation.warm_up(
-                self.device, job.point, [entry.contender for entry in job.entries]
-            )
-        self.problem = job.operation.problem(self.device, job.point, job.seed)
-
-        self._load(MAIN)
         self._bind()
         self._check_all()
         lanes, unqueued = self._open_lanes()
@@ -76,14 +74,30 @@ class Contest:
         for lane in self._alive(lanes):
             with self._attempt(lane.entry.entrant):
                 lane.expect_call()
-                lane.solver.check(partial(self._call, lane.start))
+                self._check(lane.entry.entrant, lane.start)
         self.channel.blame(None)
         outcomes = [lane.outcome for lane in lanes] + unqueued
         return [one for one in outcomes if one.entry.entrant not in self.channel.dropped]
 
+    def _build(self) -> None:
+        job, operation = self.job, self.job.operation
+        needed = operation.footprint_bytes(job.point) if operation.footprint_bytes else 0
+        if needed > (free := self.device.free_bytes()):
+            raise Skipped(
+                f"needs {needed / 2**30:.1f} GiB with its check; {free / 2**30:.1f} GiB is free"
+            )
+        if operation.warm_up:
+            operation.warm_up(self.device, job.point, [entry.contender for entry in job.entries])
+        assert operation.problem, "the registry completes every operation"
+        self.problem = operation.problem(self.device, job.point, job.seed)
+        self._load(MAIN)
+        self.channel.send("traffic_bytes", self.problem.traffic_bytes)
+
     def _load(self, case: str) -> None:
         self.channel.blame(None)
-        self.problem.load(case)
+        self._case, self._met = case, set()
+        with self.channel.deadline(max(SETUP_TIMEOUT_S, 16 * self.job.timeout_s)):
+            self.problem.load(case)
 
     def _alive(self, lanes: list[_Lane]) -> Iterator[_Lane]:
         return (lane for lane in lanes if lane.entry.entrant not in self.channel.dropped)
@@ -91,7 +105,7 @@ class Contest:
     @contextmanager
     def _attempt(self, entrant: Entrant) -> Iterator[None]:
         with self.channel.attempt(entrant):
-            if (solver := self.solvers.get(entrant)) and solver.activate:
+            if solver := self.solvers.get(entrant):
                 solver.activate()
             try:
                 yield
@@ -109,11 +123,27 @@ class Contest:
             with self._attempt(entrant), self.channel.deadline(SETUP_TIMEOUT_S):
                 self.solvers[entrant] = self.problem.bind(entry.contender, entry.streams)
 
+    def _arm(self, entrant: Entrant) -> None:
+        """A user's code never gets the same values twice: its own memory may hold that answer."""
+        is_repeat = entrant in self._watched and entrant in self._met
+        self._met.add(entrant)
+        self.solvers[entrant].arm(next(self._variations) if is_repeat else 0)
+        self.solvers[entrant].activate()
+
+    def _check(self, entrant: Entrant, start: Call) -> Finding:
+        def run() -> None:
+            self.device.synchronize()
+            self._call(start)
+
+        self._arm(entrant)
+        run()
+        return self.solvers[entrant].judge(run)
+
     def _check_all(self) -> None:
         for entrant, solver in self.solvers.items():
-            if entrant not in self.channel.dropped:
+            if entrant not in self.channel.dropped and solver.takes(self._case):
                 with self._attempt(entrant):
-                    found = solver.check(partial(self._call, solver.issue))
+                    found = self._check(entrant, solver.issue)
                     first = self.findings.setdefault(entrant, found)
                     self.findings[entrant] = replace(first, flags=first.flags or found.flags)
 
@@ -153,7 +183,9 @@ class Contest:
                         baseline_cannot.add(entry.mode.launch)
                     elif baseline in self.solvers and baseline not in self.channel.dropped:
                         partner = replace(self.job.entries[0], mode=entry.mode)
-                        add_eager(partner, "the baseline for contenders that cannot be queued")
+                        why = "the baseline for contenders that cannot be queued"
+                        if lane := add_eager(partner, why):
+                            lane.outcome.partner = True
         return list(lanes.values()), unqueued
 
     def _open_lane(self, entry: Entry) -> _Lane:
@@ -161,16 +193,17 @@ class Contest:
         if launch == "eager":
             return _Lane(Outcome(entry), solver, solver.issue)
         solver.reset()
+        solver.activate()
         # Several calls, and as long again behind a gate that waits in vain.
         with self.channel.deadline(16 * self.job.timeout_s):
             start = self.timer.launcher(solver.issue, launch)
         self.device.reclaim()
         lane = _Lane(Outcome(entry), solver, start, solver.returned if launch == "graph" else None)
-        if entry.contender.origin != "user":
+        if not entry.contender.watched:
             return lane
-        in_order = partial(self.timer.run_in_order, start, solver.operands)
+        in_order = partial(self.timer.run_in_order, start, solver.operands, solver.collect)
         try:
-            solver.check_in_order(partial(self._call, in_order))
+            self._check(entry.entrant, in_order)
         except Trespass:
             raise
         except Wrong:
@@ -189,14 +222,21 @@ class Contest:
                 lane.solver.restore()
                 self._call(start)
             lane.expect_call()
-            lane.solver.restore()
-            if is_users := lane.entry.contender.origin == "user":
-                lane.solver.vary()
+            if watched := lane.entry.contender.watched:
+                self._arm(lane.entry.entrant)
+            else:
+                lane.solver.restore()
             with self.channel.deadline():
                 sample = self.timer.sample(start, mode.launch, cold=mode.cache == "cold")
-            if is_users:
-                lane.solver.verify()
+            if watched:
+                self._judge_timed(lane.solver)
         return sample
+
+    def _judge_timed(self, solver: Solver) -> None:
+        try:
+            solver.judge(None)
+        except Wrong as fault:
+            raise type(fault)(f"it passed its checks, but a timed call did not: {fault}") from None
 
     def _keep_trace(self, lane: _Lane) -> None:
         for name, value in lane.solver.trace().items():
@@ -206,6 +246,7 @@ class Contest:
         telemetry = self.device.telemetry
         for lane in self._alive(lanes):
             lane.solver.reset()
+            self._met.add(lane.entry.entrant)
             lane.series = Series(partial(self._sample, lane, lane.start))
             if lane.solver.traced is None:
                 lane.series.on_kept = partial(self._keep_trace, lane)
@@ -230,7 +271,8 @@ class Contest:
         outcome, contender, point = lane.outcome, lane.entry.contender, self.job.point
         finding = self.findings[lane.entry.entrant]
         peak = self.device.peak_flops(contender.arithmetic or point.arithmetic)
-        executed = self.job.operation.flops(point) * contender.executed_share
+        flops = self.job.operation.flops
+        executed = flops(point) * contender.executed_share if flops else 0
         outcome.samples, outcome.error = lane.series.samples, finding.error
         outcome.details |= {name: [value] for name, value in finding.details.items()}
         measured = sample_flags(outcome.samples, watch.best_mhz, executed / peak if peak else None)

@@ -1,25 +1,13 @@
-"""What becomes of an entry, and the doubts that its samples raise."""
+"""The doubts that a row's samples raise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from statistics import median
 
-from gpuperf.core.job import Entry
 from gpuperf.core.statistics import FEWEST_FOR_INTERVAL, estimate
-from gpuperf.measuring.sampling import ClockWatch, Sample
+from gpuperf.core.timing import Sample
+from gpuperf.measuring.sampling import ClockWatch
 
 _NOISY_HALF_WIDTH = 0.02
-
-
-@dataclass
-class Outcome:
-    entry: Entry
-    status: str = "ok"
-    reason: str = ""
-    flags: list[str] = field(default_factory=list)
-    error: float | None = None
-    samples: list[Sample] = field(default_factory=list)
-    details: dict[str, list[float]] = field(default_factory=dict)
 
 
 def sample_flags(samples: Sequence[Sample], best_mhz: float, floor_s: float | None) -> list[str]:

@@ -5,51 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from gpuperf.core.statistics import estimate
+from gpuperf.core.timing import Sample, StoppingRule
 
 Now = Callable[[], float]
 
 _TURN_SAMPLES = 3
 _TURN_S = 0.01
-_FEWEST_SAMPLES = 3
-_MOST_SAMPLES = 300
 _MOST_SPOILT_IN_A_ROW = 10
-
-
-@dataclass(frozen=True)
-class Sample:
-    time_s: float
-    host_wall_s: float  # until the host had issued the work
-    host_cpu_s: float
-    clock_mhz: float | None = None
-    clock_after_mhz: float | None = None
-
-
-def time_on_host(start: Callable[[], object], wait: Callable[[], object]) -> Sample:
-    cpu_began = time.thread_time()
-    began = time.perf_counter()
-    start()
-    issued = time.perf_counter()
-    cpu_s = time.thread_time() - cpu_began
-    # Reading the CPU clock is a system call, which is no part of the operation.
-    resumed = time.perf_counter()
-    wait()
-    return Sample(issued - began + time.perf_counter() - resumed, issued - began, cpu_s)
-
-
-@dataclass(frozen=True)
-class StoppingRule:
-    precision: float = 0.002
-    min_samples: int = 10
-    budget_s: float = 0.2
-    limit_s: float = 2.0
-
-    def satisfied(self, times_s: Sequence[float], spent_s: float) -> bool:
-        if len(times_s) < self.min_samples:
-            return len(times_s) >= _FEWEST_SAMPLES and spent_s >= self.limit_s
-        if spent_s >= self.budget_s or len(times_s) >= _MOST_SAMPLES:
-            return True
-        return estimate(times_s).half_width <= self.precision
 
 
 class ClockWatch:

@@ -7,18 +7,16 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any
 
 from gpuperf.backends import lock
-from gpuperf.backends.discovery import DeviceInfo
 from gpuperf.core.errors import UsageError
-from gpuperf.core.job import Job
+from gpuperf.core.job import Job, Measurement, Outcome
 from gpuperf.core.sources import PACKAGE
 from gpuperf.measuring.channel import Entrant
-from gpuperf.measuring.flags import Outcome
 
 # Each would change what a vendor's contender computes, or make every launch synchronise.
 _OVERRIDES = (
@@ -31,14 +29,6 @@ _OVERRIDES = (
 )
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _POLL_S = 0.2
-
-
-@dataclass
-class Measurement:
-    device: DeviceInfo
-    outcomes: list[Outcome] = field(default_factory=list)
-    environment: dict[str, Any] = field(default_factory=dict)
-    log: str = ""  # what the workers and contenders printed
 
 
 def python_path() -> str:
@@ -111,6 +101,11 @@ def _attempt(
 
     measurement.log += printed
     measurement.environment = said.get("environment", measurement.environment)
+    measurement.traffic_bytes = said.get("traffic_bytes", measurement.traffic_bytes)
+    if "fault" in said:
+        measurement.fault = said["fault"]
+        dropped.update({entry.entrant: ("failed", said["fault"]) for entry in job.entries})
+        return False
     if "finished" in said:
         measurement.outcomes = said["finished"]
         return True

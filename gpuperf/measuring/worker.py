@@ -7,8 +7,8 @@ import sys
 import traceback
 from multiprocessing.connection import Connection
 
-from gpuperf.backends.discovery import DeviceInfo
-from gpuperf.core.device import Device
+from gpuperf.backends.opening import open_device
+from gpuperf.core.errors import OperationFault
 from gpuperf.core.job import Job
 from gpuperf.measuring.channel import Channel, Restart
 from gpuperf.measuring.contest import Contest
@@ -16,18 +16,12 @@ from gpuperf.measuring.contest import Contest
 _PR_SET_PDEATHSIG = 1
 
 
-def open_device(info: DeviceInfo) -> Device:
-    if info.kind == "cpu":
-        from gpuperf.backends.cpu.device import CpuDevice
-
-        return CpuDevice()
-    from gpuperf.backends.cuda.device import CudaDevice
-
-    return CudaDevice(info)
-
-
 def serve(connection: Connection) -> None:
-    job: Job = connection.recv()
+    try:
+        job: Job = connection.recv()  # which reads the file of a user's operation
+    except OperationFault as fault:
+        connection.send(("fault", str(fault)))
+        return
     channel = Channel(connection, job.timeout_s)
     try:
         device = open_device(job.device)
@@ -40,6 +34,9 @@ def serve(connection: Connection) -> None:
     try:
         outcomes = contest.run()
     except Restart:
+        return
+    except OperationFault as fault:
+        channel.send("fault", str(fault))
         return
     # Again, now that every library is loaded.
     channel.send("environment", device.environment())

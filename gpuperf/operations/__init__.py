@@ -1,1 +1,1 @@
-"""One module an operation. Planning imports these, so none imports CuPy at the top."""
+"""One folder a subject. Planning imports each definition, so none imports CuPy or pandas."""

@@ -1,12 +1,56 @@
-"""The operations, and through them every built-in contender."""
+"""The one door for operations: the built-in ones, and those in users' files."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+from gpuperf.core import values
+from gpuperf.core.errors import UsageError
 from gpuperf.core.operation import Operation
-from gpuperf.operations.gemm import batched as batched_gemm
-from gpuperf.operations.gemm import sgemm
+from gpuperf.operations.ceilings import definition as ceilings
+from gpuperf.operations.gemm import any_dtype, batched, sgemm
 from gpuperf.operations.memory import definition as memory
-from gpuperf.operations.qr import explicit as qr
-from gpuperf.operations.qr import geqrf
+from gpuperf.operations.qr import explicit, geqrf
 
-OPERATIONS: dict[str, Operation] = {
-    module.OPERATION.name: module.OPERATION for module in (sgemm, batched_gemm, geqrf, qr, memory)
+Operations = Mapping[str, Operation]
+
+
+def _built_in(module: ModuleType) -> Operation:
+    operation: Operation = module.OPERATION
+    return replace(operation, sources=(Path(module.__file__ or ""),))
+
+
+BUILT_IN: Operations = {
+    module.OPERATION.name: _built_in(module)
+    for module in (sgemm, any_dtype, batched, explicit, geqrf, memory)
 }
+# Measured once in each run on a GPU, for the roofline.
+CEILINGS, CEILINGS_POINT = _built_in(ceilings), ceilings.POINT
+# Their results or tables would take the place of others.
+_TAKEN = (CEILINGS.name, "summary")
+
+
+def in_file(file: Path) -> list[Operation]:
+    """Raises UsageError, with the file and line."""
+    from gpuperf.operations.own import definition
+
+    found = definition.read(file)
+    for operation in found:
+        if values.folded(operation.name) in _TAKEN:
+            raise UsageError(f"{file}: the name {operation.name!r} is taken; choose another")
+    return found
+
+
+def with_files(files: Iterable[Path]) -> Operations:
+    """A built-in operation gives way to a user's of its name."""
+    theirs: dict[str, tuple[Path, Operation]] = {}
+    for file in {file.resolve(): file for file in files}.values():
+        for operation in in_file(file):
+            if earlier := theirs.get(name := values.folded(operation.name)):
+                raise UsageError(
+                    f"{file}: {earlier[0]} has an operation {operation.name!r} too; rename one"
+                )
+            theirs[name] = file, operation
+    kept = {name: operation for name, operation in BUILT_IN.items() if name not in theirs}
+    return kept | {operation.name: operation for _, operation in theirs.values()}

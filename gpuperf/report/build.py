@@ -5,15 +5,21 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+from pydantic import ValidationError
+
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import write_atomically
+from gpuperf.core.sections import explain
 from gpuperf.report import findings, html, paper
 from gpuperf.report.contents import Contents
-from gpuperf.report.runs import Results
+from gpuperf.report.methods import methods
+from gpuperf.report.operations import columns_by_operation
 from gpuperf.report.settings import ReportSettings
 from gpuperf.report.summary import fault_lines
-from gpuperf.sweep.config import load
-from gpuperf.views import canvas, captions, text
+from gpuperf.store import manifest
+from gpuperf.store.runs import Results
+from gpuperf.views import canvas, text
 
 FAULTS_FILE = "faults.txt"
 # What the last build wrote: only that is ever removed from a folder that may be the user's.
@@ -21,13 +27,18 @@ _WRITTEN = ".written.json"
 _PARQUET = {"compression": "zstd", "use_dictionary": False}
 
 
-def stored_settings(results: Results) -> load.Layer:
-    return load.Layer("manifest.json", {"report": results.report_config})
+def stored_settings(results: Results) -> ReportSettings:
+    try:
+        return ReportSettings.model_validate(
+            results.report_config, context=columns_by_operation(results)
+        )
+    except ValidationError as error:
+        raise explain(error, {}, manifest.NAME, ["report"]) from None
 
 
 def build_report(results: Results, output: Path, settings: ReportSettings | None = None) -> str:
     """Returns a line for each wrong or failed contender and each file that was left out."""
-    contents = Contents(results, settings or load.report_settings([stored_settings(results)]))
+    contents = Contents(results, settings or stored_settings(results))
     faults = "".join(f"{line}\n" for line in [*fault_lines(results.rows), *results.left_out])
     files = {**dict(_files(contents)), FAULTS_FILE: faults}
     try:
@@ -39,10 +50,21 @@ def build_report(results: Results, output: Path, settings: ReportSettings | None
     return faults
 
 
+def _parquet(table: pd.DataFrame) -> bytes:
+    """A column has one type there, so one that operations share with unlike types becomes text."""
+    mixed = [
+        name
+        for name in table
+        if table[name].dtype == object and table[name].dropna().map(type).nunique() > 1
+    ]
+    as_text = {name: table[name].map(str, na_action="ignore") for name in mixed}
+    return bytes(table.assign(**as_text).to_parquet(index=False, **_PARQUET))
+
+
 def _files(contents: Contents) -> Iterator[tuple[str, str | bytes]]:
     for name, table in {"summary": contents.summary, **contents.operation_tables}.items():
         yield f"tables/{text.file_name(name)}.csv", text.csv(table)
-        yield f"tables/{text.file_name(name)}.parquet", table.to_parquet(index=False, **_PARQUET)
+        yield f"tables/{text.file_name(name)}.parquet", _parquet(table)
     for shown in contents.tables:
         yield f"tables/{shown.name}.md", shown.markdown()
         yield f"tables/{shown.name}.tex", shown.latex()
@@ -60,12 +82,15 @@ def _files(contents: Contents) -> Iterator[tuple[str, str | bytes]]:
         yield f"figures/{plot.name}.txt", plot.caption + "\n"
         yield f"figures/{plot.name}.tex", paper.figure_float(plot.name, plot.caption, wide)
 
-    every = findings.find(contents.summary, contents.operation_tables)
+    every = findings.find(contents.summary, contents.operation_tables, contents.views)
     found = [finding for finding in every if finding.headline]
     floats = [f"figures/{plot.name}" for plot in contents.plots]
     floats += [f"tables/{table.name}" for table in contents.tables]
     yield "paper/macros.tex", paper.macro_file(every)
-    yield "paper/methods.tex", text.latex(captions.methods(contents.summary, contents.raw)) + "\n"
+    yield (
+        "paper/methods.tex",
+        text.latex(methods(contents.summary, contents.raw, contents.views)) + "\n",
+    )
     yield "paper/sample.tex", paper.sample(every, floats, contents.style)
     yield "findings.md", "".join(f"- {text.markdown(one.sentence)}\n" for one in found)
     yield "index.html", html.page(contents, found, svgs)

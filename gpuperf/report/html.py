@@ -1,22 +1,26 @@
 """index.html: one file that needs no network."""
 
 from collections.abc import Mapping
+from math import prod
 from pathlib import Path
 
 import jinja2
 
+from gpuperf.core.axes import wording
+from gpuperf.core.points import Point
 from gpuperf.report.contents import Contents
-from gpuperf.report.findings import Finding
-from gpuperf.report.summary import FAULTS, Row, records
+from gpuperf.report.methods import methods
 from gpuperf.views import captions, compact
-from gpuperf.views.selection import contender_label, with_shapes
-from gpuperf.views.text import power, rounded
+from gpuperf.views.rows import FAULTS, Row, contender_label, records, with_shapes
+from gpuperf.views.sentences import Finding
+from gpuperf.views.text import rounded
 
 # A heading, and the keys of a value and its interval.
 _NUMBERS = {
     "Time (\u00b5s)": ("time_s", "time_low_s", "time_high_s"),
     "GFLOP/s": ("gflops", "gflops_low", "gflops_high"),
     "Speed-up": ("speedup", "speedup_low", "speedup_high"),
+    "Over best": ("speedup_best", "speedup_best_low", "speedup_best_high"),
     "Roofline": ("roofline_share",),
     "Error": ("error",),
 }
@@ -24,14 +28,12 @@ _NUMBERS = {
 
 def _line(row: Row, with_run: bool) -> dict[str, tuple[str, float | None]]:
     """Each cell's text, and the number that sorts it if the text does not."""
-    usual = {"batch": None, "trans": "NN", "alpha": 1, "beta": 0}
-    axes = [f"{key} {row[key]}" for key, value in usual.items() if row[key] not in (None, value)]
-    axes += [] if row["input"] == "normal" else [f"{row['input']} input"]
-    axes += [f"condition {power(row['condition'])}"] if row["condition"] else []
+    point = Point.of_row(row)
+    axes = [wording(name).words(value) for name, value in point.unusual.items()]
     cells: dict[str, tuple[str, float | None]] = {"Run": (row["run"], None)} if with_run else {}
     cells |= {
         "Operation": (" ".join([row["operation"], row["dtype"], *axes]), None),
-        "Shape": (row["shape"], row["m"] * row["n"] * (row["k"] or 1)),
+        "Shape": (row["shape"], prod(side for _, side in point.sizes)),
         "Contender": (contender_label(row), None),
         "Streams": (str(row["streams"]), row["streams"]),
         "Mode": (f"{row['launch']}, {row['cache']}", None),
@@ -74,6 +76,6 @@ def page(contents: Contents, findings: list[Finding], svgs: Mapping[str, bytes])
         plots=contents.plots,
         images={name: compact.svg_url(svg) for name, svg in svgs.items()},
         tables=contents.tables,
-        methods=captions.methods(contents.summary, contents.raw),
+        methods=methods(contents.summary, contents.raw, contents.views),
         environments=captions.environment(contents.raw),
     )

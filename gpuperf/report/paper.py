@@ -3,7 +3,8 @@
 import string
 from collections.abc import Sequence
 
-from gpuperf.report.findings import Finding, macros
+from gpuperf.report.findings import macros
+from gpuperf.views.sentences import Finding
 from gpuperf.views.style import PageStyle
 from gpuperf.views.text import latex
 

@@ -6,9 +6,8 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from gpuperf.report.summary import records, trusted
 from gpuperf.views import canvas, plots
-from gpuperf.views.selection import CONTEXT, contender_label, on_cpu
+from gpuperf.views.rows import contender_label, context_of, on_cpu, records, trusted
 from gpuperf.views.style import Looks, PageStyle
 
 X, Y = "Arithmetic intensity (FLOP/byte)", "Throughput (GFLOP/s)"
@@ -20,11 +19,11 @@ def choose(summary: pd.DataFrame) -> pd.DataFrame:
     Along the sizes alone: in one mode, timed on the device if there is one, and at the first
     value of every other axis.
     """
-    rows = trusted(summary[summary["operation"] != "memory"])
+    rows = trusted(summary.dropna(subset="flops"))
     parts = []
     for _, own in rows.groupby(["run", "operation", "dtype"], sort=False):
         ranked = own.sort_values(["launch", "cache"], ascending=[False, True], kind="stable")
-        context = own.groupby(CONTEXT, dropna=False).ngroup()
+        context = own.groupby(context_of(own), dropna=False).ngroup()
         own = own[context == context[ranked.index[0]]]
         native = own.loc[own["contender"] == own["baseline"], "arithmetic"]
         others = own[(own["origin"] != "vendor") & own["arithmetic"].isin(native)]

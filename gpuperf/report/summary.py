@@ -2,55 +2,38 @@
 
 from collections.abc import Iterable, Sequence
 from math import exp, hypot, log, nan, sqrt
-from statistics import fmean, median, median_high, mode, stdev
+from statistics import fmean, median, mode, stdev
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpuperf.core.points import POINT_COLUMNS, Point, own_arithmetic
-from gpuperf.core.precision import tensor_products
+from gpuperf.core.columns import STANDING, SUMMARY
+from gpuperf.core.points import Point
+from gpuperf.core.precision import ARITHMETICS, own_arithmetic
 from gpuperf.core.statistics import Estimate, estimate
-from gpuperf.linalg.cholesky.paths import HOUSEHOLDER, PATHS
+from gpuperf.operations.registry import CEILINGS
+from gpuperf.store.runs import column
+from gpuperf.views.base import Views
+from gpuperf.views.rows import FAULTS, WORST_FIRST, Row, axes_of, contender_name, records, sizes_of
+from gpuperf.views.text import listing
 
-ROW_KEYS = ["run", "device", *POINT_COLUMNS, "contender", "streams", "launch", "cache"]
-COLUMNS = [
-    *("run", "device", *POINT_COLUMNS, "contender", "origin", "arithmetic", "streams"),
-    *("launch", "cache", "status", "reason", "flags", "time_s", "time_low_s", "time_high_s"),
-    *("gflops", "gflops_low", "gflops_high", "baseline", "speedup", "speedup_low", "speedup_high"),
-    *("error", "roofline_share", "ceiling_gflops", "flops", "traffic_bytes"),
-    *("samples", "repeats", "family", "step"),
-]
 CEILING_COLUMNS = ["run", "ceiling", "per_s"]
-QR_OPERATIONS = ("qr", "geqrf")
-FAULTS = ("wrong", "failed")
-WORST_FIRST = (*FAULTS, "skipped", "unsupported", "ok")
 _INTEGERS = ("m", "n", "k", "batch", "streams", "samples", "repeats", "step")
-
-Row = dict[str, Any]
-
-
-def records(frame: pd.DataFrame) -> list[Row]:
-    """With None for every kind of empty cell."""
-    plain = frame.astype(object).where(frame.notna(), None)
-    return [dict(zip(frame.columns, row, strict=True)) for row in plain.to_numpy()]
-
-
-def arithmetic_note(row: Row) -> str:
-    """Other arithmetic is always named, so that it cannot pass for the dtype's own."""
-    own = own_arithmetic(row["dtype"])
-    return "" if row["arithmetic"] == own else f" ({row['arithmetic'].upper()})"
-
-
-def contender_name(row: Row) -> str:
-    return f"{row['contender']}{arithmetic_note(row)}"
 
 
 def _grouped(rows: Iterable[Row]) -> list[list[Row]]:
+    """The repeats of each row."""
     groups: dict[tuple[Any, ...], list[Row]] = {}
     for row in rows:
-        groups.setdefault(tuple(row[key] for key in ROW_KEYS), []).append(row)
+        keys = ("run", "device", "contender", "streams", "launch", "cache")
+        groups.setdefault((Point.of_row(row), *map(row.get, keys)), []).append(row)
     return list(groups.values())
+
+
+def _own_columns(rows: pd.DataFrame) -> list[str]:
+    """The sizes and axes that not every result has."""
+    return [name for name in dict.fromkeys(sizes_of(rows) + axes_of(rows)) if name not in STANDING]
 
 
 def _details(row: Row) -> dict[str, float]:
@@ -60,7 +43,7 @@ def _details(row: Row) -> dict[str, float]:
 def ceilings(raw: pd.DataFrame) -> pd.DataFrame:
     """Each run's measured limits: bytes a second for `copy`, flops a second for the others."""
     found = []
-    for row in records(raw[(raw["operation"] == "ceilings") & (raw["status"] == "ok")]):
+    for row in records(raw[(raw["operation"] == CEILINGS.name) & (raw["status"] == "ok")]):
         details = _details(row)
         work = details.get("flops") or details["traffic_bytes"]
         found.append((row["run"], row["contender"], work / median(row["samples_s"])))
@@ -68,33 +51,46 @@ def ceilings(raw: pd.DataFrame) -> pd.DataFrame:
 
 
 def summarize(raw: pd.DataFrame) -> pd.DataFrame:
-    rows = records(raw[raw["operation"] != "ceilings"])
+    # No axis begins with an underscore, so these keys of a row are free.
+    rows = records(measured := raw[raw["operation"] != CEILINGS.name])
+    contests: dict[tuple[Any, ...], list[Row]] = {}
     for row in rows:
-        row["time"] = estimate(list(row["samples_s"])) if row["status"] == "ok" else None
-    baselines = {
-        (row["job"], row["launch"], row["cache"]): row["time"]
-        for row in rows
-        if row["contender"] == row["baseline"]
-    }
-    for row in rows:
-        row["ratio"] = _ratio(row, baselines.get((row["job"], row["launch"], row["cache"])))
+        row["_time"] = estimate(list(row["samples_s"])) if row["status"] == "ok" else None
+        if row["_time"]:
+            contests.setdefault((row["job"], row["launch"], row["cache"]), []).append(row)
+    for contest in contests.values():
+        _compare(contest)
     limits = {(run, name): rate for run, name, rate in ceilings(raw).itertuples(index=False)}
-    summary = pd.DataFrame([_pool(group, limits) for group in _grouped(rows)], columns=COLUMNS)
-    numbers = [*COLUMNS[COLUMNS.index("time_s") :], "alpha", "beta", "condition"]
-    kinds = {name: "float64" for name in numbers if name not in ("baseline", "family")}
-    return summary.astype(kinds | dict.fromkeys(_INTEGERS, "Int64"))
+    groups = _grouped(rows)
+    summary = pd.DataFrame([_pool(group, limits) for group in groups], columns=SUMMARY)
+    numbers = SUMMARY[SUMMARY.index("time_s") : SUMMARY.index("device_kind")]
+    kinds = {
+        name: "float64" for name in numbers if name not in ("baseline", "family", "best_vendor")
+    }
+    kinds |= {name: "float64" for name, kind in STANDING.items() if kind is float}
+    own = {name: column([group[0][name] for group in groups]) for name in _own_columns(measured)}
+    return summary.astype(kinds | dict.fromkeys(_INTEGERS, "Int64")).assign(**own)
 
 
-def _ratio(row: Row, baseline: Estimate | None) -> Estimate | None:
-    """The baseline's time over this row's; the two intervals add in quadrature."""
-    own: Estimate | None = row["time"]
-    if not (own and baseline):
-        return None
-    if own is baseline:
+def _compare(contest: list[Row]) -> None:
+    """The measured rows of one job and mode, each with the baseline and with the vendor's best."""
+    native = own_arithmetic(contest[0]["dtype"])
+    vendors = [row for row in contest if (row["origin"], row["arithmetic"]) == ("vendor", native)]
+    best = min(vendors, key=lambda row: row["_time"].median, default=None)
+    baseline = next((row for row in contest if row["contender"] == row["baseline"]), None)
+    for row in contest:
+        row["best_vendor"] = best and best["contender"]
+        for name, other in {"_speedup": baseline, "_speedup_best": best}.items():
+            row[name] = other and _ratio(row["_time"], other["_time"])
+
+
+def _ratio(own: Estimate, other: Estimate) -> Estimate:
+    """The other's time over this one's; the two intervals add in quadrature."""
+    if own is other:
         return Estimate(1.0, 1.0, 1.0)
-    ratio = baseline.median / own.median
-    down = hypot(log(baseline.median / baseline.low), log(own.high / own.median))
-    up = hypot(log(baseline.high / baseline.median), log(own.median / own.low))
+    ratio = other.median / own.median
+    down = hypot(log(other.median / other.low), log(own.high / own.median))
+    up = hypot(log(other.high / other.median), log(own.median / own.low))
     return Estimate(ratio, ratio * exp(-down), ratio * exp(up))
 
 
@@ -114,11 +110,11 @@ def across_jobs(estimates: Sequence[Estimate]) -> Estimate:
 def _pool(repeats: list[Row], limits: dict[tuple[str, str], float]) -> Row:
     """One bad repeat takes the time from all."""
     worst = min(repeats, key=lambda row: WORST_FIRST.index(row["status"]))
-    pooled = {name: worst.get(name) for name in COLUMNS} | {"repeats": len(repeats)}
+    pooled = {name: worst.get(name) for name in SUMMARY} | {"repeats": len(repeats)}
     if worst["status"] != "ok":
         return pooled
     flags = {flag for row in repeats for flag in row["flags"].split(",") if flag}
-    time, flops = across_jobs([row["time"] for row in repeats]), worst["flops"]
+    time, flops = across_jobs([row["_time"] for row in repeats]), worst["flops"]
     pooled |= {
         "flags": ",".join(sorted(flags)),
         "error": max(row["error"] for row in repeats),
@@ -126,26 +122,36 @@ def _pool(repeats: list[Row], limits: dict[tuple[str, str], float]) -> Row:
         "time_s": time.median,
         "time_low_s": time.low,
         "time_high_s": time.high,
-        "gflops": flops / time.median / 1e9,
-        "gflops_low": flops / time.high / 1e9,
-        "gflops_high": flops / time.low / 1e9,
+        "best_vendor": mode([*filter(None, (row["best_vendor"] for row in repeats))] or [None]),
     }
-    if ratios := [row["ratio"] for row in repeats if row["ratio"]]:
-        ratio = across_jobs(ratios)
-        pooled |= {"speedup": ratio.median, "speedup_low": ratio.low, "speedup_high": ratio.high}
+    if flops:
+        rates = (flops / time_s / 1e9 for time_s in (time.median, time.high, time.low))
+        pooled |= zip(("gflops", "gflops_low", "gflops_high"), rates, strict=True)
+    for name in ("speedup", "speedup_best"):
+        if ratios := [row[f"_{name}"] for row in repeats if row[f"_{name}"]]:
+            ratio = across_jobs(ratios)
+            pooled |= {name: ratio.median, f"{name}_low": ratio.low, f"{name}_high": ratio.high}
+    return pooled | _roofline(worst, time.median, limits)
+
+
+def _roofline(row: Row, time_s: float, limits: dict[tuple[str, str], float]) -> Row:
+    """Without a flop count, the memory's alone."""
+    kind, flops = ARITHMETICS[row["arithmetic"]], row["flops"]
     # Tensor cores run BF16 at their FP16 rate.
-    multiplied, products = tensor_products(worst["arithmetic"].replace("bf16", "fp16"))
-    rate, bandwidth = (limits.get((worst["run"], name)) for name in (multiplied, "copy"))
-    if rate and bandwidth:
-        roof = min(rate / products, bandwidth * flops / worst["traffic_bytes"])
-        pooled |= {"ceiling_gflops": roof / 1e9, "roofline_share": flops / time.median / roof}
-    return pooled
+    multiplied = "fp16" if kind.format == "bf16" else kind.format
+    rate, bandwidth = (limits.get((row["run"], name)) for name in (multiplied, "copy"))
+    if bandwidth and not flops:
+        return {"roofline_share": row["traffic_bytes"] / bandwidth / time_s}
+    if not (rate and bandwidth):
+        return {}
+    roof = min(rate / kind.products, bandwidth * flops / row["traffic_bytes"])
+    return {"ceiling_gflops": roof / 1e9, "roofline_share": flops / time_s / roof}
 
 
-def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, operation: str) -> pd.DataFrame:
+def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, views: Views) -> pd.DataFrame:
     """The summary's rows of one operation, with the medians of what only it records."""
     extras: list[dict[str, float]] = []
-    groups = _grouped(records(raw[raw["operation"] == operation]))
+    groups = _grouped(records(raw[raw["operation"] == views.operation]))
     for repeats in groups:
         if any(row["status"] != "ok" for row in repeats):
             extras.append({})
@@ -160,49 +166,32 @@ def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, operation: str) ->
         ]
         names = dict.fromkeys(name for one in each for name in one)
         extras.append({name: median(one[name] for one in each if name in one) for name in names})
-    own = summary[summary["operation"] == operation].reset_index(drop=True)
-    table = pd.concat([own, pd.DataFrame(extras)], axis=1)
-    if operation in QR_OPERATIONS:
-        routes = pd.DataFrame(map(_route, groups), columns=["path", "passes"])
-        table = table.drop(columns=[*routes], errors="ignore").assign(
-            orthogonality=table.get("orthogonality", nan),
-            path=routes["path"],
-            passes=routes["passes"].astype("Int64"),
-        )
+    own = summary[summary["operation"] == views.operation].reset_index(drop=True)
+    table = pd.concat([own[[*SUMMARY, *_own_columns(own)]], pd.DataFrame(extras)], axis=1)
+    table = views.completed(table, groups)
     if "sustained_time_s" in table:
         table["sustained_gflops"] = table["flops"] / table["sustained_time_s"] / 1e9
         table["gflop_per_joule"] = table["sustained_gflops"] / table.get("sustained_power_w", nan)
     return table
 
 
-def _route(repeats: list[Row]) -> tuple[str | None, int | None]:
-    """The path that most samples took, and their median count of passes."""
-    if any(row["status"] != "ok" for row in repeats):
-        return None, None
-    taken: list[tuple[float, float]] = []
-    for row in repeats:
-        details = {detail["name"]: detail["values"] for detail in row["details"]}
-        taken += zip(details.get("path", ()), details.get("passes", ()), strict=False)
-    if not taken:
-        return HOUSEHOLDER if repeats[0]["origin"] == "vendor" else None, None
-    usual = mode(path for path, _ in taken)
-    return PATHS[int(usual)], int(median_high(passes for path, passes in taken if path == usual))
-
-
-def trusted(summary: pd.DataFrame) -> pd.DataFrame:
-    """The measured rows of contenders that are wrong nowhere: only those make a headline."""
-    is_wrong = summary["status"] == "wrong"
-    ever = is_wrong.groupby([summary[key] for key in ("run", "operation", "contender")]).transform(
-        "any"
-    )
-    return summary[(summary["status"] == "ok") & ~ever]
-
-
 def fault_lines(raw: pd.DataFrame) -> list[str]:
-    """One line for each wrong or failed contender at each point."""
-    lines = (
-        f"{row['status'].upper()}: {contender_name(row)} at "
-        f"{Point(**{name: row[name] for name in POINT_COLUMNS}).label}: {row['reason']}"
-        for row in records(raw[raw["status"].isin(FAULTS)])
+    """One line for each wrong or failed contender at each point.
+
+    A fault that took all of a job is the operation's, and has one line however often it struck.
+    """
+    faulty, found = raw[raw["status"].isin(FAULTS)], dict[object, list[Row]]()
+    tried = raw[raw["status"].isin(["ok", *FAULTS])].groupby("job")
+    took_all = (tried["reason"].nunique() == 1) & tried["status"].agg(
+        lambda x: (x == "failed").all()
     )
-    return list(dict.fromkeys(lines))
+    for row in records(faulty):
+        key = () if took_all[row["job"]] else (row["contender"], Point.of_row(row).label)
+        found.setdefault((row["status"], row["operation"], row["reason"], *key), []).append(row)
+    lines = []
+    for rows in found.values():
+        names = listing([*dict.fromkeys(map(contender_name, rows))])
+        first, *others = dict.fromkeys(Point.of_row(row).label for row in rows)
+        more = f" and {len(others)} more point{'s' * (len(others) > 1)}" if others else ""
+        lines.append(f"{rows[0]['status'].upper()}: {names} at {first}{more}: {rows[0]['reason']}")
+    return lines

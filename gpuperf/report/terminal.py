@@ -4,30 +4,29 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gpuperf.core.points import POINT_COLUMNS, Point
-from gpuperf.operations.memory.definition import PHASES
-from gpuperf.report.summary import FAULTS, Row, contender_name, records
-from gpuperf.views.selection import contender_label
+from gpuperf.core.points import Point
+from gpuperf.views.base import Views
+from gpuperf.views.rows import FAULTS, Row, contender_label, contender_name, point_of, records
 from gpuperf.views.text import rounded
 
-WORDS = ("contender", "mode", "status", "path", "flags")
-# A column, its heading and its scale.
-_EXTRAS = [
-    *((f"{phase}_s", f"{phase} ms", 1e3) for phase in PHASES),
-    ("orthogonality", "orthogonality", 1),
+WORDS = ("contender", "mode", "status", "path", "best vendor", "flags")
+_SUSTAINED = (
     ("sustained_gflops", "sustained", 1),
     ("sustained_power_w", "W", 1),
     ("gflop_per_joule", "GFLOP/J", 1),
-]
+)
 
 
-def blocks(table: pd.DataFrame) -> Iterator[tuple[str, list[dict[str, str]], list[str]]]:
+def blocks(
+    table: pd.DataFrame, views: Views
+) -> Iterator[tuple[str, list[dict[str, str]], list[str]]]:
     """For each point a title, its lines by heading, and the reasons that are no fault."""
-    for _, point in table.groupby(POINT_COLUMNS, dropna=False, sort=False):
-        rows = records(point)
-        lines = [_line(row, bool(point["streams"].max() > 1)) for row in rows]
+    for _, point in table.groupby(point_of(table), dropna=False, sort=False):
+        rows, with_streams = records(point), bool(point["streams"].max() > 1)
+        with_best = any(row["best_vendor"] not in (None, row["baseline"]) for row in rows)
+        lines = [_line(row, views, with_streams, with_best) for row in rows]
         filled = [heading for heading in lines[0] if any(line[heading] for line in lines)]
-        label = Point(**{name: rows[0][name] for name in POINT_COLUMNS}).label
+        label = Point.of_row(rows[0]).label
         notes = (
             f"{contender_name(row)}: {row['reason']}"
             for row in rows
@@ -40,9 +39,14 @@ def blocks(table: pd.DataFrame) -> Iterator[tuple[str, list[dict[str, str]], lis
         )
 
 
-def _line(row: Row, with_streams: bool) -> dict[str, str]:
+def _line(row: Row, views: Views, with_streams: bool, with_best: bool) -> dict[str, str]:
     def number(*keys: str, scale: float = 1) -> str:
         return "" if row.get(keys[0]) is None else rounded(*(scale * row[key] for key in keys))
+
+    def extra(key: str, scale: float | None) -> str:
+        if row.get(key) is None or (scale and isinstance(row[key], float)):
+            return number(key, scale=scale or 1)
+        return str(row[key])
 
     return {
         "contender": contender_label(row),
@@ -52,9 +56,9 @@ def _line(row: Row, with_streams: bool) -> dict[str, str]:
         "time us": number("time_s", "time_low_s", "time_high_s", scale=1e6),
         "GFLOP/s": number("gflops", "gflops_low", "gflops_high"),
         "speedup": number("speedup", "speedup_low", "speedup_high"),
+        "over best": number("speedup_best", "speedup_best_low", "speedup_best_high") * with_best,
+        "best vendor": (row["best_vendor"] or "") * with_best,
         "error": number("error"),
-        **{heading: number(key, scale=scale) for key, heading, scale in _EXTRAS},
-        "path": row.get("path") or "",
-        "passes": "" if row.get("passes") is None else str(row["passes"]),
+        **{heading: extra(key, scale) for key, heading, scale in (*views.shown, *_SUSTAINED)},
         "flags": row["flags"],
     }

@@ -1,3 +1,3 @@
 """results/<run>/: one Parquet file a job, and the manifest that names the current ones."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2

@@ -1,7 +1,7 @@
-"""manifest.json: the resolved config, the device, and the files that are current."""
+"""manifest.json: the resolved config, the device, the operations, and the current files."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ class Manifest:
     device: str  # with its memory and SM count
     config: dict[str, Any]
     files: list[str]  # relative to the run's folder
+    # By name: origin, size, axes, baselines and counts. Format 1 has only built-in ones, and none.
+    operations: dict[str, dict[str, Any]] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
 
     def to_json(self) -> str:
@@ -42,6 +44,7 @@ def read(folder: Path) -> Manifest:
             str(content["device"]),
             dict(content["config"]),
             [str(name) for name in content["files"]],
+            {name: dict(about) for name, about in dict(content.get("operations", {})).items()},
         )
     except OSError as error:
         below = sorted(str(found.parent) for found in folder.glob(f"*/{NAME}"))

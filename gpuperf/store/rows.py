@@ -5,7 +5,7 @@ import json
 import os
 import socket
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,61 +15,38 @@ import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
 
-from gpuperf import __version__
+from gpuperf.core.columns import LAYOUT, SAMPLES, STORED
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import write_atomically
-from gpuperf.core.job import Job
+from gpuperf.core.job import Job, Measurement, Outcome
 from gpuperf.core.sources import PACKAGE
-from gpuperf.measuring.flags import Outcome
-from gpuperf.measuring.supervisor import Measurement
+from gpuperf.core.version import __version__
 from gpuperf.store import FORMAT_VERSION
+from gpuperf.store.format_1 import ADDED_SINCE
 
-_TEXT, _INTEGER, _REAL = pa.string(), pa.int64(), pa.float64()
-_SAMPLES = pa.list_(_REAL)
-_SAMPLE_COLUMNS = {
-    "samples_s": "time_s",
-    "samples_host_wall_s": "host_wall_s",
-    "samples_host_cpu_s": "host_cpu_s",
-    "samples_clock_mhz": "clock_mhz",
-    "samples_clock_after_mhz": "clock_after_mhz",
+_TYPES = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    list: pa.list_(pa.float64()),
+    dict: pa.list_(pa.struct({"name": pa.string(), "values": pa.list_(pa.float64())})),
 }
-SCHEMA = pa.schema(
-    {
-        "format_version": _INTEGER,
-        **dict.fromkeys(("run", "device", "operation", "dtype"), _TEXT),
-        **dict.fromkeys(("m", "n", "k", "batch"), _INTEGER),
-        "trans": _TEXT,
-        **dict.fromkeys(("alpha", "beta"), _REAL),
-        "input": _TEXT,
-        "condition": _REAL,
-        **dict.fromkeys(("contender", "family", "origin", "arithmetic"), _TEXT),
-        **dict.fromkeys(("step", "streams"), _INTEGER),
-        **dict.fromkeys(("launch", "cache", "status", "reason", "flags", "baseline"), _TEXT),
-        **dict.fromkeys(("flops", "traffic_bytes", "error"), _REAL),
-        **dict.fromkeys(_SAMPLE_COLUMNS, _SAMPLES),
-        "details": pa.list_(pa.struct({"name": _TEXT, "values": _SAMPLES})),
-        **dict.fromkeys(("repeat", "seed", "host_threads"), _INTEGER),
-        **dict.fromkeys(("created", "host", "gpuperf_version", "commit", "source_hash"), _TEXT),
-        **dict.fromkeys(("device_kind", "device_uuid", "capability"), _TEXT),
-        **dict.fromkeys(("memory_bytes", "sm_count"), _INTEGER),
-        **dict.fromkeys(("sm_clock_mhz", "max_sm_clock_mhz", "memory_clock_mhz"), _REAL),
-        **dict.fromkeys(("power_limit_w", "temperature_c"), _REAL),
-        **dict.fromkeys(("driver_version", "driver_cuda_version", "libraries"), _TEXT),
-    }
-)
+SCHEMA = pa.schema({name: _TYPES[kind] for name, kind in STORED.items()})
 
 
 def to_table(run: str, job: Job, measurement: Measurement) -> pa.Table:
     device, environment = measurement.device, measurement.environment
+    flops, traffic = job.operation.flops, job.operation.traffic_bytes
     shared = {
-        **asdict(job.point),
+        **job.point.to_row(),
         **environment,
         "format_version": FORMAT_VERSION,
         "run": run,
         "device": device.name,
         "baseline": job.baseline,
-        "flops": job.operation.flops(job.point),
-        "traffic_bytes": job.operation.traffic_bytes(job.point),
+        "flops": flops and flops(job.point),
+        "traffic_bytes": traffic(job.point) if traffic else measurement.traffic_bytes,
         "repeat": job.repeat,
         "seed": job.seed,
         "host_threads": job.host_threads,
@@ -88,12 +65,14 @@ def to_table(run: str, job: Job, measurement: Measurement) -> pa.Table:
         "libraries": json.dumps(environment.get("libraries", {})),
     }
     rows = (shared | _row(job, outcome) for outcome in measurement.outcomes)
+    own = [(name, x) for name, x in job.point.sizes + job.point.axes if name not in STORED]
+    schema = pa.schema([*SCHEMA, *((name, _TYPES.get(type(x), pa.null())) for name, x in own)])
     # Through JSON, because building Arrow arrays from Python objects imports pandas.
     lines = "\n".join(json.dumps(row, ensure_ascii=False) for row in rows).encode(errors="replace")
     return pyarrow.json.read_json(
         io.BytesIO(lines),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
-        pyarrow.json.ParseOptions(SCHEMA, unexpected_field_behavior="error"),
+        pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
     )
 
 
@@ -111,10 +90,13 @@ def _row(job: Job, outcome: Outcome) -> dict[str, Any]:
         "reason": outcome.reason,
         "flags": ",".join(outcome.flags),
         "error": outcome.error,
+        "partner": outcome.partner,
+        # Unlike what planning refused, what ran out of memory may fit another time.
+        "retriable": outcome.status in ("failed", "skipped") and not entry.refusal,
         "details": [{"name": name, "values": kept} for name, kept in outcome.details.items()],
         **{
             column: [getattr(sample, field) for sample in outcome.samples]
-            for column, field in _SAMPLE_COLUMNS.items()
+            for column, field in SAMPLES.items()
         },
     }
 
@@ -127,21 +109,25 @@ def write(path: Path, table: pa.Table) -> None:
         compression="zstd",
         compression_level=19,
         # A file has few rows, so a dictionary pays only where the samples themselves recur.
-        use_dictionary=[f"{name}.list.element" for name in _SAMPLE_COLUMNS if "clock" in name],
+        use_dictionary=[f"{name}.list.element" for name in SAMPLES if "clock" in name],
         write_statistics=False,
         store_schema=False,  # Parquet's own schema says the same.
     )
     write_atomically(path, buffer.getvalue(), overwrite=False)
 
 
-def read(path: Path, columns: Sequence[str] = (*SCHEMA.names,)) -> pa.Table:
-    """Raises UsageError, with the file's name, unless it is a result that this version reads."""
+def read(path: Path, without: Collection[str] = ()) -> pa.Table:
+    """SCHEMA's columns, and then any others. Those that an earlier format lacks are empty.
+
+    Raises UsageError, with the file's name, unless it is a result that this version reads.
+    """
     try:
         file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), pre_buffer=False)
-        table = file.read([*dict.fromkeys(("format_version", *columns))], use_threads=False)
+        wanted = [name for name in file.schema_arrow.names if name not in without]
+        table = file.read(wanted, use_threads=False)
     except (OSError, pa.ArrowException) as error:
         raise UsageError(f"{path} is not a whole Parquet file ({error})") from None
-    if "format_version" not in table.column_names or not len(table):
+    if "format_version" not in wanted or not len(table):
         raise UsageError(f"{path} is not a gpuperf result")
     version = table["format_version"][0].as_py()
     if isinstance(version, int) and version > FORMAT_VERSION:
@@ -149,11 +135,20 @@ def read(path: Path, columns: Sequence[str] = (*SCHEMA.names,)) -> pa.Table:
             f"{path} has format version {version}, and this gpuperf reads up to "
             f"{FORMAT_VERSION}; upgrade gpuperf"
         )
+    columns = dict(zip(wanted, table.columns, strict=True))
     try:
-        wanted, table = pa.schema(map(SCHEMA.field, columns)), table.select(columns)
-        return table if table.schema.equals(wanted) else table.cast(wanted)
+        for name in ADDED_SINCE if version == 1 else ():
+            columns.setdefault(name, pa.nulls(len(table), SCHEMA.field(name).type))
+        known = {
+            name: column if (column := columns.pop(name)).type == kind else column.cast(kind)
+            for name, kind in zip(SCHEMA.names, SCHEMA.types, strict=True)
+            if name not in without
+        }
+        for name in (x for key in LAYOUT for x in (known[key][0].as_py() or "dtype").split(",")):
+            _ = name in known or columns[name]
     except (KeyError, pa.ArrowException) as error:
-        raise UsageError(f"{path} is not a gpuperf result ({error})") from None
+        raise UsageError(f"{path} is not a gpuperf result ({error!r})") from None
+    return pa.Table.from_arrays([*known.values(), *columns.values()], [*known, *columns])
 
 
 def _commit() -> str | None:

@@ -25,7 +25,7 @@ def memory_mb(job: Job) -> int:
     if all(entry.refusal for entry in job.entries):
         return _PROCESS_MB
     on_host = operation.host_bytes(point) if operation.host_bytes else 0
-    if job.device.kind == "cpu":
+    if job.device.kind == "cpu" and operation.footprint_bytes:
         on_host = operation.footprint_bytes(point)
     return _PROCESS_MB + ceil(on_host / 1e6)
 
@@ -33,7 +33,8 @@ def memory_mb(job: Job) -> int:
 def runtime_minutes(job: Job, attempt: int) -> int:
     """Generous, with room for one hang. A job that ran out of time gets more on each retry."""
     entries = [entry for entry in job.entries if not entry.refusal]
-    call_s = job.operation.flops(job.point) / _SLOWEST_FLOPS[job.device.kind] if entries else 0
+    flops = job.operation.flops
+    call_s = flops(job.point) / _SLOWEST_FLOPS[job.device.kind] if entries and flops else 0
     row_s = (
         _CALLS_TO_CHECK * call_s + job.stopping.limit_s + job.stopping.budget_s + job.sustained_s
     )

@@ -10,7 +10,10 @@ import pyarrow as pa
 from gpuperf.backends import discovery
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
+from gpuperf.core.files import existing
+from gpuperf.core.operation import Operation
 from gpuperf.measuring.supervisor import supervise
+from gpuperf.operations.registry import in_file
 from gpuperf.store import rows
 from gpuperf.sweep.config import load
 from gpuperf.sweep.planning import plan_jobs
@@ -31,12 +34,13 @@ def measure_now(
     declaration: Mapping[str, Any],
     origin: str,
     progress: Callable[[str], object] = lambda label: None,
-) -> list[pa.Table]:
+) -> tuple[Operation, list[pa.Table]]:
     """`entry` is one of `sweep`, and `settings` are top-level keys.
 
     A contender may be a config entry or a file's name, and `declaration` adds keys to those.
     """
     base = [load.default_layer(), *([load.read_layer(config_file)] if config_file else [])]
+    base, entry = _with_operation_file(base, entry, origin)
     declared = values.as_list(load.merge(base)[0].get("contenders"))
     known = {values.folded(own.get("name")) for own in declared if isinstance(own, Mapping)}
     names, added = [], []
@@ -54,7 +58,9 @@ def measure_now(
     overrides = {key: value for key, value in settings.items() if _given(value)}
     # The cap keeps a sweep short; a point that is asked for by name is measured.
     overrides["cpu"] = {"max_gflop": 1e30, **overrides.get("cpu", {})}
-    overrides |= {"sweep": [sweep]} | ({"contenders": [*added, *declared]} if added else {})
+    overrides |= {"sweep": [sweep], "report": {"figures": [], "tables": []}} | (
+        {"contenders": [*added, *declared]} if added else {}
+    )
     try:
         loaded = load.load([*base, load.Layer(origin, overrides)])
         device = discovery.resolve(loaded.config.device)
@@ -68,9 +74,29 @@ def measure_now(
     for job in jobs:
         progress(job.point.label)
         measurement = supervise(job)
+        if measurement.fault:
+            raise UsageError(measurement.fault)
         print(measurement.log, end="", file=sys.stderr)
         tables.append(rows.to_table(device.short_name, job, measurement))
-    return tables
+    return jobs[0].operation, tables
+
+
+def _with_operation_file(
+    base: list[load.Layer], entry: Mapping[str, Any], origin: str
+) -> tuple[list[load.Layer], Mapping[str, Any]]:
+    """An operation may be given as FILE.py, or as FILE.py:NAME if that has several."""
+    file, _, name = str(entry["operation"]).partition(":")
+    if Path(file).suffix != ".py":
+        return base, entry
+    try:
+        names = [operation.name for operation in in_file(existing("operation", file))]
+        if not name and len(names) > 1:
+            raise ValueError(f"{file} has {', '.join(names)}; name one, as in {file}:{names[0]}")
+        name = values.pick("operation", name or names[0], names)
+    except ValueError as error:
+        raise UsageError(f"{origin}: {error}") from None
+    files = [*values.as_list(load.merge(base)[0].get("operations")), file]
+    return [*base, load.Layer(origin, {"operations": files})], {**entry, "operation": name}
 
 
 def _given(value: object) -> bool:

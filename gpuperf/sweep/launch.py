@@ -31,7 +31,8 @@ def check_config(arguments: Sequence[str]) -> None:
     parser.add_argument("--config", "-C", nargs="*", default=[])
     parser.add_argument("--directory", "-d", nargs="?")
     given = parser.parse_known_args(arguments)[0]
-    if given.directory is None:
+    # `paper` reads stored results alone, even if a file that the config names is gone.
+    if given.directory is None and "paper" not in arguments:
         pairs = (text.partition("=") for text in given.config)
         overrides = {key: parse_yaml(value, "--config") for key, equals, value in pairs if equals}
         load(layers(given.configfile, overrides))

@@ -61,7 +61,9 @@ def measure(job: Job, run: str, output: str, log: str, owner_pid: int) -> None:
 def main() -> None:
     run, output, log, owner_pid = sys.argv[1:]
     frozen = _frozen(Path(output))
-    measure(pickle.loads(frozen.read_bytes()), run, output, log, int(owner_pid))
+    with plain_errors():
+        job = pickle.loads(frozen.read_bytes())  # which reads the file of a user's operation
+    measure(job, run, output, log, int(owner_pid))
     frozen.unlink()
 
 

@@ -1,21 +1,22 @@
 """From a config and a device to jobs, each with the name of its result file."""
 
 import hashlib
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from math import prod
 from pathlib import Path
 
-from gpuperf.backends.discovery import DeviceInfo, library_versions
+from gpuperf.backends.discovery import library_versions
 from gpuperf.core import sources, values
+from gpuperf.core.contender import Contender
+from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import unknown
 from gpuperf.core.job import Entry, Job
-from gpuperf.core.operation import Contender, Operation
+from gpuperf.core.operation import Operation
 from gpuperf.core.points import Mode, Point
-from gpuperf.measuring.sampling import StoppingRule
-from gpuperf.operations.ceilings import definition as ceilings
-from gpuperf.operations.registry import OPERATIONS
+from gpuperf.core.timing import StoppingRule
+from gpuperf.operations.registry import CEILINGS, CEILINGS_POINT
 from gpuperf.sweep.config.entry import SweepEntry
 from gpuperf.sweep.config.load import Loaded
 from gpuperf.sweep.config.model import Config
@@ -28,19 +29,21 @@ def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) ->
     entries: dict[Point, dict[object, Entry]] = {}
     sustained_s: dict[Point, float] = {}
     for index, sweep in enumerate(config.sweep):
-        operation = OPERATIONS[sweep.operation]
+        operation = loaded.operations[sweep.operation]
         try:
             chosen = _choose(sweep, operation, own[operation.name], device)
         except ValueError as error:
             raise loaded.error("sweep", index, f"contenders: {error}") from None
-        for point in sweep.points():
+        for point in sweep.points(operation):
             sustained_s[point] = max(sweep.sustained_s, sustained_s.get(point, 0))
-            for entry in _entries(config, sweep, point, chosen, device):
+            for entry in _entries(config, sweep, operation, point, chosen, device):
                 _add(entries.setdefault(point, {}), entry)
 
     builder = _JobBuilder(config, device)
     jobs = [
-        builder.build(OPERATIONS[point.operation], point, [*rows.values()], sustained_s[point])
+        builder.build(
+            loaded.operations[point.operation], point, [*rows.values()], sustained_s[point]
+        )
         for point, rows in entries.items()
     ]
     jobs += [
@@ -49,8 +52,8 @@ def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) ->
         for job in jobs
     ]
     if with_ceilings and device.kind == "cuda":
-        rates = [Entry(rate, 1, Mode("queued", "cold")) for rate in ceilings.OPERATION.contenders]
-        jobs.insert(0, builder.build(ceilings.OPERATION, ceilings.POINT, rates, 0))
+        rates = [Entry(rate, 1, Mode("queued", "cold")) for rate in CEILINGS.contenders]
+        jobs.insert(0, builder.build(CEILINGS, CEILINGS_POINT, rates, 0))
     return jobs
 
 
@@ -65,8 +68,7 @@ def file_stem(job: Job) -> str:
         (device.model, device.driver_version, _library_versions(device.kind)),
     )
     fingerprint = hashlib.sha256(repr(depends_on).encode()).hexdigest()[:12]
-    batch = f"-b{point.batch}" if point.batch else ""
-    return f"{point.operation}/{point.dtype}-{point.shape}{batch}-{fingerprint}-r{job.repeat}"
+    return f"{point.operation}/{point.dtype}-{point.shape}-{fingerprint}-r{job.repeat}"
 
 
 _library_versions = cache(library_versions)
@@ -80,10 +82,10 @@ def _identity(entry: Entry) -> str:
 
 
 def _own_contenders(loaded: Loaded) -> dict[str, list[Contender]]:
-    found: dict[str, list[Contender]] = {name: [] for name in OPERATIONS}
+    found: dict[str, list[Contender]] = {name: [] for name in loaded.operations}
     for index, own in enumerate(loaded.config.contenders):
         try:
-            found[own.operation] += own.contenders()
+            found[own.operation] += own.contenders(loaded.operations[own.operation])
         except (ValueError, OSError) as error:
             raise loaded.error("contenders", index, error) from None
     return found
@@ -109,7 +111,7 @@ def _choose(
             contender.name
             for contender in known
             if not contender.opt_in
-            and (contender in own or contender.device == device.kind or baseline is None)
+            and (contender in own or contender.device in (None, device.kind) or baseline is None)
         }
     return sorted((c for c in known if c.name in wanted), key=lambda c: c.name != baseline)
 
@@ -129,17 +131,18 @@ def _matching(name: str, known: Sequence[Contender]) -> set[str]:
 def _entries(
     config: Config,
     sweep: SweepEntry,
+    operation: Operation,
     point: Point,
     chosen: Sequence[Contender],
     device: DeviceInfo,
 ) -> Iterator[Entry]:
     on_cpu = device.kind == "cpu"
-    launches = ("eager",) if on_cpu else sweep.launch or OPERATIONS[point.operation].launches
+    launches = ("eager",) if on_cpu else sweep.launch or operation.launches
     for contender in chosen:
         by_default = not sweep.contenders and contender.origin != "user"
-        if by_default and point.dtype not in contender.dtypes:
+        if by_default and point.dtype not in (contender.dtypes or [point.dtype]):
             continue
-        refusal = _refusal(config, sweep, point, contender, device)
+        refusal = _refusal(config, sweep, operation, point, contender, device)
         for streams in sweep.streams if contender.streamed and not on_cpu else (1,):
             for launch in launches:
                 for cache_mode in sweep.cache:
@@ -156,22 +159,27 @@ def _add(rows: dict[object, Entry], entry: Entry) -> None:
 
 
 def _refusal(
-    config: Config, sweep: SweepEntry, point: Point, contender: Contender, device: DeviceInfo
+    config: Config,
+    sweep: SweepEntry,
+    operation: Operation,
+    point: Point,
+    contender: Contender,
+    device: DeviceInfo,
 ) -> tuple[str, str] | None:
     if contender.device not in (None, device.kind):
         needs = "an NVIDIA GPU" if contender.device == "cuda" else "`device: cpu`"
         return "unsupported", f"it needs {needs}"
-    if point.dtype not in contender.dtypes:
+    if contender.dtypes and point.dtype not in contender.dtypes:
         return "unsupported", f"it takes {', '.join(contender.dtypes)} only (`dtype`)"
-    if point.trans not in (None, "NN") and not contender.transposes:
-        return "unsupported", f"it takes trans NN only, not {point.trans}"
-    if contender.plain and (point.alpha, point.beta) != (1, 0):
-        return "unsupported", "it computes C = A*B only (`plain: true`)"
-    gflop = OPERATIONS[point.operation].flops(point) / 1e9
+    if contender.arithmetic == "fp8" != point.arithmetic:
+        return "unsupported", "fp8 arithmetic can be checked on FP8 data only (`dtype`)"
+    if reason := operation.refusal and operation.refusal(contender, point):
+        return "unsupported", reason
+    gflop = operation.flops(point) / 1e9 if operation.flops else 0
     if device.kind == "cpu" and gflop > config.cpu.max_gflop:
         return "skipped", f"more work than `cpu: max_gflop` allows ({config.cpu.max_gflop:g} GFLOP)"
-    volume = point.m * point.n * (point.k or 1)
-    if contender.slow and not sweep.contenders and volume > sweep.slow_max_size**3:
+    is_large = prod(side for _, side in point.sizes) > sweep.slow_max_size ** len(point.sizes)
+    if contender.slow and not sweep.contenders and is_large:
         return "skipped", f"slow steps stop at `slow_max_size` ({sweep.slow_max_size})"
     return None
 
@@ -213,8 +221,8 @@ def _source_files(operation: Operation, contenders: Iterable[Contender]) -> set[
     package = sources.PACKAGE
     roots = {
         *(package / "measuring" / f"{name}.py" for name in ("supervisor", "worker")),
-        *(package / "backends" / "cuda" / name for name in ("gate.cu", "host_shim.cuh")),
-        Path(sys.modules[operation.problem.__module__].__file__ or ""),
+        *(package / "backends").glob("*/*.cu*"),
+        *operation.sources,
         *(file for contender in contenders for file in contender.sources),
     }
     modules = [root for root in roots if root.suffix == ".py" and root.is_relative_to(package)]

@@ -11,7 +11,6 @@ from typing import Any
 from gpuperf.core.errors import UsageError
 from gpuperf.core.job import Job
 from gpuperf.measuring.supervisor import python_path
-from gpuperf.report.settings import ReportSettings
 from gpuperf.store import manifest
 from gpuperf.sweep import cluster
 from gpuperf.sweep.config import load
@@ -35,18 +34,18 @@ class Project:
         return Night.read(Path(folder)) if folder else None
 
     @cached_property
-    def _loaded(self) -> load.Loaded:
+    def layers(self) -> list[load.Layer]:
         given = self._workflow.config_settings
         with plain_errors():
             if self._night:
-                return load.load([load.Layer(str(self._night.path), self._night.config)])
-            return load.load(load.layers(given.configfiles, given.config))
+                return [load.Layer(str(self._night.path), self._night.config)]
+            return load.layers(given.configfiles, given.config)
 
     @cached_property
     def sweeps(self) -> dict[str, Sweep]:
         with plain_errors():
             recheck = self._night.recheck if self._night else {}
-            planned = plan_runs(self._loaded, self._workflow.non_local_exec, recheck)
+            planned = plan_runs(load.load(self.layers), self._workflow.non_local_exec, recheck)
         return {sweep.run: sweep for sweep in planned}
 
     def measurements(self, wildcards: Any) -> list[str]:
@@ -96,14 +95,11 @@ class Project:
             "slurm_account": asking(lambda job, run, _: run.placement.account, None),
         }
 
-    @property
-    def report_settings(self) -> ReportSettings:
-        return self._loaded.config.report
-
     @cached_property
     def stored_run(self) -> str:
         """The run that the config names; where that takes a device to tell, the latest."""
-        run = self._loaded.config.run
+        with plain_errors():
+            run = load.run_name(self.layers)
         pattern = "*" if run == "auto" else run.replace("{device}", "*")
         found = list(Path("results").glob(f"{pattern}/{manifest.NAME}"))
         with plain_errors():
@@ -129,7 +125,7 @@ class Project:
                 if self._night or not any(map(os.path.exists, sweep.files)):
                     continue
                 from gpuperf.report.build import build_report
-                from gpuperf.report.runs import load_results
+                from gpuperf.store.runs import load_results
 
                 with plain_errors():
                     build_report(load_results([sweep.results]), report)

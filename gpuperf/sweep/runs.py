@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpuperf.backends import discovery, lock
-from gpuperf.backends.discovery import DeviceInfo
 from gpuperf.core import sources
+from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 from gpuperf.core.job import Job
 from gpuperf.store import manifest
@@ -86,7 +86,10 @@ class Sweep:
         resolved["run"] = self.run
         if config.device == "auto":
             resolved["device"] = self.device.setting
-        self.manifest = manifest.Manifest(self.run, self.device.model, resolved, list(self.jobs))
+        described = {name: one.description() for name, one in loaded.operations.items()}
+        self.manifest = manifest.Manifest(
+            self.run, self.device.model, resolved, list(self.jobs), described
+        )
 
     def _require_same_device(self) -> None:
         if (self.results / manifest.NAME).exists():
@@ -116,7 +119,8 @@ class Sweep:
 
         So a changed config or report code rebuilds the report, and so does going back.
         """
-        code = [f for f in (sources.PACKAGE / "report").iterdir() if f.is_file()]
+        patterns = "report/*.*", "views/*.py", "operations/*/views/*.py"
+        code = [file for pattern in patterns for file in sources.PACKAGE.glob(pattern)]
         plan = hashlib.sha256(repr((self.manifest, sources.digest(code))).encode()).hexdigest()
         return str(self.results / f".plan-{plan[:12]}")
 
@@ -155,11 +159,6 @@ def _deserves_retry(path: Path) -> bool:
     if not path.exists():
         return False
     try:
-        table = rows.read(path)
+        return any(rows.read(path)["retriable"].to_pylist())
     except UsageError:
         return True
-    # Memory that was short then may be free now.
-    return any(
-        row["status"] == "failed" or (row["status"] == "skipped" and " free" in row["reason"])
-        for row in table.select(["status", "reason"]).to_pylist()
-    )

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from gpuperf.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from gpuperf.report.settings import ReportSettings
     from gpuperf.store.manifest import Manifest
+    from gpuperf.sweep.config.load import Layer
 
 
 @contextmanager
@@ -44,16 +44,18 @@ def write_manifest(manifest: "Manifest", marker: str) -> None:
     path.touch()
 
 
-def report(run: str, log: str, settings: "ReportSettings | None" = None) -> None:
-    """From the manifest on disk alone; `settings` replace those that it holds."""
+def report(run: str, log: str, layers: "list[Layer] | None" = None) -> None:
+    """From the manifest on disk alone; the `layers`' settings replace those that it holds."""
     from gpuperf.report.build import build_report
-    from gpuperf.report.runs import load_results
+    from gpuperf.store.runs import load_results
+    from gpuperf.sweep.config.reporting import report_settings
 
     output = Path("reports", run)
     with plain_errors():
-        faults = build_report(load_results([Path("results", run)]), output, settings)
+        results = load_results([Path("results", run)])
+        faults = build_report(results, output, report_settings(results, layers) if layers else None)
     say(f"Report: {output / 'index.html'}", log)
     # A sweep has its verdict for this, and would lose the report if this step failed.
-    if faults and settings is not None:
+    if faults and layers is not None:
         say(faults.rstrip(), log)
         sys.exit(1)

@@ -13,12 +13,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from gpuperf.report.settings import FigureView
-from gpuperf.report.summary import FAULTS, records
+from gpuperf.core.axes import wording
+from gpuperf.core.values import power
+from gpuperf.core.view import FigureView
 from gpuperf.views import canvas
-from gpuperf.views.selection import Selection
+from gpuperf.views.rows import FAULTS, records
+from gpuperf.views.selection import RATIOS, Selection
 from gpuperf.views.style import Look, Looks, PageStyle
-from gpuperf.views.text import power, rounded
+from gpuperf.views.text import rounded
 
 CEILING: dict[str, Any] = {"color": "0.45", "linestyle": (0, (7, 2)), "linewidth": 0.9}
 _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "++++", "oo")
@@ -79,9 +81,9 @@ def draw(
         else:
             _lines(axes, panel, by_series, entries, notes)
             _x_axis(axes, panel["x"], _is_log(view.x_scale, points["x"], True, 30))
-            if view.x == "condition":
+            if wording(view.x).spell is power:
                 axes.xaxis.set_major_formatter(lambda value, _: power(value))
-        if view.y == "speedup":
+        if view.y in RATIOS:
             (axes.axvline if sideways else axes.axhline)(1, color="black", linewidth=0.6, zorder=1)
     for axes in grid:
         if not log_y:

@@ -1,6 +1,6 @@
 """When one row counts as faster than another."""
 
-from gpuperf.report.summary import Row
+from gpuperf.views.rows import Row
 
 # Two contenders this close change places from one job to the next.
 TIE = 0.02

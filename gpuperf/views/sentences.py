@@ -3,21 +3,25 @@
 import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from statistics import geometric_mean
 
 import pandas as pd
 
-from gpuperf.report.summary import Row, records
-from gpuperf.views.selection import CONTEXT, described
-from gpuperf.views.text import rounded
+from gpuperf.core.axes import wording
+from gpuperf.views.rows import Row, context_of, described, records
+from gpuperf.views.text import TIMES, rounded
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
-_DTYPE_WORDS = {
-    "float32": "Single",
-    "float64": "Double",
-    "complex64": "Complex",
-    "complex128": "DoubleComplex",
-}
 
+_DTYPE_WORDS = {
+    **{"float32": "Single", "float64": "Double", "complex64": "Complex"},
+    **{
+        "complex128": "DoubleComplex",
+        "float16": "Half",
+        "bfloat16": "Bfloat",
+        "float8_e4m3": "Fpeight",
+    },
+}
 # The topic, template and values of each finding about one experiment.
 Parts = Iterator[tuple[str, str, dict[str, str]]]
 
@@ -56,13 +60,20 @@ class Experiment:
 
 
 def experiments(
-    rows: pd.DataFrame, runs: list[str], keys: Sequence[str] = CONTEXT, named: Sequence[str] = ()
+    rows: pd.DataFrame, runs: list[str], keys: Sequence[str] = (), named: Sequence[str] = ()
 ) -> Iterator[Experiment]:
-    """The rows that agree in `keys`. A sentence states those that vary, and those `named`."""
+    """The rows that agree in `keys`. A sentence states those that vary, and those `named`.
+
+    Without `keys`, those that agree in all but their size and contender.
+    """
+    keys = keys or context_of(rows)
     varying = [key for key in keys if (len(runs) if key == "run" else rows[key].nunique()) > 1]
     for _, group in rows.groupby(list(keys), dropna=False, sort=False):
         first = records(group.head(1))[0]
-        always = [*named, "condition", *([] if first["input"] == "normal" else ["input"])]
+        always = [
+            *named,
+            *(k for k in keys if wording(k).always_named and first[k] != wording(k).usual),
+        ]
         context = described(first, [key for key in keys if key in (*varying, *always)])
         # Whatever tells this finding from its like is in its macros' names, so that a name
         # never passes to another number.
@@ -99,3 +110,36 @@ def number(row: Row, name: str) -> str:
 def span(words: Sequence[str]) -> str:
     """From the first to the last."""
     return " to ".join(dict.fromkeys([words[0], words[-1]]))
+
+
+def fastest_row(rows: pd.DataFrame) -> Row:
+    return records(rows.nsmallest(1, "time_s"))[0]
+
+
+def largest(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[
+        rows["shape"] == rows.loc[rows["flops"].fillna(rows["traffic_bytes"]).idxmax(), "shape"]
+    ]
+
+
+def speed_over_sizes(
+    own: pd.DataFrame, ratio: str = "speedup", large_from: int | None = None
+) -> tuple[str, dict[str, str]]:
+    """One contender's, in a sentence that needs a Name and a Baseline."""
+    squares = own.dropna(subset="size")
+    least, most = records(own.sort_values(ratio).iloc[[0, -1]])
+    values = {"Least": number(least, ratio), "LeastShape": least["shape"]}
+    if len(own) == 1:
+        template = f"{{Name}}{{context}} has {{Least}}{TIMES} the speed of {{Baseline}}"
+        return template + " at {LeastShape}.", values
+    values |= {"Most": number(most, ratio), "MostShape": most["shape"]}
+    values |= {"Mean": rounded(geometric_mean(own[ratio])), "Count": str(len(own))}
+    template = (
+        f"{{Name}}{{context}} has {{Mean}}{TIMES} the speed of {{Baseline}} as a geometric mean "
+        f"over {{Count}} {'sizes' if len(squares) == len(own) else 'shapes'}"
+    )
+    if large_from and 1 < len(large := squares[squares["size"] >= large_from]) < len(squares):
+        values["LargeMean"] = rounded(geometric_mean(large[ratio]))
+        template += f", and {{LargeMean}}{TIMES} over those from {large_from} up"
+    template += f"; the least is {{Least}}{TIMES} at {{LeastShape}}, "
+    return template + f"and the most {{Most}}{TIMES} at {{MostShape}}.", values

@@ -1,6 +1,7 @@
 """Page styles, and the look that each series keeps in every figure."""
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,8 +9,8 @@ import matplotlib
 import pandas as pd
 import seaborn as sns
 
-from gpuperf.operations.registry import OPERATIONS
-from gpuperf.report.summary import Row
+from gpuperf.core.operation import Operation
+from gpuperf.views.rows import Row
 
 # Okabe and Ito's colours for colour-blind readers, with Tol's indigo for their yellow.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#332288")
@@ -111,20 +112,20 @@ class Looks:
     Neither depends on the figure. Each stream count has a look of its own.
     """
 
-    def __init__(self, summary: pd.DataFrame) -> None:
+    def __init__(self, summary: pd.DataFrame, built_in: Iterable[Operation]) -> None:
         self._stream_counts = [1, 2, 8, 32]
         self._stream_counts += sorted(set(summary["streams"]) - set(self._stream_counts))
         self._looks: dict[tuple[str, int], Look] = {}
-        for operation in OPERATIONS.values():
+        for operation in built_in:
             slot = 0
-            # Our kernels beyond the ladder come last, so that adding one changes no other's look.
-            for contender in sorted(
-                operation.contenders, key=lambda c: c.origin == "gpuperf" and c.step is None
-            ):
+            # The newer ones come last, so that adding one changes no other's look.
+            for contender in sorted(operation.contenders, key=lambda c: c.gives_way):
                 for streams in self._stream_counts if contender.streamed else (1,):
                     is_baseline = contender.name in operation.baselines.values()
-                    self._looks[contender.name, streams] = _BASELINE if is_baseline else _look(slot)
+                    look = _BASELINE if is_baseline else _look(slot)
+                    self._looks.setdefault((contender.name, streams), look)
                     slot += not is_baseline
+        self._looks |= {(name, 1): _BASELINE for name in summary["baseline"].dropna().unique()}
         taken: list[int] = []
         strangers = set(zip(summary["contender"], summary["streams"], strict=True)) - {*self._looks}
         for name, streams in sorted(strangers):

@@ -5,10 +5,17 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from gpuperf.operations.memory import views as phases
-from gpuperf.report.summary import Row, arithmetic_note, records
+from gpuperf.core.axes import wording
 from gpuperf.views import text
-from gpuperf.views.selection import CONTEXT, Selection, contender_label, value_label, with_shapes
+from gpuperf.views.rows import (
+    Row,
+    contender_label,
+    context_of,
+    records,
+    value_label,
+    with_shapes,
+)
+from gpuperf.views.selection import Selection
 from gpuperf.views.text import rounded
 
 FLAGGED = "\u2020"
@@ -79,7 +86,7 @@ def _latex_float(part: pd.DataFrame, caption: str, label: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _cell(row: Row, value: str = "y", low: str = "y_low", high: str = "y_high") -> str:
+def cell(row: Row, value: str = "y", low: str = "y_low", high: str = "y_high") -> str:
     if isinstance(row.get(value), str | int):
         return str(row[value])
     if row.get(value) is None:
@@ -94,56 +101,17 @@ def of_selection(selection: Selection, name: str, caption: str) -> Table:
         by_x: dict[object, dict[str, str]] = {}
         for row in records(panel.sort_values("x", kind="stable") if selection.numeric else panel):
             column = selection.y_label if row["series"] == row["x"] else row["series"]
-            is_power = selection.view.x == "condition" and selection.numeric
-            x = text.power(row["x"]) if is_power else str(row["x"])
-            by_x.setdefault(row["x"], {selection.x_label: x})[column] = _cell(row)
+            x = wording(selection.view.x).spell(row["x"])
+            by_x.setdefault(row["x"], {selection.x_label: x})[column] = cell(row)
         parts[str(title)] = pd.DataFrame(by_x.values()).fillna("")
     marked = f" {FLAGGED} marks a flagged row." if selection.points["flags"].any() else ""
     return Table(name, f"{selection.y_label}. {caption}{marked}", parts)
 
 
-def of_phases(times: pd.DataFrame, caption: str) -> Table:
-    parts = {
-        str(title): pd.DataFrame(
-            {
-                "Placement": row["placement"],
-                # A phase is no more certain than the total that it is part of.
-                **{
-                    label: _cell(row, f"{phase}_ms", "total_low_ms", "total_high_ms")
-                    for phase, label in phases.LABELS.items()
-                },
-                "total": _cell(row, "total_ms", "total_low_ms", "total_high_ms"),
-            }
-            for row in records(panel)
-        )
-        for title, panel in times.groupby("panel", sort=False)
-    }
-    return Table("memory_phases", caption, parts)
-
-
-def of_accuracy(name: str, caption: str, rows: pd.DataFrame) -> Table:
-    """Error and speed-up by shape, kind of input and contender."""
-    others = [key for key in [*CONTEXT, "streams"] if key != "input" and rows[key].nunique() > 1]
-    lines = (
-        {
-            "Shape": row["shape"],
-            "Input": row["input"],
-            **{key: value_label(row, key, {}).removeprefix(f"{key} ") for key in others},
-            "Contender": contender_label(row).removesuffix(arithmetic_note(row)),
-            "Arithmetic": row["arithmetic"].upper(),
-            "Error": f"{row['error']:.1e}" if row["status"] == "ok" else row["status"],
-            "Speed-up": _cell(row, "speedup", "speedup_low", "speedup_high"),
-        }
-        for row in records(rows)
-    )
-    marked = f" {FLAGGED} marks a flagged row." if rows["flags"].any() else ""
-    return Table(name, caption + marked, {"": pd.DataFrame(lines)})
-
-
 def listing(name: str, caption: str, rows: pd.DataFrame, columns: dict[str, str]) -> Table:
     """A row for each summary row: what tells it from the others, and then `columns`."""
     shaped = with_shapes(rows)
-    keys = [key for key in [*CONTEXT, "streams"] if shaped[key].nunique(dropna=False) > 1]
+    keys = [key for key in [*context_of(rows), "streams"] if shaped[key].nunique(dropna=False) > 1]
 
     def line(row: Row) -> dict[str, str]:
         return {
@@ -151,7 +119,7 @@ def listing(name: str, caption: str, rows: pd.DataFrame, columns: dict[str, str]
             **{key: value_label(row, key, {}).removeprefix(f"{key} ") for key in keys},
             "Contender": contender_label(row),
             **{
-                label: _cell(row, column, f"{column}_low", f"{column}_high").rstrip(FLAGGED)
+                label: cell(row, column, f"{column}_low", f"{column}_high").rstrip(FLAGGED)
                 for column, label in columns.items()
             },
         }

@@ -49,11 +49,6 @@ def factor(ratio: float) -> str:
     return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 9.95 else 0}f}{TIMES}"
 
 
-def power(value: float) -> str:
-    """A condition number as people write it: 1e12, 2.5e7."""
-    return re.sub(r"\.?0*e\+0?", "e", f"{value:.5e}").removesuffix("e0")
-
-
 def one_line(text: str) -> str:
     return " ".join(text.split())
 

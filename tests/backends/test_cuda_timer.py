@@ -7,7 +7,7 @@ import pytest
 
 from gpuperf.operations.ceilings import definition as ceilings
 from gpuperf.sweep.planning import plan_jobs
-from tests.helpers import contest, device_info, jobs_for, loaded, outcomes_of, own, statuses
+from tests.helpers import contest, device_info, jobs_for, loaded, opened, outcomes_of, own, statuses
 
 pytestmark = pytest.mark.gpu
 
@@ -70,7 +70,9 @@ def test_sustained_mode_reads_the_energy_counter():
     entry = {"operation": "sgemm", "sizes": 1024, "contenders": 0, "sustained_s": 1}
     (outcome,) = contest(*jobs_for("cuda", entry))
     assert outcome.details["sustained_time_s"][0] > 0
-    assert 5 < outcome.details.get("sustained_power_w", [10])[0] < 2000
+    if opened("cuda").telemetry.energy_j() is None:
+        pytest.skip("this card has no energy counter")
+    assert 5 < outcome.details["sustained_power_w"][0] < 2000
 
 
 def test_the_ceilings_are_measured():

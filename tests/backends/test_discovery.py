@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gpuperf.backends import discovery
-from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 
 GPU = DeviceInfo("cuda", "NVIDIA H100", capability="9.0", cuda_version="13.0")

@@ -6,7 +6,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from gpuperf.core.points import ITEM_BYTES
+from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.operations.qr.inputs import make_matrix
 from tests.helpers import opened
 
@@ -15,10 +15,10 @@ SHAPES = [(300, 40), (40, 40), (40, 300), (1, 1), (1, 5), (5, 1)]
 
 @pytest.fixture
 def vendor(device):
-    return import_module(f"gpuperf.vendor.{'host_lapack' if device == 'cpu' else 'cusolver'}")
+    return import_module(f"gpuperf.backends.{device}.{'lapack' if device == 'cpu' else 'cusolver'}")
 
 
-@pytest.mark.parametrize("dtype", ITEM_BYTES)
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_both_functions_work_in_place_on_what_a_holds_at_the_call(device, vendor, dtype, shape):
     on, count, tolerance = opened(device), min(shape), 300 * np.finfo(dtype).eps
@@ -62,7 +62,7 @@ def test_unusable_arrays_are_refused(device, vendor, shape, dtype, order, r_shap
 @pytest.mark.gpu
 @pytest.mark.parametrize("library", ["cublas", "cusolver"])
 def test_each_stream_and_thread_has_its_own_handle(library):
-    cuda, handle = opened("cuda").xp.cuda, import_module(f"gpuperf.vendor.{library}").handle
+    cuda, handle = opened("cuda").xp.cuda, import_module(f"gpuperf.backends.cuda.{library}").handle
 
     def in_another_thread():
         opened("cuda").reclaim()

@@ -1,15 +1,18 @@
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 import yaml
 
+from gpuperf.backends.cuda.plan import Source
+from gpuperf.core.contender import Contender
 from gpuperf.core.errors import CompileError
-from gpuperf.core.points import Point
+from gpuperf.core.solver import MAIN
 from gpuperf.operations.gemm.problem import GemmProblem
-from gpuperf.operations.registry import OPERATIONS
+from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.config.own import OwnContender
-from tests.helpers import DATA, ROOT, opened, outcomes_of, statuses
+from tests.helpers import DATA, ROOT, opened, outcomes_of, point_at, statuses
 
 nvrtc = pytest.importorskip("gpuperf.backends.cuda.nvrtc", reason="needs the extra nvrtc or cuda1x")
 
@@ -43,18 +46,19 @@ TEMPLATED = kernel(
 
 
 def compiled(declaration):
-    prepare = OwnContender.model_validate(declaration).contenders()[0].prepare
+    own = OwnContender.model_validate(declaration, context=BUILT_IN)
+    prepare = own.contenders(BUILT_IN[own.operation])[0].prepare
     return prepare, nvrtc.compile_kernel(prepare.source(), "sm_80")
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_89", "sm_90", "sm_120"])
 def test_every_kernel_compiles(architecture, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    kernels = ROOT / "gpuperf" / "kernels"
-    sources = [c.prepare.source() for c in OPERATIONS["sgemm"].contenders if c.step]
-    sources += [nvrtc.Source(kernels / f"{name}.cu", name) for name in ("gate", "fma_rate")]
+    kernels = ROOT / "gpuperf"
+    sources = [c.prepare.source() for c in BUILT_IN["sgemm"].contenders if c.step]
+    sources += [Source(next(kernels.rglob(f"{name}.cu")), name) for name in ("gate", "fma_rate")]
     # tests/linalg compiles these.
-    planned = {x for name in ("matmul", "fp64", "qr") for x in (kernels / name).glob("*.cu")}
+    planned = set((kernels / "linalg").rglob("*.cu"))
     assert {source.path for source in sources} == set(kernels.rglob("*.cu")) - planned
     for source in sources:
         assert nvrtc.compile_kernel(source, architecture).cubin.startswith(b"\x7fELF")
@@ -77,7 +81,7 @@ def test_cudas_headers_are_found(header, tmp_path):
         f"#include <cstdint>\n#include <cfloat>\n#include <{header}>\n"
         "__global__ void k(float *x) { *x = FLT_MAX + INFINITY + NAN + uint32_t(1); }"
     )
-    assert nvrtc.compile_kernel(nvrtc.Source(file, "k"), "sm_80").parameter_bytes == (8,)
+    assert nvrtc.compile_kernel(Source(file, "k"), "sm_80").parameter_bytes == (8,)
 
 
 def test_a_compile_error_shows_the_compilers_message(tmp_path):
@@ -113,6 +117,18 @@ def test_host_code_and_a_missing_header_get_their_mends(tmp_path):
         compiled(kernel("k", cuda=str(file)))
 
 
+def argument_values(declaration, point):
+    prepare, binary = compiled(declaration)
+    problem, found = GemmProblem(opened("cpu"), point, 0), []
+    problem.load(MAIN)
+
+    def bind(_, gemm):
+        found.append(prepare.argument_values(gemm.named(), binary))
+
+    problem.bind(Contender("mine", bind), 1)
+    return [value.raw[:-1] for value in found[0]]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -121,12 +137,21 @@ def test_host_code_and_a_missing_header_get_their_mends(tmp_path):
     ],
 )
 def test_arguments_that_do_not_fit_are_refused_before_any_launch(arguments, message):
-    prepare, binary = compiled(kernel("unguarded", arguments=arguments))
-    problem = GemmProblem(opened("cpu"), Point("sgemm", "float32", 4, 4, 4), 0)
-    contender = OwnContender.model_validate(kernel("unguarded")).contenders()[0]
-    binding = {"prepare": lambda _, gemm: prepare.argument_values(gemm, binary.parameter_bytes)}
     with pytest.raises(CompileError, match=message):
-        problem.bind(type(contender)(**vars(contender) | binding), 1)
+        argument_values(
+            kernel("unguarded", arguments=arguments), point_at("sgemm", "float32", 4, 4, 4)
+        )
+
+
+def test_a_kernel_of_halves_gets_halves_and_is_not_run_on_floats(tmp_path):
+    (file := tmp_path / "k.cu").write_text(
+        "#include <cuda_fp16.h>\n__global__ void k(const half *a, half alpha, size_t n) {}"
+    )
+    declared = kernel("k", cuda=str(file), operation="gemm", arguments="a, alpha, 2 * n")
+    values = argument_values(declared, point_at("gemm", "float16", 4, 5, 6, alpha=-2.0))
+    assert values[1:] == [np.float16(-2).tobytes(), np.int64(10).tobytes()]
+    with pytest.raises(CompileError, match="pointers to float16, but the operands are float32"):
+        argument_values(declared, point_at("gemm", "float32", 4, 5, 6))
 
 
 @pytest.mark.gpu

@@ -9,7 +9,6 @@ from dataclasses import replace
 import cupy
 import numpy as np
 
-from gpuperf.backends.cuda import nvrtc
 from gpuperf.backends.cuda.card import Workspace, current_card
 from gpuperf.linalg.gemm import split_fp16, stream_k, tilings
 from gpuperf.linalg.gemm.product import Factor, Product
@@ -67,12 +66,12 @@ def main():
     cupy.cuda.set_allocator(None)
     cases = [Case(260, 132, 70), Case(19, 35, 131, (True, False))]
     runs = [(x, x.fp32_plans(tiling)[-1]) for x in cases for tiling in tilings.FASTEST]
-    if (capability := current_card().hardware.capability) == 90:
+    if current_card().hardware.capability == 90:
         runs += [(x, plan) for x in (*cases, Case(300, 390, 400)) for plan in x.fp16x3_plans()[:2]]
         long = Case(8, 8, 6300)
         runs.append((long, long.fp16x3_plans()[0]))
-    sources = [launch.kernel.source() for _, plan in runs for launch in plan.launches(0, 0)]
-    nvrtc.compile_ahead(sources, nvrtc.architecture(capability))
+    sources = [launch.kernel.source for _, plan in runs for launch in plan.launches(0, 0)]
+    current_card().compile_ahead(sources)
     for case, plan in runs:
         case.check(plan, spoilt=True)
     print("every plan was right")

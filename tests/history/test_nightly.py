@@ -89,7 +89,7 @@ def test_a_new_night_reads_no_samples_of_old_ones(night, monkeypatch):
     assert damaged.name in night(3).markdown
     read, original = set(), medians.load_results
     monkeypatch.setattr(
-        medians, "load_results", lambda runs, *more: read.update(runs) or original(runs, *more)
+        medians, "load_results", lambda runs, **more: read.update(runs) or original(runs, **more)
     )
     night(4)
     assert read == {Path("results/2030-01-04-gpu")}

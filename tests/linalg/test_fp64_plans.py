@@ -72,8 +72,8 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architec
     ]
     for dtype, n in zip(DTYPES, (70, 20), strict=True):
         found += Launches(H100, dtype, 1000, n).samples(reflectors=True)
-    files = {x for folder in (batched_tilings.FOLDER, launches.FOLDER) for x in folder.glob("*.cu")}
-    assert {launch.kernel.source().path for launch in found} == files
+    files = {*batched_tilings.FILES, *launches.FOLDER.glob("*.cu")}
+    assert {launch.kernel.source.path for launch in found} == files
     for launch in found:
-        binary = nvrtc.compile_kernel(launch.kernel.source(), architecture)
+        binary = nvrtc.compile_kernel(launch.kernel.source, architecture)
         assert binary.parameter_bytes == tuple(map(sizeof, launch.arguments))

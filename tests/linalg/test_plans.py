@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuperf.backends.cuda.plan import FOLDER, Hardware
+from gpuperf.backends.cuda.plan import Hardware
 from gpuperf.core.errors import Unsupported
-from gpuperf.linalg.gemm import split_fp16, stream_k, tilings
-from gpuperf.linalg.gemm.product import Factor, Product
+from gpuperf.linalg.gemm import batched_tilings, split_fp16, stream_k, tilings
+from gpuperf.linalg.gemm.product import FOLDER, Factor, Product
 from gpuperf.linalg.gemm.schedule import schedules
 
 H100 = Hardware(90, 132, 228 << 10)
@@ -96,7 +96,7 @@ def test_a_side_beyond_the_kernels_indices_is_refused(module):
 def test_the_fp32_kernel_compiles_for_cards_other_than_hopper(architecture):
     nvrtc = pytest.importorskip("gpuperf.backends.cuda.nvrtc")
     (launch,) = stream_k.plan(H100, product(4096, 4096, 4096)).launches(0, 0)
-    assert nvrtc.compile_kernel(launch.kernel.source(), architecture).cubin.startswith(b"\x7fELF")
+    assert nvrtc.compile_kernel(launch.kernel.source, architecture).cubin.startswith(b"\x7fELF")
 
 
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given():
@@ -107,7 +107,8 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given():
     for index, tiling in enumerate(tilings.FASTEST + tilings.CAREFUL):
         fallback = replace(plan.fallback, tiling=tiling, product=awkward[index % 2])
         launches += fallback.launches(0, 0)
-    assert {launch.kernel.file for launch in launches} == {x.name for x in FOLDER.glob("*.cu")}
+    assert {launch.kernel.source.path for launch in launches} == {*split_fp16.FILES}
+    assert {*FOLDER.glob("*.cu")} == {*split_fp16.FILES, *batched_tilings.FILES}
     for launch in launches:
-        binary = nvrtc.compile_kernel(launch.kernel.source(), "sm_90a")
+        binary = nvrtc.compile_kernel(launch.kernel.source, "sm_90a")
         assert binary.parameter_bytes == tuple(map(sizeof, launch.arguments))

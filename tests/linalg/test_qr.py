@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 import gpuperf
-from gpuperf.core.points import Point
 from gpuperf.linalg import qr
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr, ReflectorQr
 from gpuperf.linalg.cholesky.paths import Route
 from gpuperf.operations.qr import check
 from gpuperf.operations.qr.inputs import make_matrix
-from tests.helpers import contest, jobs_for, sanitized
+from tests.helpers import contest, jobs_for, point_at, sanitized
 from tests.linalg.matrices import EPS, MATRICES, errors
 
 gpu = pytest.mark.gpu
@@ -56,7 +55,7 @@ def assert_as_good_as_the_vendor(xp, name, m, n, dtype):
     for q, r in (qr(a), expanded(xp, *reflected(xp, a))):
         assert (errors(xp, a, q, r) <= limits).all(), name
         assert not xp.tril(r, -1).any(), name
-        check.judge(xp, Point("qr", dtype, m, n), "fp64", a.T, q.T, r.T)
+        check.judge(xp, point_at("qr", dtype, m, n), "fp64", a.T, q.T, r.T)
 
 
 @both_dtypes

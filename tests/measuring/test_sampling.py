@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from gpuperf.core.statistics import estimate
+from gpuperf.core.timing import Sample, StoppingRule
 from gpuperf.measuring.flags import sample_flags
-from gpuperf.measuring.sampling import ClockWatch, Sample, Series, StoppingRule, take_turns
+from gpuperf.measuring.sampling import ClockWatch, Series, take_turns
 from gpuperf.measuring.sustained import sustain
 
 RULE = StoppingRule(precision=0.005, min_samples=10, budget_s=0.2, limit_s=2.0)

@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core.device import DeviceInfo
 from gpuperf.operations.memory.definition import PHASES, Block, MemoryProblem
 from tests.helpers import contest, jobs_for, opened, statuses
 

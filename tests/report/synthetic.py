@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-from gpuperf.backends.discovery import DeviceInfo
-from gpuperf.core.job import Entry
-from gpuperf.core.operation import Contender
+from gpuperf.core.contender import Contender
+from gpuperf.core.device import DeviceInfo
+from gpuperf.core.job import Entry, Measurement, Outcome
+from gpuperf.core.timing import Sample
 from gpuperf.linalg.cholesky.paths import CHOLESKY2, HOUSEHOLDER, SHIFTED, Route
-from gpuperf.measuring.flags import Outcome
-from gpuperf.measuring.sampling import Sample
-from gpuperf.measuring.supervisor import Measurement
 from gpuperf.store import manifest, rows
 from gpuperf.sweep.planning import file_stem
 from tests.helpers import jobs_for
@@ -38,7 +36,7 @@ def measured(job, fate, device=GPU, cublas="3.4", error=tiny):
             time_s = more.pop("time_s")
             samples = [Sample(time_s * (1 + step / 1000), 0, 0) for step in range(-5, 6)]
             outcomes.append(Outcome(entry, error=error(job, entry), samples=samples, **more))
-    return Measurement(device, outcomes, {"libraries": {"cublas": cublas}})
+    return Measurement(device, outcomes, {"libraries": {"cublas": cublas}}, traffic_bytes=1e3)
 
 
 def with_ours(job):
@@ -63,8 +61,7 @@ def factored(job, entry):
     was_queued = job.entries[0].mode.launch == "queued"
     if entry.contender.origin != "gpuperf":
         is_added = was_queued and entry.mode.launch == "eager"
-        reason = "the baseline for contenders that cannot be queued" * is_added
-        return {"time_s": time_s, "details": {"orthogonality": [4e-15]}, "reason": reason}
+        return {"time_s": time_s, "details": {"orthogonality": [4e-15]}, "partner": is_added}
     route, speedup = Route(CHOLESKY2, 2), 4 if point.n <= 128 else 16
     if point.m == point.n or point.input == "helmholtz":
         route, speedup = Route(HOUSEHOLDER, 3 * (point.m > point.n)), 0.9
@@ -91,12 +88,13 @@ def multiplied(job, entry):
 def write_run(
     folder, *sweep, name="synthetic", fate=usual, device=GPU, cublas="3.4", error=tiny, **settings
 ):
-    files = []
+    files, described = [], {}
     for job in map(with_ours, jobs_for(GPU, *sweep, **settings)):
+        described[job.operation.name] = job.operation.description()
         files.append(f"{file_stem(job)}.parquet")
         rows.write(
             folder / files[-1], rows.to_table(name, job, measured(job, fate, device, cublas, error))
         )
     config = {"report": settings.get("report", {})}
-    manifest.write(folder, manifest.Manifest(name, device.model, config, files))
+    manifest.write(folder, manifest.Manifest(name, device.model, config, files, described))
     return folder

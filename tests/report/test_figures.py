@@ -9,8 +9,8 @@ from matplotlib.text import Text
 import gpuperf
 from gpuperf.report import findings
 from gpuperf.report.contents import Contents
-from gpuperf.report.runs import load_results
 from gpuperf.report.settings import ReportSettings
+from gpuperf.store.runs import load_results
 from gpuperf.views import canvas
 from tests.helpers import ROOT, own
 from tests.report.synthetic import usual, write_run

@@ -5,10 +5,9 @@ import jsonschema
 import pytest
 import yaml
 
-from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 from gpuperf.sweep.config import load
-from gpuperf.sweep.config.model import Config
 from gpuperf.sweep.planning import file_stem, plan_jobs
 from tests.helpers import DATA, ROOT, gpuperf
 
@@ -142,13 +141,14 @@ def test_shipped_configs_fit_the_published_schema_and_survive_the_manifest(file)
     schema = json.loads((ROOT / "docs/config.schema.json").read_text())
     jsonschema.validate(yaml.safe_load(file.read_text()), schema)
     config = load.load([load.read_layer(SHIPPED[0]), load.read_layer(file)]).config
-    assert Config.model_validate(config.model_dump(mode="json", exclude_defaults=True)) == config
+    stored = json.loads(config.model_dump_json(exclude_defaults=True))
+    assert load.load([load.Layer("manifest.json", stored)]).config == config
 
 
 def test_the_published_schema_is_the_models_and_rejects_unknown_keys():
     schema = json.loads((ROOT / "docs/config.schema.json").read_text())
     assert schema == json.loads(gpuperf("schema").stdout), "run: gpuperf schema"
     jsonschema.validate({"sweep": {"operation": "SGEMM", "sizes": 3}, "contenders": None}, schema)
-    for bad in ({"repeat": 1}, {"repeats": 0}, {"sweep": [{"operation": "x", "sizes": 1}]}):
+    for bad in ({"repeat": 1}, {"repeats": 0}, {"sweep": [{"operation": "sgemm"}]}):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(bad, schema)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core.device import DeviceInfo
 from gpuperf.sweep.config import load
 from gpuperf.sweep.planning import file_stem, plan_jobs
 from tests.helpers import ROOT, jobs_for, loaded, own
@@ -27,9 +27,10 @@ def test_the_default_sweep():
     by_label = {job.point.label: job for job in shipped(ROOT / "config.yaml")}
     operations = [job.point.operation for job in by_label.values()]
     counts = {"ceilings": 1, "sgemm": 29, "batched_gemm": 31, "qr": 18, "geqrf": 12, "memory": 3}
+    counts["gemm"] = 12
     assert {name: operations.count(name) for name in operations} == counts
-    assert len(names(by_label["sgemm float32 2048x2048x2048"])) == 15
-    assert len(names(by_label["sgemm float32 2304x2304x2304"])) == 11
+    assert len(names(by_label["sgemm float32 2048x2048x2048"])) == 16
+    assert len(names(by_label["sgemm float32 2304x2304x2304"])) == 12
     for point, count in {
         "float64 8x8x8 batch=1024": 2 * (2 + 4),
         "complex128 16x16x16 batch=100": 2 * (2 + 8),
@@ -95,12 +96,12 @@ def test_a_files_name_follows_what_the_measurement_depends_on(entry, keys, devic
     assert (file_stem(changed) == file_stem(jobs_for(GPU, ENTRY)[0])) == same
 
 
-@pytest.mark.parametrize("name", ["stream_k", "Split-FP16"])
+@pytest.mark.parametrize("name", ["stream_k", "Split-FP16", "cublaslt"])
 def test_a_users_contender_keeps_a_name_that_gpuperf_took_later(name):
     (job,) = jobs_for(
         GPU, {"operation": "sgemm", "sizes": 64}, contenders=[own("honest") | {"name": name}]
     )
-    assert len(job.entries) == 15
+    assert len(job.entries) == 16
     assert (job.entries[-1].contender.name, job.entries[-1].contender.origin) == (name, "user")
 
 
@@ -110,8 +111,10 @@ def test_a_kernel_is_a_source_of_its_own_jobs_only_and_the_report_of_none():
         assert ("register_tiles.cuh" in files) == ("tile_8x8" in names(job))
         assert ("split_format.cuh" in files) == ("split_fp16" in names(job))
         assert ("01_naive.cu" in files) == ("naive" in names(job))
-        assert {"contest.py", "gate.cu", f"{job.point.operation}.py"} <= files
-        assert not any("report" in path.parts[-2:] for path in job.sources)
+        assert {"contest.py", "gate.cu", job.operation.sources[0].name} <= files
+        folders = {part for path in job.sources for part in path.relative_to(ROOT).parts[:-1]}
+        assert not folders & {"report", "views", "own"}
+        assert ("qr" in folders) == (job.point.operation in ("qr", "geqrf"))
 
 
 @pytest.mark.parametrize("edited", ["k.cu", "inc/deep.h", "mine.py", "helper.py", "lib.so", "data"])

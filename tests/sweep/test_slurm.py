@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core.device import DeviceInfo
 from gpuperf.sweep import cluster
 from tests.helpers import DATA, ROOT, gpuperf, jobs_for, write_config
 

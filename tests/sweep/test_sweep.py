@@ -61,7 +61,7 @@ def test_a_small_sweep_from_a_checkout_gives_every_file_of_the_contract(tmp_path
         )
         assert "**CPU" in (tmp_path / f"reports/cpu/tables/{figure}.md").read_text()
     (stored,) = pd.read_parquet(tmp_path / "results/cpu/sgemm").to_dict("records")
-    assert (stored["format_version"], stored["seed"]) == (1, 0)
+    assert (stored["format_version"], stored["seed"]) == (2, 0)
     assert len(stored["samples_s"]) >= 3
     assert "scipy" in json.loads(stored["libraries"])
     assert all(stored[key] for key in ("host", "source_hash", "created"))
@@ -71,7 +71,7 @@ def test_a_small_sweep_from_a_checkout_gives_every_file_of_the_contract(tmp_path
 
     # After the code has changed, and with a device that is not there, `paper` still works.
     before = measurements(tmp_path)
-    with (tmp_path / "gpuperf/operations/geqrf.py").open("a") as module:
+    with (tmp_path / "gpuperf/operations/qr/geqrf.py").open("a") as module:
         module.write("# edited\n")
     dry = subprocess.run([*snakemake, "-n"], cwd=tmp_path, capture_output=True, text=True)
     assert "measure 1" in " ".join((dry.stdout + dry.stderr).split())

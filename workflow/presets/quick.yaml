@@ -3,6 +3,9 @@ run: "{device}-quick"
 sweep:
   - operation: sgemm
     sizes: [256, 1024]
+  - operation: gemm
+    dtype: bfloat16
+    sizes: 1024
   - operation: batched_gemm
     dtype: float64
     batch: 100

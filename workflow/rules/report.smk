@@ -53,6 +53,6 @@ rule paper:
         "../envs/tools.yaml"
     params:
         run=lambda wildcards: project.stored_run,
-        settings=lambda wildcards: project.report_settings,
+        layers=lambda wildcards: project.layers,
     script:
         "../scripts/paper.py"

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import psutil
 
-from gpuperf.backends.host import host_libraries, normal_on_host
+from gpuperf.backends.host import host_libraries, seeded_normal
 from gpuperf.core.device import Array
 from gpuperf.core.errors import NotQueueable
-from gpuperf.measuring.sampling import Sample, time_on_host
+from gpuperf.core.timing import Sample, time_on_host
 
 _MAX_FLUSH_BYTES = 256 << 20
 
@@ -34,8 +34,11 @@ class CpuTimer:
             self._flush_buffer += 1
         return time_on_host(start, lambda: None)
 
-    def run_in_order(self, start: Callable[[], object], operands: Sequence[Array]) -> None:
+    def run_in_order(
+        self, start: Callable[[], object], operands: Sequence[Array], finish: Callable[[], object]
+    ) -> None:
         start()
+        finish()
 
     def clock_mhz(self) -> None:
         return None
@@ -64,7 +67,7 @@ class CpuDevice:
         self.telemetry = NoTelemetry()
 
     def normal(self, shape: tuple[int, ...], dtype: str, seed: int) -> Array:
-        return normal_on_host(shape, dtype, seed)
+        return seeded_normal(np, shape, dtype, seed)
 
     def to_host(self, array: Array) -> Array:
         return np.array(array)

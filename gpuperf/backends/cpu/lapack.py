@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from gpuperf.backends.in_place import require_operands, returning_factors
-from gpuperf.core.device import Array, Device
-from gpuperf.core.operation import Call
-from gpuperf.operations.qr.explicit import Qr
-from gpuperf.operations.qr.geqrf import Geqrf
+from gpuperf.backends.in_place import require_operands
+from gpuperf.core.contender import Call
+from gpuperf.core.device import Array
 
 
 def householder(a: Array, tau: Array, info: Array) -> Call:
@@ -41,14 +39,6 @@ def thin_qr(a: Array, r: Array, info: Array) -> Call:
         info[0] = info[0] or expand(q, tau, work_size, overwrite_a=True)[2]
 
     return call
-
-
-def geqrf(device: Device, problem: Geqrf) -> Call:
-    return householder(problem.a, problem.tau, problem.info)
-
-
-def qr(device: Device, problem: Qr) -> Call:
-    return returning_factors(thin_qr, problem)
 
 
 def form_q(reflectors: Array, tau: Array) -> Array:

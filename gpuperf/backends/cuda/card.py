@@ -1,6 +1,6 @@
 """The current GPU: its kernels, and the memory that a plan asks for."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,7 +9,7 @@ from cupy.cuda import driver
 
 from gpuperf.backends.cuda import nvrtc
 from gpuperf.backends.cuda.launcher import Launcher
-from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Plan
+from gpuperf.backends.cuda.plan import Hardware, Launch, Plan, Source
 
 
 class Workspace:
@@ -46,47 +46,78 @@ def temporaries() -> Iterator[None]:
             runtime.freeAsync(pointer, stream.ptr)
 
 
+class Loaded:
+    """A kernel on the card."""
+
+    def __init__(self, binary: nvrtc.Binary) -> None:
+        module = cupy.cuda.function.Module()
+        module.load(binary.cubin)
+        self.binary, self._function = binary, module.get_function(binary.symbol)
+        self.pointer: int = self._function.ptr
+        self._allowed_bytes = 0
+
+    @property
+    def most_threads(self) -> int:
+        return self._attribute(driver.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
+
+    @property
+    def static_shared_bytes(self) -> int:
+        return self._attribute(driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+
+    def allow(self, shared_bytes: int) -> None:
+        """Dynamic shared memory, of which a kernel gets 48 KiB unless it asks."""
+        if shared_bytes > self._allowed_bytes:
+            limit = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            driver.funcSetAttribute(self.pointer, limit, shared_bytes)
+            self._allowed_bytes = shared_bytes
+
+    def _attribute(self, which: int) -> int:
+        return int(driver.funcGetAttribute(which, self.pointer))
+
+
 class Card:
     def __init__(self, index: int) -> None:
         device = cupy.cuda.Device(index)
         facts = ("MultiProcessorCount", "MaxSharedMemoryPerMultiprocessor")
         self.hardware = Hardware(int(device.compute_capability), *map(device.attributes.get, facts))
-        self._functions: dict[Kernel, Any] = {}
+        self.most_shared_bytes: int = device.attributes["MaxSharedMemoryPerBlockOptin"]
+        self._architecture = nvrtc.architecture(self.hardware.capability)
+        self._loaded: dict[Source, Loaded] = {}
 
-    def bind(self, plan: Plan, workspace: Workspace) -> Callable[[], None]:
-        """What queues the product on CuPy's current stream. It keeps the workspace alive."""
+    def load(self, source: Source) -> Loaded:
+        """Compiled and loaded once."""
+        if (loaded := self._loaded.get(source)) is None:
+            loaded = Loaded(nvrtc.compile_kernel(source, self._architecture))
+            # Another thread may be launching the one that it loaded meanwhile.
+            loaded = self._loaded.setdefault(source, loaded)
+        return loaded
+
+    def compile_ahead(self, sources: Iterable[Source]) -> None:
+        """Side by side, where one after the other would do the same on first use."""
+        if missing := [source for source in sources if source not in self._loaded]:
+            nvrtc.compile_ahead(missing, self._architecture)
+
+    def bind(self, plan: Plan, workspace: Workspace) -> "Starter":
         launches = plan.launches(workspace.scratch.data.ptr, workspace.counters.data.ptr)
         return self.starter(launches, workspace)
 
-    def starter(self, launches: Iterable[Launch], kept: object = None) -> Callable[[], None]:
-        """What queues these on CuPy's current stream. It keeps `kept` alive."""
-        return _Bound([Launcher(self._function(x.kernel).ptr, x) for x in launches], kept)
-
-    def compile_ahead(self, kernels: Iterable[Kernel]) -> None:
-        """Side by side, where one after the other would do the same on first use."""
-        if missing := [kernel.source() for kernel in kernels if kernel not in self._functions]:
-            nvrtc.compile_ahead(missing, nvrtc.architecture(self.hardware.capability))
-
-    def _function(self, kernel: Kernel) -> Any:
-        if kernel not in self._functions:
-            architecture = nvrtc.architecture(self.hardware.capability)
-            binary = nvrtc.compile_kernel(kernel.source(), architecture)
-            module = cupy.cuda.function.Module()
-            module.load(binary.cubin)
-            function = module.get_function(binary.symbol)
-            limit = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            driver.funcSetAttribute(function.ptr, limit, kernel.most_shared_bytes)
-            # Another thread may be launching the one that it loaded meanwhile.
-            self._functions.setdefault(kernel, function)
-        return self._functions[kernel]
+    def starter(self, launches: Iterable[Launch], kept: object = None) -> "Starter":
+        launchers = []
+        for launch in launches:
+            loaded = self.load(launch.kernel.source)
+            loaded.allow(launch.kernel.most_shared_bytes)
+            launchers.append(Launcher(loaded.pointer, launch))
+        return Starter(launchers, kept)
 
 
-class _Bound:
+class Starter:
+    """A call queues the launches, by default on CuPy's current stream. It keeps `kept` alive."""
+
     def __init__(self, launchers: list[Launcher], kept: object) -> None:
         self._launchers, self._kept = launchers, kept
 
-    def __call__(self) -> None:
-        stream = cupy.cuda.get_current_stream().ptr
+    def __call__(self, stream: int | None = None) -> None:
+        stream = cupy.cuda.get_current_stream().ptr if stream is None else stream
         for launcher in self._launchers:
             if status := launcher.queue(stream):
                 raise driver.CUDADriverError(status)

@@ -7,11 +7,9 @@ import numpy as np
 from nvmath.bindings import cusolver, cusolverDn  # noqa: F401  (cusolver reports the version)
 
 from gpuperf.backends.cuda.cublas import DATA_TYPES, handle_key
-from gpuperf.backends.in_place import require_operands, returning_factors
-from gpuperf.core.device import Array, Device
-from gpuperf.core.operation import Call
-from gpuperf.operations.qr.explicit import Qr
-from gpuperf.operations.qr.geqrf import Geqrf
+from gpuperf.backends.in_place import require_operands
+from gpuperf.core.contender import Call
+from gpuperf.core.device import Array
 
 _ORGQR = {"float32": "sorgqr", "float64": "dorgqr", "complex64": "cungqr", "complex128": "zungqr"}
 
@@ -92,14 +90,6 @@ def thin_qr(a: Array, r: Array, info: Array) -> Call:
         expand()
 
     return call
-
-
-def geqrf(device: Device, problem: Geqrf) -> Call:
-    return householder(problem.a, problem.tau, problem.info)
-
-
-def qr(device: Device, problem: Qr) -> Call:
-    return returning_factors(thin_qr, problem)
 
 
 def form_q(reflectors: Array, tau: Array) -> Array:

@@ -2,18 +2,17 @@
 
 import sys
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import cupy
 
 from gpuperf.backends.cuda import nvrtc
+from gpuperf.backends.cuda.card import current_card
 from gpuperf.backends.cuda.telemetry import NvmlTelemetry
 from gpuperf.backends.cuda.timer import CudaTimer
-from gpuperf.backends.discovery import DeviceInfo
 from gpuperf.backends.host import host_libraries, seeded_normal
 from gpuperf.core import precision
-from gpuperf.core.device import Array
+from gpuperf.core.device import Array, DeviceInfo
 
 # Flops of one SM in one cycle, by compute capability; FP64 with tensor cores where it has
 # them. Cards of one capability differ, and these are the fastest.
@@ -22,9 +21,9 @@ _FLOPS_PER_CYCLE = {
     "7.5": {"fp32": 128, "fp64": 4, "fp16": 1024},
     "8.0": {"fp32": 128, "fp64": 128, "tf32": 1024, "fp16": 2048, "bf16": 2048},
     "8.6": {"fp32": 256, "fp64": 4, "tf32": 512, "fp16": 1024, "bf16": 1024},
-    "8.9": {"fp32": 256, "fp64": 4, "tf32": 512, "fp16": 1024, "bf16": 1024},
-    "9.0": {"fp32": 256, "fp64": 256, "tf32": 2048, "fp16": 4096, "bf16": 4096},
-    "10.0": {"fp32": 256, "fp64": 128, "tf32": 4096, "fp16": 8192, "bf16": 8192},
+    "8.9": {"fp32": 256, "fp64": 4, "tf32": 512, "fp16": 1024, "bf16": 1024, "fp8": 2048},
+    "9.0": {"fp32": 256, "fp64": 256, "tf32": 2048, "fp16": 4096, "bf16": 4096, "fp8": 8192},
+    "10.0": {"fp32": 256, "fp64": 128, "tf32": 4096, "fp16": 8192, "bf16": 8192, "fp8": 16384},
     "12.0": {"fp32": 256, "fp64": 4, "tf32": 512, "fp16": 1024, "bf16": 1024},
 }
 
@@ -39,27 +38,12 @@ class CudaDevice:
         self._device.use()
         self._device.synchronize()
         self.telemetry = NvmlTelemetry(info.uuid)
-        self.capability = int(self._device.compute_capability)
-        self.architecture = nvrtc.architecture(self.capability)
-        self.most_shared_bytes: int = self._device.attributes["MaxSharedMemoryPerBlockOptin"]
-        self._modules: dict[nvrtc.Source, tuple[Any, nvrtc.Binary]] = {}
+        self.card = current_card()
+        self.capability = self.card.hardware.capability
 
     @cached_property
     def timer(self) -> CudaTimer:
-        gate, clock = (
-            self.kernel(nvrtc.Source(Path(__file__).with_name("gate.cu"), entry))[0]
-            for entry in ("gate", "probe")
-        )
-        return CudaTimer(gate, clock, self._device.attributes["L2CacheSize"])
-
-    def kernel(self, source: nvrtc.Source) -> tuple[Any, nvrtc.Binary]:
-        """The launchable function, compiled and loaded once."""
-        if source not in self._modules:
-            binary = nvrtc.compile_kernel(source, self.architecture)
-            module = cupy.cuda.function.Module()
-            module.load(binary.cubin)
-            self._modules[source] = module.get_function(binary.symbol), binary
-        return self._modules[source]
+        return CudaTimer(self.card, self._device.attributes["L2CacheSize"])
 
     def normal(self, shape: tuple[int, ...], dtype: str, seed: int) -> Array:
         return seeded_normal(cupy, shape, dtype, seed)
@@ -78,12 +62,12 @@ class CudaDevice:
         return int(self._device.mem_info[0])
 
     def peak_flops(self, arithmetic: str) -> float | None:
-        part, products = precision.tensor_products(arithmetic)
-        per_cycle = _FLOPS_PER_CYCLE.get(self.info.capability or "", {}).get(part)
+        kind = precision.ARITHMETICS[arithmetic]
+        per_cycle = _FLOPS_PER_CYCLE.get(self.info.capability or "", {}).get(kind.format)
         clock_mhz = self.telemetry.max_clock_mhz()
         if not (per_cycle and clock_mhz and self.info.sm_count):
             return None
-        return per_cycle * self.info.sm_count * clock_mhz * 1e6 / products
+        return per_cycle * self.info.sm_count * clock_mhz * 1e6 / kind.products
 
     def environment(self) -> dict[str, Any]:
         runtime = cupy.cuda.get_local_runtime_version()

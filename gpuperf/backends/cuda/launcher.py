@@ -1,13 +1,14 @@
-"""cuLaunchKernelEx, for clusters and overlapping launches, which CuPy does not offer.
+"""Every launch goes through cuLaunchKernelEx, which has clusters and overlapping launches.
 
-It is called through ctypes because cuda.bindings, on first use, asks the driver for entry points
-that it may lack, and compute-sanitizer counts each as an error of the user's program.
+CuPy offers neither, and cuda.core takes no structure as an argument. It is called through ctypes
+because cuda.bindings, on first use, asks the driver for entry points that it may lack, and
+compute-sanitizer counts each as an error of the user's program.
 """
 
 import ctypes
 from functools import cache
 
-from gpuperf.backends.cuda.plan import Launch
+from gpuperf.backends.cuda.plan import Launch, Sides
 
 # CUlaunchAttributeID
 _CLUSTER_DIMENSION = 4
@@ -34,6 +35,10 @@ def _driver() -> ctypes.CDLL:
     return ctypes.CDLL("libcuda.so.1")
 
 
+def _three(sides: Sides) -> tuple[int, ...]:
+    return (sides, 1, 1) if isinstance(sides, int) else (*sides, 1, 1)[:3]
+
+
 class Launcher:
     def __init__(self, function: int, launch: Launch) -> None:
         self._function, self._arguments = ctypes.c_void_p(function), launch.arguments
@@ -45,8 +50,8 @@ class Launcher:
         if launch.overlapping:
             attributes.append(_Attribute(_PROGRAMMATIC_STREAM_SERIALIZATION, (1,)))
         self._config = _Config(
-            grid=(launch.blocks, 1, 1),
-            block=(launch.kernel.threads, 1, 1),
+            grid=_three(launch.blocks),
+            block=_three(launch.kernel.threads),
             shared_bytes=launch.shared_bytes,
             attributes=(_Attribute * len(attributes))(*attributes),
             attribute_count=len(attributes),

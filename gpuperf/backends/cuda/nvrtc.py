@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from typing import Any
 from cuda import pathfinder
 from cuda.bindings import nvrtc
 
+from gpuperf.backends.cuda.plan import Source
 from gpuperf.core import sources
 from gpuperf.core.errors import CompileError
 from gpuperf.core.files import write_atomically
@@ -38,15 +39,6 @@ _NVCC_ONLY = re.compile(r"-O\d|--?expt-|--?(arch|gencode|Xcompiler)=")
 _HOST_CODE = re.compile(r'kernel launch|identifier "(exit|fprintf|stderr|cuda[A-Z]\w+|cublas\w+)"')
 # These have device versions in libcu++.
 _LIBCUXX_HEADERS = ("limits", "tuple", "type_traits", "utility")
-
-
-@dataclass(frozen=True)
-class Source:
-    path: Path
-    entry: str  # as C++ names it, with any template arguments
-    options: tuple[str, ...] = ()
-    include_dirs: tuple[Path, ...] = ()
-    headers: tuple[Path, ...] = ()  # that it includes; the cache must notice when one changes
 
 
 @dataclass(frozen=True)
@@ -82,7 +74,9 @@ def compile_kernel(source: Source, architecture: str) -> Binary:
 
 
 def _load_or_compile(source: Source, architecture: str) -> Binary:
-    files = (source.path, *source.headers, _SHIM, Path(__file__))
+    reached = sources.with_includes(source.path, source.include_dirs)
+    source = replace(source, headers=tuple(sorted({*source.headers, *reached})))
+    files = (*source.headers, _SHIM, Path(__file__))
     key = [[sources.digest([file]) for file in files], repr(source), architecture, version()]
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cached = home / "gpuperf" / hashlib.sha256(json.dumps(key).encode()).hexdigest()

@@ -1,14 +1,12 @@
-"""What a kernel's planner knows of the card, and what it returns. Needs no GPU."""
+"""A kernel and its launch as data, and what a planner knows of the card. Needs no GPU."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from gpuperf.core import sources
-
-FOLDER = sources.PACKAGE / "linalg" / "gemm"
 _DRIVER_SHARED_BYTES = 1024  # in each block
+Sides = int | tuple[int, ...]  # one to three
 
 
 @dataclass(frozen=True)
@@ -26,24 +24,25 @@ class Hardware:
 
 
 @dataclass(frozen=True)
+class Source:
+    path: Path
+    entry: str  # as C++ names it, with any template arguments
+    options: tuple[str, ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    headers: tuple[Path, ...] = ()  # beyond those that its #include lines lead to
+
+
+@dataclass(frozen=True)
 class Kernel:
-    file: str
-    entry: str
-    threads: int
-    most_shared_bytes: int
-    folder: Path = FOLDER
-
-    def source(self) -> Any:
-        from gpuperf.backends.cuda.nvrtc import Source
-
-        path = self.folder / self.file
-        return Source(path, self.entry, headers=sources.with_includes(path))
+    source: Source
+    threads: Sides
+    most_shared_bytes: int = 0
 
 
 @dataclass(frozen=True)
 class Launch:
     kernel: Kernel
-    blocks: int
+    blocks: Sides
     shared_bytes: int
     arguments: Sequence[Any]  # ctypes values
     cluster: int | None = None

@@ -10,15 +10,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import cupy
 import numpy as np
 from cupy.cuda import runtime
 
+from gpuperf.backends.cuda.card import Card, Starter
+from gpuperf.backends.cuda.plan import Kernel, Launch, Source
 from gpuperf.core.device import Array
 from gpuperf.core.errors import NotQueueable
-from gpuperf.measuring.sampling import Sample, time_on_host
+from gpuperf.core.timing import Sample, time_on_host
 
 _MIN_GATE_TIMEOUT_S = 0.05
 _QUEUE_ATTEMPTS = 2
@@ -47,10 +50,15 @@ class _Gated:
 
 
 class CudaTimer:
-    def __init__(self, gate_kernel: Any, probe_kernel: Any, l2_bytes: int) -> None:
-        self._gate_kernel, self._probe_kernel = gate_kernel, probe_kernel
+    def __init__(self, card: Card, l2_bytes: int) -> None:
         address = runtime.hostAlloc(ctypes.sizeof(_State), runtime.hostAllocMapped)
-        self._state, self._state_pointer = _State.from_address(address), np.uint64(address)
+        self._state, self._timeout_ns = _State.from_address(address), ctypes.c_uint64()
+
+        def starter(entry: str, *more: object) -> Starter:
+            kernel = Kernel(Source(Path(__file__).with_name("gate.cu"), entry), 1)
+            return card.starter([Launch(kernel, 1, 0, (ctypes.c_uint64(address), *more))])
+
+        self._start_gate, self._start_probe = starter("gate", self._timeout_ns), starter("probe")
         self._flush_buffer = cupy.empty(max(l2_bytes, 1), np.uint8)
         self._start, self._stop = cupy.cuda.Event(), cupy.cuda.Event()
         self._stream = cupy.cuda.Stream.null
@@ -90,7 +98,9 @@ class CudaTimer:
             clock_after_mhz=after_mhz,
         )
 
-    def run_in_order(self, start: Callable[[], object], operands: Sequence[Array]) -> None:
+    def run_in_order(
+        self, start: Callable[[], object], operands: Sequence[Array], finish: Callable[[], object]
+    ) -> None:
         """The inputs arrive where the start event would be, and the outputs count as they are
         where the stop event would be."""
         copies = [operand.copy() for operand in operands]
@@ -100,13 +110,14 @@ class CudaTimer:
         with self._gate(start):
             _copy_all(operands, copies)
             start()
+            finish()
             _copy_all(copies, operands)
             time.sleep(_HEAD_START_S)
         runtime.deviceSynchronize()
         _copy_all(operands, copies)
 
     def clock_mhz(self) -> float:
-        self._probe_kernel((1,), (1,), (self._state_pointer,), stream=self._stream)
+        self._start_probe(self._stream.ptr)
         runtime.deviceSynchronize()
         return float(self._state.clock_after_mhz)
 
@@ -114,8 +125,8 @@ class CudaTimer:
     def _gate(self, start: Callable[[], object]) -> Iterator[None]:
         timeout_s = start.timeout_s if isinstance(start, _Gated) else _MIN_GATE_TIMEOUT_S
         self._state.open = self._state.expired = 0
-        arguments = (self._state_pointer, np.uint64(timeout_s * 1e9))
-        self._gate_kernel((1,), (1,), arguments, stream=self._stream)
+        self._timeout_ns.value = int(timeout_s * 1e9)
+        self._start_gate(self._stream.ptr)
         try:
             yield
         finally:

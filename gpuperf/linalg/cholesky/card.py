@@ -29,7 +29,7 @@ class CardSteps:
     def __init__(self, a: Array, q: Array, r: Array, reflectors: bool = False) -> None:
         self._card, self._arrays = current_card(), (a, q, r)
         self._plan = plan = Launches(self._card.hardware, a.dtype.name, *a.shape)
-        self._card.compile_ahead(launch.kernel for launch in plan.samples(reflectors))
+        self._card.compile_ahead(launch.kernel.source for launch in plan.samples(reflectors))
         self._a, self._q, self._r = (x.data.ptr for x in self._arrays)
         sizes = plan.partial_bytes, *[plan.square_bytes] * 4
         self._memory = [*map(cupy.cuda.alloc, sizes), cupy.zeros(TALLY_BYTES, np.uint8).data]

@@ -1,13 +1,13 @@
 """CholeskyQR with Householder as its last resort, bound to column-major arrays without gaps."""
 
 from functools import cached_property
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from gpuperf.backends.opening import library_for
+from gpuperf.core.contender import Call
 from gpuperf.core.device import Array
-from gpuperf.core.operation import Call
 from gpuperf.linalg.cholesky.passes import run_passes
 from gpuperf.linalg.cholesky.paths import HOUSEHOLDER, Route
 
@@ -39,16 +39,6 @@ class _Adaptive:
             self.route = run_passes(self._steps)
         return self.route.path != HOUSEHOLDER
 
-    @property
-    def _vendor(self) -> ModuleType:
-        if isinstance(self._a, np.ndarray):
-            from gpuperf.backends.cpu import lapack as host_lapack
-
-            return host_lapack
-        from gpuperf.backends.cuda import cusolver
-
-        return cusolver
-
 
 class ExplicitQr(_Adaptive):
     """A call sets q and r, and only reads a."""
@@ -68,7 +58,9 @@ class ExplicitQr(_Adaptive):
     @cached_property
     def _last_resort(self) -> tuple[Array, Call]:
         copy = self._q if self._steps else np.empty_like(self._a, order="F")
-        return copy, self._vendor.thin_qr(copy, self._r, np.zeros_like(copy, np.int32, shape=1))
+        return copy, library_for(self._a).thin_qr(
+            copy, self._r, np.zeros_like(copy, np.int32, shape=1)
+        )
 
 
 class ReflectorQr(_Adaptive):
@@ -88,5 +80,5 @@ class ReflectorQr(_Adaptive):
 
     @cached_property
     def _last_resort(self) -> Call:
-        call: Call = self._vendor.householder(self._a, self._tau, self._info)
+        call: Call = library_for(self._a).householder(self._a, self._tau, self._info)
         return call

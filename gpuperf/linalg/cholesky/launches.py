@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch
+from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Source
 from gpuperf.core.errors import Unsupported
-from gpuperf.core.points import ITEM_BYTES
+from gpuperf.core.precision import DTYPES
 from gpuperf.linalg.cholesky.passes import Rule, shift
 from gpuperf.linalg.fp64 import TYPES, require_fp64_mma
 from gpuperf.linalg.gemm.product import ceil_div
@@ -55,7 +55,7 @@ class Launches:
 
     @property
     def item_bytes(self) -> int:
-        return ITEM_BYTES[self.dtype]
+        return DTYPES[self.dtype].item_bytes
 
     @property
     def blocks(self) -> int:
@@ -191,7 +191,7 @@ class Launches:
         shared_bytes: int = 0,
     ) -> Launch:
         entry = f"{name}<{', '.join(map(str, (TYPES[self.dtype], *template)))}>"
-        kernel = Kernel(f"{file}.cu", entry, threads, shared_bytes, FOLDER)
+        kernel = Kernel(Source(FOLDER / f"{file}.cu", entry), threads, shared_bytes)
         return Launch(kernel, blocks, shared_bytes, arguments)
 
     @property

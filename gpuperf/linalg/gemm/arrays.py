@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from gpuperf.core.device import Array
 from gpuperf.core.errors import Unsupported, unknown
-from gpuperf.core.points import own_arithmetic
+from gpuperf.core.precision import own_arithmetic
 from gpuperf.linalg import fp64, usage
 from gpuperf.linalg.gemm import batched, split_fp16, stream_k, strides
 from gpuperf.linalg.gemm.product import Factor, Product

@@ -6,7 +6,7 @@ from operator import mod
 
 from gpuperf.backends.cuda.plan import Hardware, Launch
 from gpuperf.core.errors import Unsupported
-from gpuperf.core.points import ITEM_BYTES
+from gpuperf.core.precision import DTYPES
 from gpuperf.linalg.fp64 import TYPES, require_fp64_mma
 from gpuperf.linalg.gemm.batched_tilings import Tiling, choose
 from gpuperf.linalg.gemm.product import ceil_div
@@ -62,7 +62,7 @@ def launch(hardware: Hardware, batch: Batch, tiling: Tiling | None = None) -> La
     whole = not any(map(mod, sizes, (tiling.rows, tiling.cols, tiling.depth)))
     plain = (batch.alpha, batch.beta) == (1, 0)
     traits = TYPES[batch.dtype], *map(repr, batch.trans), str(whole).lower(), str(plain).lower()
-    kernel = tiling.kernel(f"Form<{', '.join(traits)}>", ITEM_BYTES[batch.dtype])
+    kernel = tiling.kernel(f"Form<{', '.join(traits)}>", DTYPES[batch.dtype].item_bytes)
     scalars = [(x.real, x.imag) for x in (batch.alpha, batch.beta)]
     argument = _Argument(
         batch.a, batch.b, batch.c, *sizes, tiles, divisor(down), divisor(across), *scalars

@@ -1,13 +1,12 @@
 """The tiles of the batched FP64 kernels, and the choice among them."""
 
 from dataclasses import astuple, dataclass
-from pathlib import Path
 
-from gpuperf.backends.cuda.plan import Hardware, Kernel
-from gpuperf.core.points import ITEM_BYTES
-from gpuperf.linalg.gemm.product import ceil_div
+from gpuperf.backends.cuda.plan import Hardware, Kernel, Source
+from gpuperf.core.precision import DTYPES
+from gpuperf.linalg.gemm.product import FOLDER, ceil_div
 
-FOLDER = Path(__file__).parent
+FILES = tuple(FOLDER / f"batched_{kind}.cu" for kind in ("direct", "staged", "piped"))
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ Tiling = Direct | Staged
 
 def _kernel(name: str, form: str, shape: tuple[int, ...], warps: int, shared_bytes: int) -> Kernel:
     entry = f"{name}<{form}, {', '.join(map(str, shape))}>"
-    return Kernel(f"{name}.cu", entry, 32 * warps, shared_bytes, FOLDER)
+    return Kernel(Source(FOLDER / f"{name}.cu", entry), 32 * warps, shared_bytes)
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,9 @@ def choose(hardware: Hardware, dtype: str, m: int, n: int, k: int, count: int) -
             k >= candidate.least_k
             and tiles(tiling) * count >= candidate.least_tiles_per_sm * hardware.sm_count
             and area(tiling) <= candidate.most_padding * area(smallest.tiling)
-            and hardware.blocks_that_fit(tiling.kernel("", ITEM_BYTES[dtype]).most_shared_bytes)
+            and hardware.blocks_that_fit(
+                tiling.kernel("", DTYPES[dtype].item_bytes).most_shared_bytes
+            )
         ):
             return tiling
     return smallest.tiling

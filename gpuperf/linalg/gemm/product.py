@@ -2,7 +2,9 @@
 
 import ctypes
 from dataclasses import dataclass
+from pathlib import Path
 
+FOLDER = Path(__file__).parent
 ITEM_BYTES = 4
 
 

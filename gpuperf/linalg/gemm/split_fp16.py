@@ -8,20 +8,21 @@ from ctypes import c_int, c_uint64
 from dataclasses import dataclass
 from functools import lru_cache
 
-from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Plan
+from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Plan, Source
 from gpuperf.core.errors import Unsupported
 from gpuperf.linalg.gemm import stream_k
-from gpuperf.linalg.gemm.product import ITEM_BYTES, Product, ceil_div
+from gpuperf.linalg.gemm.product import FOLDER, ITEM_BYTES, Product, ceil_div
 from gpuperf.linalg.gemm.schedule import Schedule, schedules
 from gpuperf.linalg.gemm.tilings import CAREFUL
 
-FILES = ("split.cu", "split_gemm.cu", *stream_k.FILES)
+_SPLIT_FILE, _GEMM_FILE = FOLDER / "split.cu", FOLDER / "split_gemm.cu"
+FILES = (_SPLIT_FILE, _GEMM_FILE, *stream_k.FILES)
 _TILE, _CHUNK, _STRIP = 128, 64, 32
 _TILE_BYTES = _TILE * _TILE * ITEM_BYTES
 _CLUSTER, _MULTIPLYING_WARPS = 2, 8
 _CENSUS_BYTES = 32
 VERDICT_OFFSET = 20  # in the counters, of the word that says whether the split held
-_GEMM = Kernel("split_gemm.cu", "split_gemm", 384, 7 * (2 * _TILE * 32 * ITEM_BYTES + 16))
+_GEMM = Kernel(Source(_GEMM_FILE, "split_gemm"), 384, 7 * (2 * _TILE * 32 * ITEM_BYTES + 16))
 # Two blocks of the split fit on an SM with this many chunks each, so one loads while one stores.
 _MOST_KEPT_CHUNKS, _KEPT_CHUNK_BYTES = 12, _STRIP * (_CHUNK + 4) * ITEM_BYTES
 _MOST_SPLIT_BLOCKS = 8  # in a cluster
@@ -73,7 +74,7 @@ class SplitFp16:
     def _split(self, factors: Sequence[object], census: int) -> Launch:
         product, chunks = self.product, self.schedule.slices
         entry = f"split<{product.a.along_k}, {product.b.along_k}>".lower()
-        kernel = Kernel("split.cu", entry, 256, _MOST_KEPT_CHUNKS * _KEPT_CHUNK_BYTES)
+        kernel = Kernel(Source(_SPLIT_FILE, entry), 256, _MOST_KEPT_CHUNKS * _KEPT_CHUNK_BYTES)
         cluster = min(chunks, _MOST_SPLIT_BLOCKS)
         kept = min(ceil_div(chunks, cluster), _MOST_KEPT_CHUNKS)
         arguments = (*product.factor_arguments(), *factors, c_uint64(census), c_int(kept))

@@ -3,13 +3,13 @@
 from ctypes import c_uint64
 from dataclasses import dataclass
 
-from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch
+from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Source
 from gpuperf.core.errors import Unsupported
-from gpuperf.linalg.gemm.product import ITEM_BYTES, Factor, Product
+from gpuperf.linalg.gemm.product import FOLDER, ITEM_BYTES, Factor, Product
 from gpuperf.linalg.gemm.schedule import Schedule
 from gpuperf.linalg.gemm.tilings import FASTEST, Tiling, choose
 
-FILES = ("stream_k.cu",)
+FILES = (FOLDER / "stream_k.cu",)
 _LONGEST_SIDE = 2**30  # The kernels index lines and k with an int.
 
 
@@ -33,7 +33,7 @@ class StreamK:
         shape = (*tiling.tile, *tiling.patch, tiling.stages, tiling.resident, *tiling.bursts)
         accesses = map(_access, (product.a, product.b), tiling.tile)
         entry = f"stream_k<{', '.join(map(str, (*shape, tiling.run, *accesses)))}>"
-        kernel = Kernel("stream_k.cu", entry, tiling.threads, tiling.shared_bytes)
+        kernel = Kernel(Source(FILES[0], entry), tiling.threads, tiling.shared_bytes)
         arguments = (
             *product.factor_arguments(),
             product.result_argument(),

@@ -1,29 +1,19 @@
 """The card's own limits, measured once a run. Not an operation that a sweep can name."""
 
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from gpuperf.core.contender import Contender, Deferred
 from gpuperf.core.device import Device
-from gpuperf.core.operation import Contender, Operation, Solver
+from gpuperf.core.operation import Operation
 from gpuperf.core.points import Point
+from gpuperf.core.solver import Problem, Solver
 
-POINT = Point("ceilings", "float32", 8192, 8192)
-RATES = ("copy", "fp32", "fp64", "tf32", "fp16")
-
-
-@dataclass(frozen=True)
-class _Rate:
-    name: str
-
-    def __call__(self, device: Device, point: Point) -> Solver:
-        from gpuperf.operations.ceilings.rates import make_solver
-
-        return make_solver(self.name, device, point)
+RATES = ("copy", "fp32", "fp64", "tf32", "fp16", "fp8")
+_MAKE = Deferred(f"{__package__}.rates", "make_solver")
 
 
-class CeilingsProblem:
-    probes: tuple[str, ...] = ()
-
+class CeilingsProblem(Problem):
     def __init__(self, device: Device, point: Point, seed: int) -> None:
         self._device, self._point = device, point
 
@@ -41,23 +31,25 @@ def _counted_in_details(point: Point) -> float:
 
 
 def _footprint_bytes(point: Point) -> float:
-    return 48.0 * point.m * point.n
+    return float(64 * point.m * point.n)
 
 
 OPERATION = Operation(
     name="ceilings",
     summary="copy bandwidth and the FP32, FP64 and tensor rates",
-    sides=2,
-    dtypes=("float32",),
-    axes={},
-    launches=("queued",),
+    size=("m", "n"),
+    axes={"dtype": ["float32"], "input": ["normal"]},
     contenders=tuple(
-        Contender(name, _Rate(name), sources=(Path(__file__).with_name("fma_rate.cu"),))
+        Contender(
+            name,
+            partial(_MAKE, name),
+            sources=(_MAKE.file, Path(__file__).with_name("fma_rate.cu")),
+        )
         for name in RATES
     ),
-    baselines={},
     flops=_counted_in_details,
     traffic_bytes=_counted_in_details,
     footprint_bytes=_footprint_bytes,
     problem=CeilingsProblem,
 )
+POINT = OPERATION.point([8192])

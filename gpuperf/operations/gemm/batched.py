@@ -1,37 +1,53 @@
 """Many independent products: one batched call against a loop over streams."""
 
-from gpuperf.contenders.vendor import vendor_contender
+from dataclasses import replace
+
+from gpuperf.core import sources, values
+from gpuperf.core.axes import Axis
+from gpuperf.core.contender import Contender, Deferred
 from gpuperf.core.operation import Operation
-from gpuperf.operations.gemm import mma_batched
-from gpuperf.operations.gemm import problem as gemm
+from gpuperf.linalg import fp64
+from gpuperf.linalg.gemm import batched_tilings
+from gpuperf.operations.gemm import common, planned
+from gpuperf.operations.gemm.common import on_gpu, on_host
 
 OPERATION = Operation(
     name="batched_gemm",
     summary="many independent products, batched or dealt onto streams",
-    sides=3,
-    dtypes=("float64", "float32", "complex64", "complex128"),
-    axes={"batch": 100, **gemm.AXES},
+    axes={
+        "dtype": ["float64", "float32", "complex64", "complex128"],
+        "batch": Axis(100, values.count, help="Products in a batch"),
+        **common.AXES,
+    },
     launches=("eager", "graph"),
     contenders=(
-        vendor_contender("cublas_batched", "cublas", "gemm_batched", pointer_arrays=True),
-        vendor_contender("cublas_strided", "cublas", "gemm_strided"),
-        vendor_contender("cublas_loop", "cublas", "gemm_loop", streamed=True),
-        vendor_contender(
+        on_gpu("cublas_batched", "gemm_batched", pointer_arrays=True),
+        on_gpu("cublas_strided", "gemm_strided"),
+        on_gpu("cublas_loop", "gemm_loop", loop=True, streamed=True),
+        on_gpu(
             "cublas_loop_3m",
-            "cublas",
             "gemm_loop_3m",
+            loop=True,
             streamed=True,
             dtypes=("complex64", "complex128"),
             executed_share=0.75,
         ),
-        mma_batched.CONTENDER,
-        vendor_contender("host_stacked", "host_blas", "gemm_stacked"),
-        vendor_contender("host_loop", "host_blas", "gemm_loop"),
+        Contender(
+            "mma_batched",
+            planned.mma_batched,
+            dtypes=fp64.DTYPES,
+            gives_way=True,
+            trans=common.EVERY_TRANS,
+            pointer_arrays=True,
+            sources=sources.with_headers(batched_tilings.FILES),
+        ),
+        on_host("host_stacked", "gemm_stacked"),
+        on_host("host_loop", "gemm_loop", loop=True),
     ),
     baselines={"cuda": "cublas_batched", "cpu": "host_stacked"},
-    flops=gemm.flops,
-    traffic_bytes=gemm.traffic_bytes,
-    footprint_bytes=gemm.footprint_bytes,
-    problem=gemm.GemmProblem,
-    own_kinds=("python", "cuda"),
+    interface=replace(common.INTERFACE, forms=("python", "cuda")),
+    combine=common.combine,
+    refusal=common.refusal,
+    views=Deferred(f"{__package__}.views.batched", "BatchedViews"),
+    **common.SHARED,
 )

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from gpuperf.core.device import Array, Device
-from gpuperf.core.operation import FRESH, MAIN
 from gpuperf.core.points import Point
-from gpuperf.operations.gemm.inputs import make_inputs
+from gpuperf.core.precision import DTYPES
+from gpuperf.core.solver import FRESH, MAIN
+from gpuperf.operations.gemm.inputs import exact_factors, make_inputs, scalar_dtype
 
 # At most four terms a sum: rounding is then tiny in any order, and lost input bits stand out.
 SPARSE = "sparse"
@@ -19,6 +20,8 @@ SCALARS = "scalars"
 # What MAIN would be with normal input, for points whose own input has other limits.
 DENSE = "dense"
 
+# For 8 and 16 bits: integers whose sum is exact unless part of it has fewer bits than FP32.
+EXACT = "exact"
 _CASES = (MAIN, SPARSE, SCALARS, FRESH)
 _SPARSE_TERMS = 4
 _CHUNK_ELEMENTS = 1 << 24
@@ -44,9 +47,21 @@ class Case:
         """Without this, a norm would see only the largest rows and columns."""
         return like_c if self.scaling is None else like_c / self.scaling
 
+    def varied(self, variation: int) -> tuple[Array, Array]:
+        """Another A and B, with the same product."""
+        if not variation:
+            return self.a, self.b
+        if not DTYPES[self.point.dtype].is_narrow:
+            factor = 1 + variation % 2**16 * 2.0**-16
+            return self.a * factor, self.b * (1 / factor)
+        # Any other factor would round. The terms of each sum change places instead.
+        xp, sign, trans = self.device.xp, (-1) ** variation, self.point.trans
+        a = xp.roll(self.a, variation, 1 if trans[0] == "N" else 2)
+        return a * sign, xp.roll(self.b, variation, 2 if trans[1] == "N" else 1) * sign
+
     def _factors(self, members: slice) -> tuple[Array, Array]:
         """The two that multiply to C as it lies in memory, which is op(B)^T op(A)^T."""
-        xp, trans = self.device.xp, self.point.trans or "NN"
+        xp, trans = self.device.xp, self.point.get("trans", "NN")
         return _apply(xp, self.b[members], trans[1]), _apply(xp, self.a[members], trans[0])
 
     @cached_property
@@ -88,20 +103,22 @@ class Case:
 
 def scalars(point: Point, name: str) -> tuple[float, float]:
     """Alpha and beta of a case, rounded as the contender gets them."""
-    alpha, beta = 1.0 if point.alpha is None else point.alpha, point.beta or 0.0
-    if name == SPARSE:
+    alpha, beta = point.get("alpha", 1.0), point.get("beta", 0.0)
+    if name in (SPARSE, EXACT):
         alpha, beta = 1.0, 0.0
     elif name == SCALARS:
         alpha, beta = (-0.75, 0.0) if beta else (-0.75, 1.25)
-    real = np.finfo(point.dtype).dtype.type
+    real = np.finfo(scalar_dtype(point)).dtype.type
     return float(real(alpha)), float(real(beta))
 
 
 def make_case(device: Device, point: Point, seed: int, name: str) -> Case:
-    first_seed = (seed * len(_CASES) + _CASES.index(MAIN if name == DENSE else name)) * 3
+    first_seed = (seed * len(_CASES) + _CASES.index(MAIN if name in (DENSE, EXACT) else name)) * 3
     kind = point.input if name in (MAIN, FRESH) else "normal"
     a, b, c, scaling = make_inputs(device, point, kind, first_seed)
-    terms = point.k or 1
+    terms = point.k
+    if name == EXACT:
+        a, b = exact_factors(device.xp, point, first_seed)
     if name == SPARSE:
         if point.arithmetic == "fp32":
             _expose_short_mantissas(a)

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpuperf.core.contender import Contender
 from gpuperf.core.device import Array
-from gpuperf.core.operation import Contender
-from gpuperf.operations.gemm.cases import DENSE, SCALARS, SPARSE, Case
-from gpuperf.operations.gemm.check import Comparison
+from gpuperf.core.precision import ARITHMETICS, DTYPES
+from gpuperf.core.values import apart
+from gpuperf.operations.gemm.cases import DENSE, EXACT, SCALARS, SPARSE, Case
+from gpuperf.operations.gemm.check import Comparison, allowed_error
+from gpuperf.operations.gemm.inputs import LARGE_TERM
 
 _HEAD_ELEMENTS = 4096
 _PLAIN = "If it only computes C = A*B, declare it with `plain: true`"
@@ -29,10 +32,11 @@ def diagnose(
 ) -> str:
     """`output` began as `case.c`; `earlier` has the heads of answers it got right before."""
     xp = case.device.xp
+    arithmetic = (contender and contender.arithmetic) or case.point.arithmetic
     not_finite = ~xp.isfinite(output)
     if not_finite.any():
         kind = "NaN" if xp.isnan(output).any() else "Inf"
-        in_half = ((contender and contender.arithmetic) or "").startswith("fp16")
+        in_half = ARITHMETICS[arithmetic].format == "fp16"
         hint = _RANGE if in_half and case.scaling is not None else ""
         return f"{kind} in {_region(case, not_finite)}{hint}"
 
@@ -56,22 +60,38 @@ def diagnose(
             return f"{ignored} (checked with alpha={case.alpha:g}, beta={case.beta:g}){advice}"
 
     share, worst = float(bad.mean()), float(found.excess.max())
-    if case.name == SPARSE and is_slight(found):
-        arithmetic = (contender and contender.arithmetic) or case.point.arithmetic
+    # A lost term is off by more, since the first and the last are large ones.
+    if (
+        case.name == EXACT
+        and share > 0.01
+        and xp.abs(output - case.expected[0]).max() < LARGE_TERM - 64
+    ):
+        promotion = "; FP8's must move there every 128 terms" if arithmetic == "fp8" else ""
+        return (
+            "its sums are less precise than FP32: a product of small integers is inexact in "
+            f"{_region(case, bad)}, as from partial sums in FP16 or BF16. "
+            f"Keep them in FP32{promotion}"
+        )
+    if case.name == SPARSE and is_slight(case, found):
         suspects = "FP32" if worst < 2.0**-21 else "TF32, FP16 or BF16"
         return (
             f"it is less precise than {arithmetic}: relative error {found.error:.1e}, as from "
             f"{suspects} arithmetic. If that is meant, declare it with `arithmetic:`"
         )
     where = np.unravel_index(int(found.excess.argmax()), output.shape)
+    value, right_value = apart(output[where].item(), case.expected[0][where].item())
+    allowed = allowed_error(case, arithmetic, found.limit, where)
     return (
-        f"wrong values in {_region(case, bad)}: the worst is {output[where].item():.7g} "
-        f"and should be {case.expected[0][where].item():.7g}{remembered if share > 0.5 else ''}"
+        f"wrong values in {_region(case, bad)}: the worst is {value} and should be {right_value}, "
+        f"within {allowed:.1e}{remembered * (share > 0.5)}"
     )
 
 
-def is_slight(found: Comparison) -> bool:
+def is_slight(case: Case, found: Comparison) -> bool:
     """Whether most elements are a little off, if only by a share of the limit."""
+    if DTYPES[case.point.dtype].is_narrow:
+        # The output's rounding hides most of them, and a long sum in 16 bits is off by much.
+        return found.error < (2.0**-5 if case.name == SPARSE else 1.0)
     widespread = float((found.excess > found.limit / 32).mean()) > 0.5
     return widespread and float(found.excess.max()) < 2.0**-6 and found.error < 2.0**-7
 

@@ -1,17 +1,25 @@
 """The kinds of input that a GEMM is measured on."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuperf.backends import formats
 from gpuperf.core.device import Array, Device
 from gpuperf.core.points import Point
+from gpuperf.core.precision import DTYPES
 
-KINDS = ("normal", "uniform", "scaled")
+# Each as a report describes it.
+KINDS = {
+    "normal": "standard normal",
+    "uniform": "uniform in [0, 1)",
+    "scaled": "standard normal with each row of op(A) and each column of op(B) scaled by a power "
+    "of two between about 1e-15 and 1e15, which is undone before the error is measured",
+}
 _WIDEST_EXPONENT = 50
-# C's scaling reaches 2^100 and 2^-100, and single precision ends at 2^128 and 2^-126.
-_SCALED_SINGLE_SCALARS = (1e-3, 1e3)
+_EXACT_WINDOW = 128
+LARGE_TERM = 48 * 64
 
 
 class Inputs(NamedTuple):
@@ -21,9 +29,24 @@ class Inputs(NamedTuple):
     scaling: Array | None = None  # in FP64, the power of two that each element of C carries
 
 
+def out_dtype(point: Point) -> str:
+    return str(point.get("out_dtype", point.dtype))
+
+
+def scalar_dtype(point: Point) -> str:
+    """Of alpha and beta, and of the arrays in which a case holds the operands' values."""
+    return "float32" if DTYPES[point.dtype].is_narrow else str(point.dtype)
+
+
 def stored_shapes(point: Point) -> tuple[tuple[int, int, int], ...]:
     """Of A, B and C."""
-    batch, m, n, k, trans = point.batch or 1, point.m, point.n, point.k or 1, point.trans or "NN"
+    batch, m, n, k, trans = (
+        point.get("batch", 1),
+        point.m,
+        point.n,
+        point.k,
+        point.get("trans", "NN"),
+    )
     return (
         (batch, k, m) if trans[0] == "N" else (batch, m, k),
         (batch, n, k) if trans[1] == "N" else (batch, k, n),
@@ -31,37 +54,29 @@ def stored_shapes(point: Point) -> tuple[tuple[int, int, int], ...]:
     )
 
 
-def require_room(kind: str, dtype: str, name: str, scalars: Iterable[float]) -> None:
-    """Raises ValueError for an alpha or beta that would carry the answer out of range."""
-    if kind != "scaled" or np.finfo(dtype).bits > 32:
-        return
-    low, high = _SCALED_SINGLE_SCALARS
-    for scalar in scalars:
-        if scalar and not low <= abs(scalar) <= high:
-            raise ValueError(
-                f"{name}: found {scalar:g}, but with `input: scaled` the answer could leave the "
-                f"range of {dtype}; use 0, or a magnitude from {low:g} to {high:g}"
-            )
-
-
 def make_inputs(device: Device, point: Point, kind: str, first_seed: int) -> Inputs:
-    """Takes three seeds, from `first_seed` on. `scaled` has the mantissas of `normal`."""
+    """Rounded to their dtypes. Takes three seeds, from `first_seed` on.
+
+    `scaled` has the mantissas of `normal`.
+    """
     if kind not in KINDS:
         raise ValueError(f"a GEMM has no input {kind!r}; use {', '.join(KINDS)}")
+    draw = partial(_uniform, device) if kind == "uniform" else device.normal
+    dtypes = point.dtype, point.dtype, out_dtype(point)
     a, b, c = (
-        _uniform(device, shape, point.dtype, seed)
-        if kind == "uniform"
-        else device.normal(shape, point.dtype, seed)
-        for seed, shape in enumerate(stored_shapes(point), first_seed)
+        formats.rounded(device.xp, draw(shape, scalar_dtype(point), seed), dtype)
+        for seed, (shape, dtype) in enumerate(
+            zip(stored_shapes(point), dtypes, strict=True), first_seed
+        )
     )
     if kind != "scaled":
         return Inputs(a, b, c)
-    generator, real = np.random.default_rng(first_seed), np.finfo(point.dtype).dtype
+    generator, real = np.random.default_rng(first_seed), np.finfo(c.dtype).dtype
     rows, columns = (
         device.xp.asarray(_powers_of_two(generator, len(c), count).astype(real))
         for count in (point.m, point.n)
     )
-    trans = point.trans or "NN"
+    trans = point.trans
     a *= rows[:, None, :] if trans[0] == "N" else rows[:, :, None]
     b *= columns[:, :, None] if trans[1] == "N" else columns[:, None, :]
     scaling = columns[:, :, None] * rows[:, None, :]
@@ -89,3 +104,22 @@ def _powers_of_two(generator: np.random.Generator, batch: int, count: int) -> np
         lines[:, :2] = -_WIDEST_EXPONENT, _WIDEST_EXPONENT
         lines[...] = generator.permuted(lines, axis=1)
     return np.ldexp(1.0, exponents)
+
+
+def exact_factors(xp: Any, point: Point, seed: int) -> tuple[Array, Array]:
+    """Small integers, whose product every honest sum gets exactly, and none in 16 bits does.
+
+    One term in each 128 is 3072, where FP16 stops counting in ones, and each is taken away again
+    in the second half of K, so that the answer is small and the output's rounding hides nothing.
+    Any 128 terms stay within the 13 bits in which tensor cores sum FP8.
+    """
+    generator, k = np.random.default_rng(seed), point.k
+    a = generator.integers(-2, 3, (k, point.m), np.int8)
+    b = generator.integers(-3, 4, (k, point.n), np.int8)
+    # No more than 1024 of them, so that FP32 holds their sum.
+    rising = np.arange(0, k // 2, max(_EXACT_WINDOW, k // 2048))
+    falling = k - 1 - rising
+    a[rising], a[falling], b[rising], b[falling] = 48, -48, 64, 64
+    stored = (a if point.trans[0] == "N" else a.T), (b.T if point.trans[1] == "N" else b)
+    left, right = (xp.asarray(np.ascontiguousarray(x)).astype(np.float32)[None] for x in stored)
+    return left, right

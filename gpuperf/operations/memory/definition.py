@@ -1,7 +1,7 @@
 """One SGEMM's whole life, phase by phase, by where its operands live."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
@@ -9,13 +9,14 @@ from typing import Protocol
 import numpy as np
 import psutil
 
+from gpuperf.core.contender import Call, Contender, Deferred
 from gpuperf.core.device import Array, Device
 from gpuperf.core.errors import Skipped, Wrong
-from gpuperf.core.operation import Call, Contender, Finding, Operation, Solver
+from gpuperf.core.operation import Operation
 from gpuperf.core.points import Point
-from gpuperf.operations.gemm import cases as gemm_cases
-from gpuperf.operations.gemm import faults as gemm_faults
-from gpuperf.operations.gemm import problem as gemm
+from gpuperf.core.solver import Finding, Problem, Solver
+from gpuperf.operations.gemm import cases, faults
+from gpuperf.operations.gemm import common as gemm
 from gpuperf.operations.gemm.check import compare
 
 PHASES = ("allocate_fill", "copy_in", "multiply", "copy_out", "first_read", "second_read", "free")
@@ -60,9 +61,7 @@ def host_bytes(point: Point) -> float:
     return 2.0 * sum(gemm.elements(point)) * point.item_bytes
 
 
-class MemoryProblem:
-    probes: tuple[str, ...] = ()
-
+class MemoryProblem(Problem):
     def __init__(
         self, device: Device, point: Point, seed: int, allocator: Allocator | None = None
     ) -> None:
@@ -78,7 +77,7 @@ class MemoryProblem:
 
     def load(self, case: str) -> None:
         if self._host_has_room:
-            self.case = gemm_cases.make_case(self.device, self.point, self._seed, case)
+            self.case = cases.make_case(self.device, self.point, self._seed, case)
             self.values = [self.device.to_host(x).ravel() for x in (self.case.a, self.case.b)]
 
     def bind(self, contender: Contender, streams: int) -> Solver:
@@ -91,9 +90,10 @@ class MemoryProblem:
 
 class Life(Solver):
     def __init__(self, placement: Placement, problem: MemoryProblem) -> None:
+        super().__init__(self._live)
         self._placement, self._problem, self._allocator = placement, problem, problem.allocator
         self._phases_s: dict[str, float] = {}
-        self._inspect: Callable[[Array], object] | None = None
+        self._seen: dict[str, Array] | None = None  # only in a life that is checked
         self.restore()
 
     def restore(self) -> None:
@@ -113,7 +113,7 @@ class Life(Solver):
         yield
         self._phases_s[f"{name}_s"] = time.perf_counter() - began
 
-    def issue(self) -> None:
+    def _live(self) -> None:
         placement, allocator, sizes = self._placement, self._allocator, self._problem.sizes_bytes
         with self._phase("allocate_fill"):
             on_host = seen_by_device = [allocator.allocate(placement.kind, size) for size in sizes]
@@ -137,8 +137,13 @@ class Life(Solver):
             with self._phase(name):
                 for block in on_host:
                     block.host.view(np.uint32).max()
-        if self._inspect:
-            self._inspect([block.host for block in on_host])
+        if self._seen is not None:
+            now = [block.host for block in on_host]
+            self._seen = {
+                "intact": all(map(np.array_equal, now, self._problem.values)),
+                "c": now[2].copy(),
+            }
+            del now
         with self._phase("free"):
             for block in on_host + (seen_by_device if placement.staged else []):
                 allocator.free(block)
@@ -147,25 +152,22 @@ class Life(Solver):
     def trace(self) -> dict[str, float]:
         return self._phases_s
 
-    def check(self, run: Call) -> Finding:
-        problem, case, seen = self._problem, self._problem.case, {}
+    def reset(self) -> None:
+        """Each life begins with nothing."""
 
-        def inspect(operands: list[Array]) -> None:
-            seen["intact"] = all(map(np.array_equal, operands, problem.values))
-            seen["c"] = operands[2].copy()
-
+    def arm(self, variation: int) -> None:
         self.restore()
-        self._inspect = inspect
-        try:
-            run()
-        finally:
-            self._inspect = None
+        self._seen = {}
+
+    def judge(self, again: Call | None) -> Finding:
+        problem, case, seen = self._problem, self._problem.case, self._seen or {}
+        self._seen = None
         if not seen["intact"]:
             raise Wrong("it modified its inputs")
         output = problem.device.xp.asarray(seen["c"]).reshape(case.c.shape)
         found = compare(case, output, "fp32")
         if not found.passed:
-            raise Wrong(gemm_faults.diagnose(case, output, found, None, ()))
+            raise Wrong(faults.diagnose(case, output, found, None, ()))
         return Finding(found.error)
 
 
@@ -176,9 +178,8 @@ def _placement(name: str, placement: Placement) -> Contender:
 OPERATION = Operation(
     name="memory",
     summary="one SGEMM from allocation to free, by where its operands live",
-    sides=3,
-    dtypes=("float32",),
-    axes={"input": ("normal",)},
+    size=("m", "n", "k"),
+    axes={"dtype": ["float32"], "input": ["normal"]},
     launches=("eager",),
     contenders=(
         _placement("pageable", Placement("pageable", staged=True)),
@@ -194,4 +195,5 @@ OPERATION = Operation(
     problem=MemoryProblem,
     host_bytes=host_bytes,
     eager_only=True,
+    views=Deferred(f"{__package__}.views.life", "MemoryViews"),
 )

@@ -9,8 +9,8 @@ from gpuperf.backends.buffers import squared_norm
 from gpuperf.core import precision
 from gpuperf.core.device import Array
 from gpuperf.core.errors import Wrong
-from gpuperf.core.operation import Finding
 from gpuperf.core.points import Point
+from gpuperf.core.solver import Finding
 
 # Well under what rounding the input to TF32 or FP16 costs, however tall the matrix.
 _MOST_ROUNDINGS = 1024

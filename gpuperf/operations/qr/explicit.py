@@ -1,19 +1,23 @@
 """QR with explicit factors: a thin Q with orthonormal columns, and an upper triangular R."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from gpuperf.contenders.vendor import vendor_contender
+from gpuperf.backends.opening import library_for
+from gpuperf.core.contender import Call, Contender, Deferred
 from gpuperf.core.device import Array, Device
-from gpuperf.core.operation import Call, Contender, Finding, Operation, Solver
+from gpuperf.core.operation import Operation
 from gpuperf.core.points import Point
-from gpuperf.operations.qr import contenders as cholesky_qr
-from gpuperf.operations.qr import geqrf
-from gpuperf.operations.qr import problem as factoring
+from gpuperf.core.solver import Solver
+from gpuperf.linalg.cholesky.factorisations import ExplicitQr
+from gpuperf.operations.qr import common, geqrf
 from gpuperf.operations.qr.check import returned_factors
+from gpuperf.operations.qr.problem import FactorProblem, FactorSolver
 
 
 def flops(point: Point) -> float:
-    forming_q = factoring.householder_flops(point, point.m, min(point.m, point.n))
+    forming_q = common.householder_flops(point, point.m, min(point.m, point.n))
     return geqrf.flops(point) + forming_q
 
 
@@ -24,8 +28,8 @@ def traffic_bytes(point: Point) -> float:
 
 def footprint_bytes(point: Point) -> float:
     """The input, its working copy, the solver's workspace, and factors: ours and returned ones."""
-    r_bytes = min(point.m, point.n) * point.n * point.item_bytes
-    return factoring.footprint_bytes(point, copies=5) + 2 * r_bytes
+    r_bytes: int = min(point.m, point.n) * point.n * point.item_bytes
+    return common.footprint_bytes(point, copies=5) + 2 * r_bytes
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,11 @@ class Qr:
     r: Array  # min(m, n) x n
     info: Array  # one int32, which must stay 0
 
+    def apply(self, function: Callable[..., object]) -> Call:
+        return partial(function, self.a)
 
-class QrProblem(factoring.FactorProblem):
+
+class QrProblem(FactorProblem):
     def __init__(self, device: Device, point: Point, seed: int) -> None:
         super().__init__(device, point, seed)
         count = min(point.m, point.n)
@@ -51,29 +58,13 @@ class QrProblem(factoring.FactorProblem):
         return QrSolver(self, contender)
 
 
-class QrSolver(factoring.FactorSolver):
+class QrSolver(FactorSolver):
     def __init__(self, problem: QrProblem, contender: Contender) -> None:
         self._q, self._r = problem.q.array.T, problem.r.array.T
-        self._in_order = False
         operands = Qr(problem.a.array.T, self._q, self._r, problem.info)
         super().__init__(problem, contender, operands, [problem.q, problem.r])
 
-    def issue(self) -> object:
-        self.returned = None  # so that the call can take the last one's memory
-        self.returned = self._call()
-        if self._in_order:
-            self._collect()
-        return self.returned
-
-    def check_in_order(self, run: Call) -> Finding:
-        self._in_order = True
-        try:
-            return self.check(run)
-        finally:
-            self._in_order = False
-
-    def _collect(self) -> None:
-        """Copy what the call returned into `operands`, on the current stream."""
+    def collect(self) -> None:
         problem = self._problem
         q, r = returned_factors(problem.device.xp, problem.point, self.returned)
         for buffer, factor in ((self._q, q), (self._r, r)):
@@ -82,26 +73,34 @@ class QrSolver(factoring.FactorSolver):
         self.returned = self._q, self._r
 
     def _factors(self) -> tuple[Array, Array]:
-        self._collect()
+        self.collect()
         return self._q.T.astype(self._wide, copy=False), self._r.T.astype(self._wide, copy=False)
+
+
+def _vendors(device: Device, operands: Qr) -> Call:
+    """Leaves Q where A was."""
+    factor = library_for(operands.a).thin_qr(operands.a, operands.r, operands.info)
+    factors = operands.a[:, : len(operands.r)], operands.r
+
+    def call() -> tuple[Array, Array]:
+        factor()
+        return factors
+
+    return call
+
+
+def _ours(device: Device, operands: Qr) -> Call:
+    return ExplicitQr(operands.a, operands.q, operands.r)
 
 
 OPERATION = Operation(
     name="qr",
     summary="QR of an M x N matrix, with an explicit thin Q",
-    sides=2,
-    dtypes=factoring.DTYPES,
-    axes=factoring.AXES,
-    launches=("queued",),
-    contenders=(
-        vendor_contender("cusolver", "cusolver", "qr"),
-        vendor_contender("host_lapack", "host_lapack", "qr"),
-        *cholesky_qr.contenders(cholesky_qr.explicit),
-    ),
-    baselines={"cuda": "cusolver", "cpu": "host_lapack"},
+    contenders=common.contenders(_vendors, _ours),
     flops=flops,
     traffic_bytes=traffic_bytes,
     footprint_bytes=footprint_bytes,
     problem=QrProblem,
-    own_kinds=("python",),
+    views=Deferred(f"{__package__}.views.both", "QrViews"),
+    **common.SHARED,
 )

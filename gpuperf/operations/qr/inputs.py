@@ -8,7 +8,14 @@ import numpy as np
 from gpuperf.backends.host import seeded_normal
 from gpuperf.core.device import Array
 
-KINDS = ("normal", "conditioned", "helmholtz")
+# Each as a report describes it.
+KINDS = {
+    "normal": "standard normal",
+    "conditioned": "products of two random unitary factors and singular values that fall "
+    "geometrically, to the stated condition number",
+    "helmholtz": "blocks exp(id)/d, or their real parts, of the distances d between two disjoint "
+    "sets of random points on the unit sphere",
+}
 # About a tenth of 1/u. Past it, rounding the elements decides the smallest singular value.
 MOST_CONDITION, _MOST_SINGLE_CONDITION = 1e15, 1e6
 # Gives a condition of 1e11 to 1e13 at 32 columns, and a numerical rank under 100 at any size.

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
-from gpuperf.core.values import Count, Number, Section, Text
+from gpuperf.core.sections import Count, Number, Section, Text
 
 _WORD = r"^[A-Za-z0-9][A-Za-z0-9_.,-]*$"
 
@@ -27,8 +27,10 @@ class Target(Slurm):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        return cls.with_known_keys(given if isinstance(given, Mapping) else {"name": given})
+    def _known_keys(cls, given: Any, info: ValidationInfo) -> Any:
+        return cls.with_known_keys(
+            given if isinstance(given, Mapping) else {"name": given}, info.context
+        )
 
 
 class Compare(Section):

@@ -2,41 +2,26 @@
 
 import itertools
 import math
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    model_validator,
+)
 
 from gpuperf.core import values
-from gpuperf.core.points import CACHES, INPUTS, LAUNCHES, Point
-from gpuperf.core.values import Count, Number, Section, axis, choice
-from gpuperf.operations.gemm.inputs import require_room
-from gpuperf.operations.qr.inputs import MOST_CONDITION, require_attainable
-from gpuperf.operations.registry import OPERATIONS
+from gpuperf.core.operation import Operation, Values
+from gpuperf.core.points import CACHES, LAUNCHES, Point
+from gpuperf.core.sections import Count, Number, OperationName, Section, axis, names_axis
+from gpuperf.operations.registry import BUILT_IN, Operations
 
-_POINT_AXES = ("batch", "trans", "alpha", "beta", "input", "condition")
 _MOST_STREAMS = 1024
-_SCALAR_RANGE = (1e-20, 1e20)
-
-
-def _trans(value: object) -> str:
-    if not re.fullmatch("[NTC]{2}", letters := str(value).strip().upper()):
-        raise ValueError(f"found {value!r}; give N, T or C for each operand, such as NN or TN")
-    return letters
-
-
-def _scalar(value: object) -> float:
-    low, high = _SCALAR_RANGE
-    if (parsed := values.number(value)) and not low <= abs(parsed) <= high:
-        raise ValueError(f"found {value}; use 0, or a magnitude from {low:g} to {high:g}")
-    return parsed
-
-
-def _condition(value: object) -> float:
-    if not 1 <= (parsed := values.number(value)) <= MOST_CONDITION:
-        raise ValueError(f"found {value}; use a condition number from 1 to {MOST_CONDITION:g}")
-    return parsed
 
 
 def _streams(value: object) -> int:
@@ -45,92 +30,85 @@ def _streams(value: object) -> int:
     return parsed
 
 
+def _describe_axes(schema: dict[str, Any]) -> None:
+    any_value = TypeAdapter(str | float | bool | list[str | float | bool]).json_schema()
+    schema["additionalProperties"] = any_value | {"description": "An axis of your own operation"}
+    schema["properties"]["operation"]["examples"] = [*BUILT_IN]
+    for name, one in (pair for known in BUILT_IN.values() for pair in known.axes.items()):
+        about = {"description": one.help} if one.help else {"examples": [*one.choices]}
+        examples = schema["properties"].get(name, {}).get("examples", [])
+        merged = {"examples": [*dict.fromkeys([*examples, *one.choices])]} if one.choices else {}
+        schema["properties"][name] = any_value | about | merged
+
+
 class SweepEntry(Section):
     """An operation and its axes. An axis takes one value or a list."""
 
-    operation: Annotated[str, choice("operation", OPERATIONS)]
+    model_config = ConfigDict(extra="allow", frozen=True, json_schema_extra=_describe_axes)
+
+    operation: OperationName
     sizes: Annotated[
         tuple[tuple[int, ...], ...], BeforeValidator(values.sizes, json_schema_input_type=Any)
     ] = Field(description="N, MxNxK (MxN for QR), {start, stop, step or factor}, or a list")
-    dtype: values.Dtypes = ()
-    batch: Annotated[tuple[int, ...], axis(values.count)] = ()
-    trans: Annotated[tuple[str, ...], axis(_trans)] = ()
-    alpha: Annotated[tuple[float, ...], axis(_scalar)] = ()
-    beta: Annotated[tuple[float, ...], axis(_scalar)] = ()
-    input: Annotated[tuple[str, ...], values.names_axis("input", INPUTS)] = ()
-    condition: Annotated[tuple[float, ...], axis(_condition)] = Field(
-        (), description="Of a QR's `conditioned` input, which it implies: 1 to 1e15"
-    )
     streams: Annotated[tuple[int, ...], axis(_streams)] = (1, 2, 8, 32)
-    launch: Annotated[tuple[str, ...], values.names_axis("launch", LAUNCHES)] = ()
-    cache: Annotated[tuple[str, ...], values.names_axis("cache", CACHES)] = ("cold",)
+    launch: Annotated[tuple[str, ...], names_axis("launch", LAUNCHES)] = ()
+    cache: Annotated[tuple[str, ...], names_axis("cache", CACHES)] = ("cold",)
     contenders: Annotated[tuple[str, ...], axis(values.text)] = Field(
         (), description="Default: all that the device has. The baseline always runs."
     )
     slow_max_size: Count = Field(2048, description="Where ladder steps 1 to 4 stop, unless named")
     sustained_s: Number = Field(0, ge=0, description="Seconds of back-to-back calls for each row")
 
+    @classmethod
+    def keys_for(cls, given: Mapping[Any, Any], operations: Operations) -> Iterable[str]:
+        keys = {values.folded(key): value for key, value in given.items()}
+        named = values.folded(keys.get("operation"))
+        every = [name for known in operations.values() for name in known.axes]
+        for operation in (one for one in operations.values() if values.folded(one.name) == named):
+            own = [*operation.axes, *["streams"] * operation.is_streamed]
+            for name in keys.keys() & {*map(values.folded, [*every, "streams"])} - {
+                *map(values.folded, own)
+            }:
+                raise ValueError(f"{operation.name} has no axis `{name}`; remove that key")
+            for name in keys.keys() & {*map(values.folded, operation.size)}:
+                raise ValueError(f"`{name}` is a size of {operation.name}; give it in `sizes`")
+            return [*cls.model_fields, *operation.axes]
+        return [*cls.model_fields, *given]  # The operation's own message comes next.
+
     @model_validator(mode="after")
-    def _fits_the_operation(self) -> Self:
-        operation = OPERATIONS[self.operation]
-        for name in sorted(
-            self.model_fields_set & {*_POINT_AXES, "streams"} - {*operation.axis_names}
-        ):
-            raise ValueError(f"{operation.name} has no axis `{name}`; remove that key")
-        for dtype in set(self.dtype) - set(operation.dtypes):
-            known = ", ".join(operation.dtypes)
-            raise ValueError(f"dtype: {operation.name} does not take {dtype}; use {known}")
-        for kind in (kind for kind in self.input if kind not in operation.inputs):
-            known = ", ".join(operation.inputs)
-            raise ValueError(f"input: {operation.name} does not take {kind}; use {known}")
-        for kind, dtype in itertools.product(self.input, self._axes()["dtype"]):
-            for name in ("alpha", "beta"):
-                require_room(kind, dtype, name, getattr(self, name))
+    def _fits_the_operation(self, info: ValidationInfo) -> Self:
+        operation: Operation = (info.context or {})[self.operation]
+        given = self.model_extra or {}
+        for name, value in given.items():
+            try:
+                parse = partial(operation.axes[name].value, operation=operation.name)
+                given[name] = values.each_once(parse, value)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
         for size in self.sizes:
-            if len(size) not in (1, operation.sides):
-                form = "x".join("MNK"[: operation.sides])
-                found = "x".join(map(str, size))
-                raise ValueError(f"sizes: found {found}, but {operation.name} takes N or {form}")
-        self._check_conditions()
+            if len(size) not in (1, len(operation.size)):
+                form = "x".join(name.upper() for name in operation.size)
+                takes = f"N or {form}" if len(operation.size) > 1 else "one number"
+                raise ValueError(
+                    f"sizes: found {'x'.join(map(str, size))}, but {operation.name} takes {takes}"
+                )
+        self._parts(operation)
         if operation.eager_only and set(self.launch) - {"eager"}:
             raise ValueError(f"launch: {operation.name} is timed by the host; use eager")
         if 0 < self.sustained_s < 1:
             raise ValueError("sustained_s: use 1 or more; the energy counter moves every 0.1 s")
         return self
 
-    def _check_conditions(self) -> None:
-        if "conditioned" in self.input and not self.condition:
-            raise ValueError("input: conditioned needs a `condition`, such as 1e8")
-        if not self.condition:
-            return
-        if self.input and "conditioned" not in self.input:
-            raise ValueError(
-                f"condition: it is for `input: conditioned`, not {', '.join(self.input)}; "
-                "add that input, or remove the key"
-            )
-        for dtype, size in itertools.product(self._axes()["dtype"], self.sizes):
-            require_attainable(max(self.condition), dtype, size)
+    def _parts(self, operation: Operation) -> list[Values]:
+        given = {"dtype": (operation.axes["dtype"].default,), **(self.model_extra or {})}
+        parts = operation.combine(given, self.sizes) if operation.combine else [given]
+        return [{name: part[name] for name in operation.axes if name in part} for part in parts]
 
-    def _axes(self) -> dict[str, tuple[Any, ...]]:
-        """`input` holds pairs of a kind and its condition, which most kinds lack."""
-        operation = OPERATIONS[self.operation]
-        given = {key: getattr(self, key) or (usual,) for key, usual in operation.defaults.items()}
-        conditions = given.pop("condition", ())
-        kinds = self.input or (("conditioned",) if self.condition else given["input"])
-        given["input"] = tuple(
-            (kind, condition)
-            for kind in kinds
-            for condition in (conditions if kind == "conditioned" else (None,))
-        )
-        return {"dtype": self.dtype or operation.dtypes[:1], **given}
+    def point_count(self, operation: Operation) -> int:
+        counts = (math.prod(map(len, part.values())) for part in self._parts(operation))
+        return len(self.sizes) * sum(counts)
 
-    def point_count(self) -> int:
-        return len(self.sizes) * math.prod(map(len, self._axes().values()))
-
-    def points(self) -> Iterator[Point]:
-        axes, sides = self._axes(), OPERATIONS[self.operation].sides
-        for *chosen, size in itertools.product(*axes.values(), self.sizes):
-            shape: dict[str, Any] = dict(zip("mnk", size * (sides // len(size)), strict=False))
-            shape.update(zip(axes, chosen, strict=True))
-            shape["input"], shape["condition"] = shape["input"]
-            yield Point(self.operation, **shape)
+    def points(self, operation: Operation) -> Iterator[Point]:
+        for part in self._parts(operation):
+            for *chosen, size in itertools.product(*part.values(), self.sizes):
+                yield operation.point(size, **dict(zip(part, chosen, strict=True)))

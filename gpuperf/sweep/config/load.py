@@ -12,18 +12,20 @@ from pydantic import ValidationError
 
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
+from gpuperf.core.files import existing
+from gpuperf.core.sections import Section, explain
 from gpuperf.core.sources import PACKAGE
-from gpuperf.report.settings import ReportSettings
-from gpuperf.sweep.config.model import Config
+from gpuperf.operations.registry import Operations, with_files
+from gpuperf.sweep.config.model import Config, Naming
 
 # The Snakefile and what goes with it: inside an installed package, or around a checkout's.
 WORKFLOW_ROOT = PACKAGE / "_workflow" if (PACKAGE / "_workflow").is_dir() else PACKAGE.parent
 PRESETS = WORKFLOW_ROOT / "workflow" / "presets"
 _LARGEST_BYTES = 8 << 20
 _SECTIONS = {
-    key for key, field in Config.model_fields.items() if isinstance(field.default, values.Section)
+    key for key, field in Config.model_fields.items() if isinstance(field.default, Section)
 }
-_Section = TypeVar("_Section", bound=values.Section)
+_Section = TypeVar("_Section", bound=Section)
 
 
 class _Loader(yaml.SafeLoader):
@@ -53,6 +55,7 @@ class Layer:
 class Loaded:
     config: Config
     origins: Mapping[str, str]  # by top-level key
+    operations: Operations  # that it may name
 
     def error(self, key: str, index: int, problem: object) -> UsageError:
         return UsageError(f"{self.origins[key]}: {key}[{index}]: {problem}")
@@ -141,39 +144,38 @@ def _folded_keys(content: Mapping[str, Any], origin: str) -> dict[str, Any]:
 
 def load(layers: Sequence[Layer]) -> Loaded:
     merged, origins = merge(layers)
+    operations = operations_in(layers)
     try:
-        return Loaded(Config.model_validate(merged), origins)
+        return Loaded(Config.model_validate(merged, context=operations), origins, operations)
     except ValidationError as error:
         raise explain(error, origins, origins.get("sweep", layers[-1].origin)) from None
 
 
-def section(layers: Sequence[Layer], key: str, model: type[_Section]) -> _Section:
+def operations_in(layers: Sequence[Layer]) -> Operations:
+    """Runs the files that the config names."""
+    merged, origins = merge(layers)
+    try:
+        names = map(values.text, values.as_list(merged.get("operations")))
+        return with_files([existing("operations", name) for name in names])
+    except ValueError as error:
+        raise UsageError(f"{origins['operations']}: {error}") from None
+
+
+def run_name(layers: Sequence[Layer]) -> str:
+    merged, origins = merge(layers)
+    try:
+        return Naming.model_validate({"run": merged.get("run", "auto")}).run
+    except ValidationError as error:
+        raise explain(error, origins, "") from None
+
+
+def section(
+    layers: Sequence[Layer], key: str, model: type[_Section], context: object = None
+) -> _Section:
     """One section alone, so that a file needs no sweep to say how results are shown."""
     for count, layer in enumerate(layers, 1):
         try:
-            settings = model.model_validate(merge(layers[:count])[0].get(key, {}))
+            settings = model.model_validate(merge(layers[:count])[0].get(key, {}), context=context)
         except ValidationError as error:
             raise explain(error, {}, layer.origin, [key]) from None
     return settings
-
-
-def report_settings(layers: Sequence[Layer]) -> ReportSettings:
-    return section(layers, "report", ReportSettings)
-
-
-def explain(
-    error: ValidationError, origins: Mapping[str, str], fallback: str, within: Sequence[str] = ()
-) -> UsageError:
-    lines = []
-    for problem in error.errors():
-        path = [*within, *(part for part in problem["loc"] if part != "[key]")]
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
-        if problem["type"] == "value_error":
-            cause = str(problem["ctx"]["error"])
-        elif problem["type"] == "missing":
-            cause = "this key is missing; add it"
-        else:
-            cause = f"found {problem['input']!r}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
-        origin = origins.get(str(path[0]), fallback) if path else fallback
-        lines.append(": ".join(filter(None, [origin, place.lstrip("."), cause])))
-    return UsageError("\n".join(lines))

@@ -3,11 +3,12 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from gpuperf.core import values
-from gpuperf.core.values import MAX_JOBS, Count, Integer, Number, Section, Text
-from gpuperf.measuring.sampling import StoppingRule
+from gpuperf.core.sections import Count, Integer, Number, Section, Text, Texts, one_or_list
+from gpuperf.core.timing import StoppingRule
+from gpuperf.core.values import MAX_JOBS
 from gpuperf.report.settings import ReportSettings
 from gpuperf.sweep.config.cluster import Compare, Slurm, Target
 from gpuperf.sweep.config.entry import SweepEntry
@@ -30,26 +31,10 @@ class Cpu(Section):
     threads: Count = 1
 
 
-class Config(Section):
-    """A gpuperf sweep."""
+class Naming(Section):
+    """All that it takes to find a stored run."""
 
     run: Text = Field("auto", description="Folder name; {device} is the device's short name")
-    device: Text = Field("auto", description="auto, cpu, cuda, cuda:N, cuda:N,M or cuda:all")
-    repeats: Count = Field(1, description="Independent jobs for each point")
-    timeout_s: Number = Field(120, gt=0, le=1e6, description="For one call of a contender")
-    seed: Integer = Field(0, ge=0, lt=2**32)
-    retry: bool = Field(False, description="Measure points with a failed row again")
-    timing: Timing = Timing()
-    cpu: Cpu = Cpu()
-    sweep: Annotated[tuple[SweepEntry, ...], values.one_or_list(SweepEntry)]
-    contenders: Annotated[tuple[OwnContender, ...], values.one_or_list(OwnContender)] = ()
-    report: ReportSettings = ReportSettings()
-    slurm: Slurm = Slurm()
-    targets: Annotated[
-        tuple[Target, ...],
-        BeforeValidator(values.as_list, json_schema_input_type=list[str | Target] | str),
-    ] = ()
-    compare: Compare = Compare()
 
     @field_validator("run")
     @classmethod
@@ -62,6 +47,28 @@ class Config(Section):
                 "spaces and . _ + -, beginning and ending with a letter or digit"
             )
         return run
+
+
+class Config(Naming):
+    """A gpuperf sweep."""
+
+    device: Text = Field("auto", description="auto, cpu, cuda, cuda:N, cuda:N,M or cuda:all")
+    repeats: Count = Field(1, description="Independent jobs for each point")
+    timeout_s: Number = Field(120, gt=0, le=1e6, description="For one call of a contender")
+    seed: Integer = Field(0, ge=0, lt=2**32)
+    retry: bool = Field(False, description="Measure points with a failed row again")
+    timing: Timing = Timing()
+    cpu: Cpu = Cpu()
+    operations: Texts = Field((), description="Python files that define operations of your own")
+    sweep: Annotated[tuple[SweepEntry, ...], one_or_list(SweepEntry)]
+    contenders: Annotated[tuple[OwnContender, ...], one_or_list(OwnContender)] = ()
+    report: ReportSettings = ReportSettings()
+    slurm: Slurm = Slurm()
+    targets: Annotated[
+        tuple[Target, ...],
+        BeforeValidator(values.as_list, json_schema_input_type=list[str | Target] | str),
+    ] = ()
+    compare: Compare = Compare()
 
     @field_validator("device")
     @classmethod
@@ -96,8 +103,9 @@ class Config(Section):
         return targets
 
     @model_validator(mode="after")
-    def _within_the_limit(self) -> Self:
-        jobs = self.repeats * sum(entry.point_count() for entry in self.sweep)
+    def _within_the_limit(self, info: ValidationInfo) -> Self:
+        known = info.context or {}
+        jobs = self.repeats * sum(one.point_count(known[one.operation]) for one in self.sweep)
         if (jobs := jobs * max(1, len(self.targets))) > MAX_JOBS:
             raise ValueError(
                 f"sweep: it has {jobs:,} jobs, and the limit is {MAX_JOBS:,}; "

@@ -8,12 +8,15 @@ import pytest
 from matplotlib.transforms import Bbox
 
 import gpuperf
+from gpuperf.operations.registry import BUILT_IN
 from gpuperf.report import findings, summary, terminal
 from gpuperf.report.build import build_report
 from gpuperf.report.contents import Contents
-from gpuperf.report.runs import load_results
+from gpuperf.report.methods import methods as methods_of
 from gpuperf.report.settings import ReportSettings
-from gpuperf.views import canvas, captions
+from gpuperf.store.runs import load_results
+from gpuperf.views import canvas
+from gpuperf.views.rows import records
 from gpuperf.views.style import Looks
 from tests.helpers import ROOT, own
 from tests.report.synthetic import write_run
@@ -102,7 +105,7 @@ def test_a_run_on_one_other_kind_says_so(tmp_path):
     contents = contents_of(tmp_path, BY_SIZE | {"input": "uniform", "contenders": 11})
     assert all("uniform input" in plot.caption for plot in contents.plots)
     assert "(uniform input)" in sentences(contents)["SgemmBaseline"]
-    methods = captions.methods(contents.summary, contents.raw)
+    methods = methods_of(contents.summary, contents.raw, contents.views)
     assert "uniform in [0, 1)" in methods and "normal" not in methods
 
 
@@ -124,7 +127,7 @@ def test_each_figure_has_the_contenders_of_its_arithmetic(both):
         assert "stream_k" in series[name]
         assert not any("split" in one for one in series[name])
     assert series["sgemm_fp16x3"] == {"cublas", "split_fp16 (FP16X3)"}
-    assert len(series["sgemm_accuracy"]) == both.summary["contender"].nunique() == 17
+    assert len(series["sgemm_accuracy"]) == both.summary["contender"].nunique() == 18
 
 
 @pytest.mark.parametrize("style", ["ieee", "slides"])
@@ -159,7 +162,7 @@ def test_contenders_that_share_no_point_get_a_panel_each(tmp_path):
 def test_the_table_has_each_shape_input_and_contender_once(both):
     (table,) = named(both.tables)["sgemm_accuracy"].parts.values()
     rows = table.set_index(["Shape", "Input", "Contender"]).sort_index()
-    assert rows.index.is_unique and len(rows) == 17 + 2 * 3 * 4
+    assert rows.index.is_unique and len(rows) == 18 + 2 * 3 * 4
     long_sum = rows.loc["1024\u00d71024\u00d732768", "uniform", "split_fp16"]
     assert long_sum.to_dict() == {"Arithmetic": "FP16X3", "Error": "4.0e-07", "Speed-up": "15.00"}
 
@@ -196,7 +199,7 @@ def test_a_contender_that_the_device_cannot_run_leaves_no_empty_figure(tmp_path)
 
     contents = contents_of(tmp_path, BY_INPUT, fate=older_card)
     assert not {"sgemm_fp16x3", "sgemm_other_precision"} & named(contents.plots).keys()
-    notes = next(terminal.blocks(contents.operation_tables["sgemm"]))[2]
+    notes = next(terminal.blocks(contents.operation_tables["sgemm"], contents.views["sgemm"]))[2]
     assert "split_fp16 (FP16X3): planted" in notes
 
 
@@ -232,7 +235,7 @@ def test_the_ceiling_of_a_split_is_a_third_of_its_formats():
 
 
 def test_kernels_beyond_the_ladder_take_no_other_contenders_look(both):
-    rows = summary.records(both.summary.assign(series=both.summary["contender"]))
-    looks = Looks(both.summary).of_series(rows[:15], ("contender",))
+    rows = records(both.summary.assign(series=both.summary["contender"]))
+    looks = Looks(both.summary, BUILT_IN.values()).of_series(rows[:16], ("contender",))
     assert (looks["cublas_tf32"].colour, looks["cublas_tf32"].marker) == ("#D55E00", "s")
-    assert len({(look.colour, look.marker) for look in looks.values()}) == 15
+    assert len({(look.colour, look.marker) for look in looks.values()}) == 16

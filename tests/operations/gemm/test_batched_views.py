@@ -6,8 +6,8 @@ import gpuperf
 from gpuperf.operations.gemm.views import choice as batching
 from gpuperf.report import findings
 from gpuperf.report.contents import Contents
-from gpuperf.report.runs import load_results
 from gpuperf.report.settings import ReportSettings
+from gpuperf.store.runs import load_results
 from tests.report.synthetic import multiplied, write_run
 from tests.report.test_figures import drawn
 

@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuperf.core.points import Point
 from gpuperf.operations.gemm.cases import make_case
 from gpuperf.operations.gemm.check import agrees_with_host, compare
-from tests.helpers import opened, outcomes_of, own
+from tests.helpers import opened, outcomes_of, own, point_at
 
 FAULTS = [
     ("one_nan", "64", r"NaN in 1 of 4096 elements of C \(row 3; column 5\)"),
@@ -104,7 +103,7 @@ def test_honest_fp32_passes_in_any_order_of_summation(order, size):
 
 
 points = st.builds(
-    Point,
+    point_at,
     operation=st.just("batched_gemm"),
     dtype=st.sampled_from(["float32", "float64", "complex64", "complex128"]),
     m=st.integers(1, 24),
@@ -144,7 +143,7 @@ def test_the_definition_passes_and_any_one_disturbed_element_fails(point, seed, 
 @pytest.mark.parametrize("kind", ["normal", "uniform", "scaled"])
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_the_fp64_reference_is_good_to_one_rounding(device, dtype, kind):
-    point = Point("batched_gemm", dtype, 8, 8, 4096, 2, "NN", 1.0, 0.0, kind)
+    point = point_at("batched_gemm", dtype, 8, 8, 4096, 2, "NN", 1.0, 0.0, kind)
     case = make_case(opened(device), point, 0, "main")
     a, b, reference = map(case.device.to_host, (case.a, case.b, case.expected[0]))
     scaling = 1 if case.scaling is None else case.device.to_host(case.scaling)

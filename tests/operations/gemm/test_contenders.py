@@ -1,17 +1,17 @@
 import pytest
 
-from gpuperf.core.points import ITEM_BYTES, Point
-from gpuperf.operations.gemm import problem as gemm
-from tests.helpers import contest, jobs_for, sanitized, statuses
+from gpuperf.core.precision import BLAS_DTYPES
+from gpuperf.operations.gemm import common as gemm
+from tests.helpers import contest, jobs_for, point_at, sanitized, statuses
 
 EVERY_TRANS = [a + b for a in "NTC" for b in "NTC"]
 OK = {("ok", "")}
 
 
 def test_counts():
-    real = Point("batched_gemm", "float64", 2, 3, 5, batch=7, beta=1.0)
+    real = point_at("batched_gemm", "float64", 2, 3, 5, batch=7, beta=1.0)
     assert gemm.flops(real) == 2 * 2 * 3 * 5 * 7
-    assert gemm.flops(Point("batched_gemm", "complex64", 2, 3, 5, batch=7)) == 8 * 2 * 3 * 5 * 7
+    assert gemm.flops(point_at("batched_gemm", "complex64", 2, 3, 5, batch=7)) == 8 * 2 * 3 * 5 * 7
     assert gemm.traffic_bytes(real) == 8 * 7 * (10 + 15 + 2 * 6)
 
 
@@ -31,7 +31,7 @@ def test_counts():
 def test_every_sgemm_contender_is_right_at_any_shape_and_never_reads_c_in_vain(device, size):
     (job,) = jobs_for(device, {"operation": "sgemm", "sizes": size})
     outcomes = contest(job)
-    assert len(outcomes) == {"cpu": 1, "cuda": 15}[device]
+    assert len(outcomes) == {"cpu": 1, "cuda": 16}[device]
     assert statuses(outcomes) == OK
     assert not any("reads-c" in outcome.flags for outcome in outcomes)
 
@@ -57,7 +57,7 @@ def test_the_ladder_says_that_it_takes_no_trans_and_the_rest_take_every_one(devi
             assert outcome.status == ("unsupported" if in_ladder else "ok"), outcome.reason
 
 
-@pytest.mark.parametrize("dtype", ITEM_BYTES)
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
 def test_every_batched_contender_is_right_for_every_dtype_and_trans(device, dtype):
     entry = {"operation": "batched_gemm", "sizes": "9x5x7", "dtype": dtype, "batch": 5}
     entry |= {"trans": EVERY_TRANS, "streams": 2, "beta": 0.5}

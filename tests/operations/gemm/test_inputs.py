@@ -6,33 +6,29 @@ import numpy as np
 import pytest
 
 import gpuperf
-from gpuperf.backends.discovery import DeviceInfo
+from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
-from gpuperf.core.points import INPUTS, ITEM_BYTES, Point
+from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.operations.gemm.cases import make_case
 from gpuperf.operations.gemm.check import compare
 from gpuperf.operations.gemm.faults import diagnose, head
-from gpuperf.operations.gemm.inputs import KINDS
-from gpuperf.operations.registry import OPERATIONS
+from gpuperf.operations.gemm.inputs import KINDS as DESCRIBED
 from tests.data import contenders
-from tests.helpers import contest, jobs_for, loaded, opened, outcomes_of, own, statuses
+from tests.helpers import contest, jobs_for, loaded, opened, outcomes_of, own, point_at, statuses
 
 OK = {("ok", "")}
+KINDS = [*DESCRIBED]
 OTHER_KINDS = ["uniform", "scaled"]
 
 
 def case_of(kind, name="main", device="cpu", dtype="float32", shape=(9, 7, 5, 3), trans="NN"):
     return make_case(
-        opened(device), Point("batched_gemm", dtype, *shape, trans, 1, 0, kind), 2, name
+        opened(device), point_at("batched_gemm", dtype, *shape, trans, 1, 0, kind), 2, name
     )
 
 
 def arrays(case):
     return [case.device.to_host(x) for x in (case.a, case.b, case.c)]
-
-
-def test_every_kind_that_an_operation_takes_has_a_description():
-    assert {kind for operation in OPERATIONS.values() for kind in operation.inputs} == {*INPUTS}
 
 
 @pytest.mark.parametrize(("name", "first_seed"), [("main", 24), ("scalars", 30), ("fresh", 33)])
@@ -52,7 +48,7 @@ def test_probes_are_normal_and_the_timed_cases_are_not(kind):
     assert not same("main", "main") and not same("fresh", "fresh")
 
 
-@pytest.mark.parametrize("dtype", ITEM_BYTES)
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
 def test_uniform_input_fills_the_unit_interval_evenly(device, dtype):
     for array in arrays(case_of("uniform", device=device, dtype=dtype, shape=(200, 200, 200, 1))):
         assert array.dtype == dtype
@@ -62,7 +58,7 @@ def test_uniform_input_fills_the_unit_interval_evenly(device, dtype):
 
 
 @pytest.mark.parametrize("trans", ["NN", "TC"])
-@pytest.mark.parametrize("dtype", ITEM_BYTES)
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
 def test_scaled_input_is_normal_times_a_power_of_two_for_each_line(device, dtype, trans):
     scaled, normal = (case_of(x, "main", device, dtype, trans=trans) for x in ("scaled", "normal"))
     a, b, c = (
@@ -112,7 +108,7 @@ def test_cublas_and_its_tf32_pass_on_long_sums_of_every_kind(size):
         assert statuses(contest(job)) == OK, job.point.label
 
 
-@pytest.mark.parametrize("dtype", ITEM_BYTES)
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
 def test_every_batched_contender_is_right_on_every_kind(device, dtype):
     entry = {"operation": "batched_gemm", "sizes": ["9x5x7", "6x4x3000"], "dtype": dtype}
     entry |= {"batch": 5, "trans": ["NN", "TC", "CN"], "streams": 2, "beta": 0.5}
@@ -238,7 +234,10 @@ def test_the_wider_limit_on_same_sign_input_lets_nothing_new_through():
     [
         ({"operation": "geqrf", "input": "uniform"}, "geqrf does not take uniform; use normal"),
         ({"operation": "memory", "input": "scaled"}, "memory does not take scaled; use normal"),
-        ({"operation": "sgemm", "input": "unifrom"}, "did you mean 'uniform'"),
+        (
+            {"operation": "sgemm", "input": "unifrom"},
+            "does not take unifrom; .*did you mean 'uniform'",
+        ),
         ({"operation": "sgemm", "input": "scaled", "alpha": 1e9}, "alpha: .* range of float32"),
         ({"operation": "sgemm", "input": KINDS, "beta": [0, 1e-9]}, "beta: found 1e-09"),
     ],

@@ -7,17 +7,19 @@ import numpy as np
 import pytest
 
 from gpuperf.backends.cpu.device import CpuDevice, CpuTimer
+from gpuperf.core.contender import Contender
 from gpuperf.core.errors import NotQueueable, UsageError
 from gpuperf.core.job import Entry
-from gpuperf.core.operation import FRESH, MAIN, Contender
-from gpuperf.core.points import ITEM_BYTES, Mode, Point
+from gpuperf.core.points import Mode
+from gpuperf.core.precision import BLAS_DTYPES
+from gpuperf.core.solver import FRESH, MAIN
 from gpuperf.linalg.cholesky.paths import SHIFTED, Route
-from gpuperf.operations.registry import OPERATIONS
+from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.planning import file_stem
-from tests.helpers import contest, jobs_for, loaded, opened, outcomes_of, own, statuses
+from tests.helpers import contest, jobs_for, loaded, opened, outcomes_of, own, point_at, statuses
 
 OK = {("ok", "")}
-BASELINES = OPERATIONS["qr"].baselines
+BASELINES = BUILT_IN["qr"].baselines
 
 
 @pytest.fixture(params=["geqrf", "qr"])
@@ -31,8 +33,8 @@ def baseline_jobs(device, operation, **entry):
 
 def inputs_of(**entry):
     (sweep,) = loaded({"operation": "qr", "sizes": 8, **entry}).config.sweep
-    found = [(point.input, point.condition) for point in sweep.points()]
-    assert len(found) == sweep.point_count()
+    found = [(point.input, point.condition) for point in sweep.points(BUILT_IN["qr"])]
+    assert len(found) == sweep.point_count(BUILT_IN["qr"])
     return found
 
 
@@ -79,7 +81,7 @@ def test_each_condition_has_its_own_label_and_file(operation):
     assert len(set(map(file_stem, jobs))) == 4
 
 
-@pytest.mark.parametrize("dtype", ITEM_BYTES)
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
 def test_the_vendor_passes_on_every_input(device, operation, dtype):
     entry = {"dtype": dtype, "sizes": ["3000x40", "40x300"], "input": ["conditioned", "helmholtz"]}
     hardest = 1e15 if dtype in ("float64", "complex128") else 1e6
@@ -96,7 +98,7 @@ def test_cusolver_passes_at_a_million_rows_of_one_sign(operation, dtype):
 
 def test_normal_input_keeps_its_seeds(device, operation):
     on = opened(device)
-    problem = OPERATIONS[operation].problem(on, Point(operation, "complex64", 9, 4), 3)
+    problem = BUILT_IN[operation].problem(on, point_at(operation, "complex64", 9, 4), 3)
     for case, seed in ((MAIN, 6), (FRESH, 7)):
         problem.load(case)
         expected = on.normal((4, 9), "complex64", seed)
@@ -107,8 +109,8 @@ def test_normal_input_keeps_its_seeds(device, operation):
 @pytest.mark.parametrize("size", ["20000x32", "32x20000", "400"])
 def test_the_footprint_covers_making_and_checking_each_input(operation, dtype, size, monkeypatch):
     # The guard zones' allowance would hide everything at these sizes.
-    monkeypatch.setattr("gpuperf.checks.buffers._GUARD_BYTES", (512, 512))
-    monkeypatch.setattr("gpuperf.operations.factoring.MOST_GUARD_BYTES", 1 << 16)
+    monkeypatch.setattr("gpuperf.backends.buffers._GUARD_BYTES", (512, 512))
+    monkeypatch.setattr("gpuperf.operations.qr.common.MOST_GUARD_BYTES", 1 << 16)
     contest(*baseline_jobs("cpu", operation, sizes=2))  # imports the libraries
     entry = {"dtype": dtype, "sizes": size, "input": ["conditioned", "helmholtz"], "cache": "hot"}
     for job in baseline_jobs("cpu", operation, condition=100, **entry):

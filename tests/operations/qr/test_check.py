@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from gpuperf.core.errors import Wrong
-from gpuperf.core.points import Point
 from gpuperf.operations.qr import check as qr
-from tests.helpers import outcomes_of, own
+from tests.helpers import outcomes_of, own, point_at
 
 
 def test_a_users_householder_passes():
@@ -32,11 +31,11 @@ def test_a_faulty_factorisation_is_wrong(function, dtype, size, reason):
 def test_a_q_that_is_not_orthogonal_fails_though_the_product_is_exact():
     a = np.random.default_rng(0).standard_normal((20, 60))
     with pytest.raises(Wrong, match="not orthogonal"):
-        qr.judge(np, Point("geqrf", "float64", 60, 20), "fp64", a, a, np.eye(20))
+        qr.judge(np, point_at("geqrf", "float64", 60, 20), "fp64", a, a, np.eye(20))
 
 
 def judged(a, q, r):
-    return qr.judge(np, Point("qr", "float64", *a.shape), "fp64", a.T, q.T, r.T)
+    return qr.judge(np, point_at("qr", "float64", *a.shape), "fp64", a.T, q.T, r.T)
 
 
 def test_a_zero_matrix_needs_an_orthonormal_q_and_an_r_of_zeros():

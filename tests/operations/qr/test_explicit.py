@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpuperf.core.points import ITEM_BYTES, Point
+from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.operations.qr import explicit as qr
 from gpuperf.operations.qr import geqrf
-from tests.helpers import ROOT, contest, jobs_for, outcomes_of, own, statuses
+from tests.helpers import ROOT, contest, jobs_for, outcomes_of, own, point_at, statuses
 
 OK = {("ok", "")}
 BASELINES = qr.OPERATION.baselines
@@ -18,16 +18,16 @@ def users(function, device="cpu", size="60x20", **entry):
 
 
 def test_flops_are_those_of_geqrf_and_of_forming_q():
-    tall, wide = Point("qr", "complex128", 300, 30), Point("qr", "float64", 30, 300)
+    tall, wide = point_at("qr", "complex128", 300, 30), point_at("qr", "float64", 30, 300)
     assert qr.flops(tall) == 2 * geqrf.flops(tall) == 8 * 522_000
     assert qr.flops(wide) == 522_000 + 4 * 30**3 / 3
 
 
 def test_traffic_reads_a_and_writes_both_factors():
-    assert qr.traffic_bytes(Point("qr", "float64", 300, 30)) == 8 * (2 * 9000 + 900)
+    assert qr.traffic_bytes(point_at("qr", "float64", 300, 30)) == 8 * (2 * 9000 + 900)
 
 
-@pytest.mark.parametrize("dtype", ITEM_BYTES)
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
 def test_the_vendor_passes_on_tall_square_and_wide_matrices(device, dtype):
     entry = {"operation": "qr", "dtype": dtype, "contenders": BASELINES[device]}
     for job in jobs_for(device, entry | {"sizes": ["3000x40", "200", "40x300", "1", "1x5", "5x1"]}):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpuperf.core.points import ITEM_BYTES
+from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.operations.qr.inputs import make_matrix
 from tests.helpers import opened
 
@@ -15,7 +15,7 @@ def singular_values(device, *arguments, **keys):
 
 
 @pytest.mark.parametrize(("kind", "condition"), KINDS)
-@pytest.mark.parametrize("dtype", ITEM_BYTES)
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
 @pytest.mark.parametrize("shape", [(30, 7), (7, 30), (5, 1)])
 def test_a_matrix_is_column_major_and_follows_its_seed(device, kind, condition, dtype, shape):
     on = opened(device)

@@ -7,8 +7,8 @@ import gpuperf
 from gpuperf.linalg.cholesky.paths import PATHS
 from gpuperf.report import findings, html, terminal
 from gpuperf.report.contents import Contents
-from gpuperf.report.runs import load_results
 from gpuperf.report.settings import ReportSettings
+from gpuperf.store.runs import load_results
 from tests.helpers import own
 from tests.report.synthetic import factored, write_run
 from tests.report.test_figures import drawn
@@ -46,8 +46,9 @@ def texts(labels):
 def test_a_row_says_which_path_ran(tmp_path, operation):
     entry = {"operation": operation, "sizes": "8192x128", "condition": 1e12, "launch": "eager"}
     declared = [own("honest", operation)]
-    table = contents_of(tmp_path, entry, contenders=declared).operation_tables[operation]
-    ((_, lines, _),) = terminal.blocks(table)
+    contents = contents_of(tmp_path, entry, contenders=declared)
+    table, views = contents.operation_tables[operation], contents.views[operation]
+    ((_, lines, _),) = terminal.blocks(table, views)
     assert {line["contender"]: (line["path"], line["passes"]) for line in lines} == {
         "cusolver": ("householder", ""),
         "honest": ("", ""),

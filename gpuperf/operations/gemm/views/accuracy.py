@@ -7,14 +7,22 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from gpuperf.report.summary import Row, records
-from gpuperf.views import callouts, canvas, coverage
-from gpuperf.views.selection import CONTEXT, contender_label, on_cpu, value_label, with_shapes
+from gpuperf.operations.gemm.views import coverage
+from gpuperf.operations.gemm.views.shared import in_order
+from gpuperf.views import callouts, canvas
+from gpuperf.views.rows import (
+    Row,
+    contender_label,
+    context_of,
+    on_cpu,
+    records,
+    value_label,
+    with_shapes,
+)
 from gpuperf.views.style import Looks, PageStyle
 from gpuperf.views.text import listing
 
 X, Y = "Throughput (GFLOP/s)", "Relative error (Frobenius norm)"
-_POINT = [*CONTEXT, "shape"]
 _MOST_SHAPES = 2  # with three kinds of input, a page of panels
 _PANEL_IN = 2.5
 
@@ -27,7 +35,7 @@ def _drawable(rows: pd.DataFrame) -> pd.DataFrame:
 def overview(sgemm: pd.DataFrame) -> pd.DataFrame:
     """For each run, the fewest points that show every contender: normal and large ones first."""
     rows = with_shapes(sgemm)
-    rows["point"] = rows.groupby(_POINT, dropna=False, sort=False).ngroup()
+    rows["point"] = rows.groupby([*context_of(rows), "shape"], dropna=False, sort=False).ngroup()
     chosen = []
     for _, missing in _drawable(rows).groupby("run", sort=False):
         while len(missing):
@@ -49,17 +57,15 @@ def across_inputs(sgemm: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["shape"].isin(longest)]
 
 
-def in_order(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each shape's kinds of input side by side, and otherwise as they were measured."""
-    keys = ["run", "shape", "input"]
-    return rows.sort_values(keys, key=lambda key: pd.Series(pd.factorize(key)[0]), kind="stable")
-
-
 def marks(rows: pd.DataFrame) -> pd.DataFrame:
     """With the columns that every figure's CSV has."""
     points = in_order(_drawable(rows)).reset_index(drop=True)
-    varying = {key for key in CONTEXT if points[key].nunique() > 1}
-    keys = [key for key in ("run", "shape", *CONTEXT[1:]) if key in ("shape", "input", *varying)]
+    varying = {key for key in context_of(points) if points[key].nunique() > 1}
+    keys = [
+        key
+        for key in ("run", "shape", *context_of(points)[1:])
+        if key in ("shape", "input", *varying)
+    ]
     titles = [", ".join(value_label(row, key, {}) for key in keys) for row in records(points)]
     return points.assign(
         panel=on_cpu(points) + pd.Series(titles, dtype=str),

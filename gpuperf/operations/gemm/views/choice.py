@@ -2,13 +2,19 @@
 
 import pandas as pd
 
-from gpuperf.report.summary import Row, records, trusted
+from gpuperf.operations.gemm.batched import OPERATION
 from gpuperf.views.ranking import beats, fastest
-from gpuperf.views.selection import CONTEXT, described, with_shapes
+from gpuperf.views.rows import Row, described, records, time_us, trusted, with_shapes
 from gpuperf.views.tables import FLAGGED, Table
 from gpuperf.views.text import rounded
 
 BATCHED, LOOP, TIED = "batched", "loop", "tie"
+_VENDORS = [one for one in OPERATION.contenders if one.origin == "vendor"]
+CALLS = {one.name for one in _VENDORS if not one.loop}  # that take the whole batch
+LOOPS = {one.name for one in _VENDORS if one.loop}
+# Not the 3M loop, which owes its speed to other arithmetic and not to its streams.
+PLAIN_LOOPS = {one.name for one in _VENDORS if one.loop and one.executed_share == 1}
+CONTEXT = ["run", *OPERATION.axes, "launch", "cache"]
 # What the points of one map have in common.
 MAP = [key for key in CONTEXT if key != "batch"]
 # Other shapes follow the square sizes, and never lie between two of them.
@@ -16,7 +22,7 @@ ORDER = ["is_oblong", "volume", "label"]
 
 
 def measured(summary: pd.DataFrame) -> pd.DataFrame:
-    return labelled(trusted(summary[summary["operation"] == "batched_gemm"]))
+    return labelled(trusted(summary))
 
 
 def labelled(summary: pd.DataFrame) -> pd.DataFrame:
@@ -31,12 +37,7 @@ def labelled(summary: pd.DataFrame) -> pd.DataFrame:
 
 def batched_calls(point: list[Row]) -> list[Row]:
     """The vendor's calls that take the whole batch."""
-    return [row for row in point if row["origin"] == "vendor" and "loop" not in row["contender"]]
-
-
-def _loops(point: list[Row]) -> list[Row]:
-    """Not the 3M loop, which owes its speed to other arithmetic and not to its streams."""
-    return [row for row in point if row["origin"] == "vendor" and row["contender"].endswith("loop")]
+    return [row for row in point if row["contender"] in CALLS]
 
 
 def points(rows: pd.DataFrame) -> list[list[Row]]:
@@ -54,7 +55,7 @@ def choices(summary: pd.DataFrame) -> pd.DataFrame:
     """
     found = []
     for point in points(measured(summary)):
-        calls, loops = batched_calls(point), _loops(point)
+        calls, loops = batched_calls(point), [x for x in point if x["contender"] in PLAIN_LOOPS]
         if not (calls and loops):
             continue
         call, loop = fastest(calls), fastest(loops)
@@ -64,7 +65,7 @@ def choices(summary: pd.DataFrame) -> pd.DataFrame:
             | {
                 "winner": BATCHED if beats(call, loop) else LOOP if beats(loop, call) else TIED,
                 "ratio": loop["time_s"] / call["time_s"],
-                "loop_streams": None if call["device"].startswith("CPU") else enough,
+                "loop_streams": None if call["device_kind"] == "cpu" else enough,
                 **{f"loop_{key}": loop[key] for key in ("time_s", "time_low_s", "time_high_s")},
                 "flags": ",".join(filter(None, [call["flags"], loop["flags"]])),
             }
@@ -83,9 +84,6 @@ def titles(chosen: pd.DataFrame) -> list[str]:
 
 
 def table(name: str, caption: str, chosen: pd.DataFrame) -> Table:
-    def time_us(row: Row, whose: str) -> str:
-        return rounded(*(1e6 * row[f"{whose}time{end}_s"] for end in ("", "_low", "_high")))
-
     parts = {
         str(title): pd.DataFrame(
             {
@@ -93,7 +91,7 @@ def table(name: str, caption: str, chosen: pd.DataFrame) -> Table:
                 "Batch": str(row["batch"]),
                 "Faster": row["winner"],
                 "Best call": row["contender"],
-                "Call (\u00b5s)": time_us(row, ""),
+                "Call (\u00b5s)": time_us(row),
                 "Loop (\u00b5s)": time_us(row, "loop_"),
                 "Streams": str(row["loop_streams"] or ""),
                 "Loop / call": rounded(row["ratio"]) + (FLAGGED if row["flags"] else ""),

@@ -6,29 +6,25 @@ from statistics import geometric_mean
 
 import pandas as pd
 
-from gpuperf.operations.gemm.views import choice as batching
+from gpuperf.operations.gemm.views import choice, coverage
 from gpuperf.operations.gemm.views.choice import BATCHED, LOOP, TIED
-from gpuperf.report.summary import Row, contender_name, records
-from gpuperf.views import coverage
 from gpuperf.views.ranking import fastest
-from gpuperf.views.selection import value_label
+from gpuperf.views.rows import Row, contender_name, records, value_label
 from gpuperf.views.sentences import Finding, Parts, experiments, span, word
 from gpuperf.views.text import TIMES, factor, listing, rounded
 
 SMALL = 128  # Up to this size memory limits a product, and above it arithmetic.
-_KERNEL_KEYS = [key for key in batching.MAP if key != "dtype"]
+_KERNEL_KEYS = [key for key in choice.MAP if key != "dtype"]
 _AXES = {"size": "sizes", "batch": "batch counts"}
 
 
-def find(summary: pd.DataFrame, runs: list[str]) -> list[Finding]:
-    batched = summary[summary["operation"] == "batched_gemm"]
-    extra_kind, extra_shape = coverage.extras(batched)
-    kept = batched.index[~(extra_kind | extra_shape)]
-    rows = batching.measured(batched).filter(items=kept, axis="index")
+def find(batched: pd.DataFrame, kept: pd.Index, runs: list[str]) -> list[Finding]:
+    """`kept` are the rows of the sweep over sizes."""
+    rows = choice.measured(batched).filter(items=kept, axis="index")
     found: list[Finding] = []
-    if len(chosen := batching.choices(rows)):
-        tried = batching.labelled(batched.loc[kept])
-        for one in experiments(chosen, runs, batching.MAP, named=("dtype", "launch")):
+    if len(chosen := choice.choices(rows)):
+        tried = choice.labelled(batched.loc[kept])
+        for one in experiments(chosen, runs, choice.MAP, named=("dtype", "launch")):
             found += one.findings(_choice(_with_gaps(one.rows, tried)))
     is_minor = coverage.extra_batches(batched)
     for one in experiments(rows, runs, named=("dtype", "batch")):
@@ -48,14 +44,14 @@ def _with_gaps(chosen: pd.DataFrame, tried: pd.DataFrame) -> list[Row]:
     found = {(row["batch"], row["shape"]): row for row in records(chosen)}
     like = next(iter(found.values()))
     for row in records(tried):
-        if all(row[key] == like[key] for key in batching.MAP):
+        if all(row[key] == like[key] for key in choice.MAP):
             found.setdefault((row["batch"], row["shape"]), row | {"winner": None})
-    return sorted(found.values(), key=itemgetter("batch", *batching.ORDER))
+    return sorted(found.values(), key=itemgetter("batch", *choice.ORDER))
 
 
 def _lines(rows: list[Row], fixed: str) -> list[list[Row]]:
     """The rows that agree in `fixed`, where any of them has a winner."""
-    order = itemgetter(*batching.ORDER) if fixed == "label" else itemgetter(fixed)
+    order = itemgetter(*choice.ORDER) if fixed == "label" else itemgetter(fixed)
     lines = (list(line) for _, line in groupby(sorted(rows, key=order), itemgetter(fixed)))
     return [line for line in lines if any(row["winner"] for row in line)]
 
@@ -129,7 +125,7 @@ def _stretch(rows: list[Row], along: str) -> str:
 
 
 def _best_loop(rows: pd.DataFrame, first: Row) -> Parts:
-    loops = rows[rows["contender"].str.contains("loop") & (rows["origin"] == "vendor")]
+    loops = rows[rows["contender"].isin(choice.LOOPS)]
     loops = loops.dropna(subset="speedup").sort_values("flops")
     if loops.empty:
         return
@@ -153,8 +149,8 @@ def _best_loop(rows: pd.DataFrame, first: Row) -> Parts:
 def _kernels(rows: pd.DataFrame, first: Row) -> Parts:
     """Each of gpuperf's, over every dtype and batch count: the small sizes apart from the rest."""
     by_name: dict[str, list[Row]] = {}
-    for point in batching.points(rows):
-        calls = batching.batched_calls(point)
+    for point in choice.points(rows):
+        calls = choice.batched_calls(point)
         # A baseline that is wrong anywhere has no rows here.
         has_baseline = any(row["contender"] == row["baseline"] for row in calls)
         for row in point:

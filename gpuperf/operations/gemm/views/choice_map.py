@@ -8,12 +8,12 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from gpuperf.operations.gemm.views import choice as batching
+from gpuperf.core.columns import PLOTTED
+from gpuperf.operations.gemm.views import choice
 from gpuperf.operations.gemm.views.choice import BATCHED, LOOP, TIED
-from gpuperf.report.summary import Row, records
 from gpuperf.views import canvas
 from gpuperf.views.ranking import TIE
-from gpuperf.views.selection import PLOTTED, on_cpu
+from gpuperf.views.rows import Row, on_cpu, records
 from gpuperf.views.style import PageStyle
 from gpuperf.views.text import TIMES, factor
 
@@ -26,13 +26,13 @@ _CELL_IN, _FRAME_IN = 0.3, 0.7
 def pages(chosen: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """As many as the cells need to hold their text."""
     cells = chosen.assign(
-        panel=on_cpu(chosen) + pd.Series(batching.titles(chosen), dtype=str),
+        panel=on_cpu(chosen) + pd.Series(choice.titles(chosen), dtype=str),
         series=chosen["winner"],
         x=chosen["label"],
         y=chosen["batch"],
         **dict.fromkeys(("y_low", "y_high", "ceiling"), np.nan),
     )
-    ordered = cells.sort_values(batching.ORDER).groupby("map")
+    ordered = cells.sort_values(choice.ORDER).groupby("map")
     across = ordered["x"].transform(lambda sizes: pd.factorize(sizes)[0]).astype(int)
     up = cells.groupby("map")["batch"].rank(method="dense") - 1
     most = _MOST_SIZES if cells["size"].notna().all() else _MOST_SHAPES
@@ -65,7 +65,7 @@ def draw(cells: pd.DataFrame, style: PageStyle) -> Figure:
     figure, grid = canvas.panels([*by_panel], style, width_in, height_in, most_across=2)
     entries: dict[str, Artist] = {}
     for axes, panel in zip(grid, by_panel.values(), strict=True):
-        sizes = list(panel.sort_values(batching.ORDER)["x"].unique())
+        sizes = list(panel.sort_values(choice.ORDER)["x"].unique())
         batches = sorted(panel["y"].unique())
         for row in records(panel):
             x, y, colour = sizes.index(row["x"]), batches.index(row["y"]), _COLOURS[row["winner"]]

@@ -12,13 +12,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.text import Annotation
 
+from gpuperf.core.columns import PLOTTED
+from gpuperf.core.values import power
 from gpuperf.linalg.cholesky.paths import CHOLESKY2, HOUSEHOLDER, SHIFTED
-from gpuperf.operations.qr.views import pairs as qr
-from gpuperf.report.summary import records
+from gpuperf.operations.qr.views import pairs
 from gpuperf.views import canvas, plots
-from gpuperf.views.selection import PLOTTED, contender_label, described, on_cpu
+from gpuperf.views.rows import contender_label, described, on_cpu, records
 from gpuperf.views.style import Look, Looks, PageStyle
-from gpuperf.views.text import factor, power
+from gpuperf.views.text import factor
 
 X = "Condition number (2-norm)"
 ORTHOGONALITY, TIME = "Loss of orthogonality (Frobenius norm)", "Time (\u00b5s)"
@@ -35,7 +36,7 @@ def mark_winners(
     notes: dict[str, Artist] = {}
     ratios = {}
     for shape, point in panel.groupby("x", sort=False):
-        if found := qr.best_rival(point, among):
+        if found := pairs.best_rival(point, among):
             (rival, wins), at = found, shapes.index(shape)
             ratios[at] = factor(rival["speedup"])
             if not wins:
@@ -63,9 +64,9 @@ def _turn_high_values(axes: Axes, panel: pd.DataFrame) -> None:
 
 def condition_marks(rows: pd.DataFrame) -> pd.DataFrame:
     """Two panels for each sweep. `x` is the condition number, or the name of another input."""
-    keys = [key for key in qr.SWEEP if key == "shape" or rows[key].nunique() > 1]
+    keys = [key for key in pairs.SWEEP if key == "shape" or rows[key].nunique() > 1]
     parts = []
-    for _, sweep in rows.groupby(qr.SWEEP, sort=False):
+    for _, sweep in rows.groupby(pairs.SWEEP, sort=False):
         each = records(sweep)
         title = on_cpu(sweep) + described(each[0], keys)
         marks = sweep.assign(

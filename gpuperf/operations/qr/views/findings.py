@@ -7,20 +7,29 @@ from statistics import geometric_mean
 
 import pandas as pd
 
-from gpuperf.operations.qr.views import pairs as qr
-from gpuperf.report.summary import Row, records, trusted
-from gpuperf.views import coverage
+from gpuperf.core.values import power
+from gpuperf.operations.qr.views import pairs
 from gpuperf.views.ranking import beats
-from gpuperf.views.selection import CONTEXT, contender_label, with_shapes
+from gpuperf.views.rows import (
+    Row,
+    contender_label,
+    context_of,
+    flagged,
+    records,
+    trusted,
+    with_shapes,
+)
 from gpuperf.views.sentences import Finding, Parts, capitals, experiments, number, span, word
-from gpuperf.views.text import TIMES, factor, listing, power, rounded
+from gpuperf.views.text import TIMES, factor, listing, rounded
 
 
-def find(summary: pd.DataFrame, table: pd.DataFrame | None, runs: list[str]) -> list[Finding]:
+def find(
+    summary: pd.DataFrame, by_size: pd.DataFrame, table: pd.DataFrame | None, runs: list[str]
+) -> list[Finding]:
     """Of one operation. `table` is its own, with the paths."""
-    tried = with_shapes(coverage.by_size(summary))
+    tried = with_shapes(by_size)
     rows = tried[tried.index.isin(trusted(summary).index)]
-    is_added = qr.added_baselines(summary)[rows.index]
+    is_added = pairs.added_baselines(summary)[rows.index]
     is_ours = rows["origin"] == "gpuperf"
     named = ["launch"] if rows["launch"].nunique() > 1 else []
     found = []
@@ -31,9 +40,9 @@ def find(summary: pd.DataFrame, table: pd.DataFrame | None, runs: list[str]) -> 
     for one in experiments(_in_contested_modes(rows), runs, named=("dtype", "launch")):
         found += one.findings(_speed_by_shape(one.rows, one.first, tried))
     if table is not None:
-        swept = qr.by_condition(_in_contested_modes(trusted(table)), least=1)
+        swept = pairs.by_condition(_in_contested_modes(trusted(table)), least=1)
         hard = with_shapes(summary[summary["input"] != "normal"])
-        for one in experiments(swept, runs, qr.SWEEP, named=("dtype", "shape", "launch")):
+        for one in experiments(swept, runs, pairs.SWEEP, named=("dtype", "shape", "launch")):
             found += one.findings(_by_condition(one.rows, one.first, hard))
     return found
 
@@ -52,7 +61,7 @@ def _rates(rows: pd.DataFrame, first: Row, tag: str) -> Parts:
         lowest = ", and its lowest is {LowGflops} at {LowShape}" if len(own) > 1 else ""
         # A baseline's eager rows can fall into two parts, each with its own sentence.
         scope = ", at the shapes where it was also queued" if tag else ""
-        if fastest["origin"] == "vendor" and own["flags"].str.contains("not-queued").all():
+        if fastest["origin"] == "vendor" and flagged(own, "not-queued").all():
             scope = ", at the shapes where it cannot be queued"
         yield (
             first["operation"].title()
@@ -80,11 +89,11 @@ def _pairs(rows: pd.DataFrame) -> list[list[tuple[Row, Row]]]:
         else:
             rivals.setdefault(row["contender"], []).append(row)
     # A baseline that is wrong anywhere has no rows here.
-    pairs = (
+    both = (
         [(row, baselines[row["point"]]) for row in own if row["point"] in baselines]
         for own in rivals.values()
     )
-    return [own for own in pairs if own]
+    return [own for own in both if own]
 
 
 def _missing(own: list[Row], tried: pd.DataFrame, keys: Sequence[str]) -> list[Row]:
@@ -103,13 +112,13 @@ def _missing(own: list[Row], tried: pd.DataFrame, keys: Sequence[str]) -> list[R
 
 
 def _speed_by_shape(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Parts:
-    for pairs in _pairs(rows):
-        own = [row for row, _ in pairs]
+    for both in _pairs(rows):
+        own = [row for row, _ in both]
         tall = [row for row in own if row["m"] > row["n"]]
         ranked = sorted(tall or own, key=lambda row: row["speedup"])
         values = {"Name": contender_label(own[0]), "Baseline": first["baseline"]}
         values |= {"Least": number(ranked[0], "speedup"), "LeastShape": ranked[0]["shape"]}
-        template = qr.TITLES[first["operation"]] + "{context}: {Name} has "
+        template = pairs.TITLES[first["operation"]] + "{context}: {Name} has "
         if len(ranked) == 1:
             template += f"{{Least}}{TIMES} the speed of {{Baseline}} at {{LeastShape}}."
         else:
@@ -121,8 +130,8 @@ def _speed_by_shape(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Part
                 f"{'tall ' if tall else ''}shapes; the least is {{Least}}{TIMES} at "
                 f"{{LeastShape}}, and the most {{Most}}{TIMES} at {{MostShape}}."
             )
-        missing = _missing(own, tried, CONTEXT)
-        if lost := [row for row, baseline in pairs if not beats(row, baseline)]:
+        missing = _missing(own, tried, context_of(rows))
+        if lost := [row for row, baseline in both if not beats(row, baseline)]:
             values["Lost"] = listing([f"{row['shape']} ({factor(row['speedup'])})" for row in lost])
             template += " The baseline is as fast or faster at {Lost}."
         elif len(own) > 1 and not missing:
@@ -143,12 +152,14 @@ def _where(rows: list[Row]) -> str:
 def _by_condition(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Parts:
     """A clause for each unbroken stretch of condition numbers on one path, and each other input."""
     rows = rows[rows["input"] != "normal"].sort_values("condition", kind="stable")
-    for pairs in _pairs(rows):
-        own = [row for row, _ in pairs]
+    for both in _pairs(rows):
+        own = [row for row, _ in both]
         values = {"Name": contender_label(own[0]), "Baseline": first["baseline"]}
         clauses: list[str] = []
         gaps = []
-        line = sorted(own + _missing(own, tried, qr.SWEEP), key=lambda row: row["condition"] or inf)
+        line = sorted(
+            own + _missing(own, tried, pairs.SWEEP), key=lambda row: row["condition"] or inf
+        )
         for (kind, path, why), alike in groupby(
             line, lambda row: (row["input"], row.get("path"), row.get("why"))
         ):
@@ -162,13 +173,13 @@ def _by_condition(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Parts:
             values[f"{key}Where"] = _where(stretch)
             clauses.append(f"{{{key}}} {{{key}Where}}" + (f" ({path} path)" if path else ""))
         template = (
-            qr.TITLES[first["operation"]]
+            pairs.TITLES[first["operation"]]
             + f"{{context}}: against {{Baseline}}, the speed of {{Name}} is {listing(clauses)}."
         )
         if gaps:
             values["Missing"] = listing(gaps)
             template += " There is no comparison {Missing}."
-        if known := [pair for pair in pairs if None not in (x["orthogonality"] for x in pair)]:
+        if known := [pair for pair in both if None not in (x["orthogonality"] for x in pair)]:
             worst, baseline = max(known, key=lambda pair: pair[0]["orthogonality"])
             values |= {"Loss": rounded(worst["orthogonality"]), "LossWhere": _where([worst])}
             values["LossBaseline"] = rounded(baseline["orthogonality"])

@@ -2,20 +2,17 @@
 
 import pandas as pd
 
-from gpuperf.core.points import POINT_COLUMNS, own_arithmetic
-from gpuperf.report.summary import QR_OPERATIONS, Row, records, trusted
+from gpuperf.core.precision import own_arithmetic
 from gpuperf.views.ranking import beats, fastest
-from gpuperf.views.selection import with_shapes
+from gpuperf.views.rows import Row, flagged, point_of, records, trusted, with_shapes
 
 TITLES = {"qr": "QR with explicit Q", "geqrf": "QR in Householder form"}
 # What the rows of one sweep over the condition number have in common.
 SWEEP = ["run", "dtype", "shape", "launch", "cache"]
-# How the reason of a baseline's row begins, if the harness added that row.
-_PARTNER = "the baseline for"
 
 
 def _anywhere_at_point(rows: pd.DataFrame, holds: pd.Series, *more: str) -> pd.Series:
-    keys = [rows[key] for key in ("run", *POINT_COLUMNS, "cache", *more)]
+    keys = [rows[key] for key in ("run", *point_of(rows), "cache", *more)]
     return holds.groupby(keys, dropna=False).transform("any")
 
 
@@ -23,28 +20,28 @@ def added_baselines(rows: pd.DataFrame) -> pd.Series:
     """Which are a baseline's eager rows that exist only because gpuperf's contender waits for the
     host. Without that contender, the same config has all the other rows."""
     is_ours, is_baseline = rows["origin"] == "gpuperf", rows["contender"] == rows["baseline"]
-    moved = rows["flags"].str.contains("not-queued", na=False)
-    # A contender that fails after its move has no flag, so the baseline's reason counts too.
-    is_partner = rows["reason"].str.startswith(_PARTNER, na=False)
-    is_partner &= _anywhere_at_point(rows, is_ours & (rows["status"] != "unsupported"))
+    moved = flagged(rows, "not-queued")
+    # A contender that fails after its move has no flag, so the baseline's own mark counts too.
+    is_partner = rows["partner"] & _anywhere_at_point(
+        rows, is_ours & (rows["status"] != "unsupported")
+    )
     is_partner |= _anywhere_at_point(rows, is_ours & moved)
     is_needed = _anywhere_at_point(rows, ~is_ours & moved)
     return is_baseline & (rows["launch"] == "eager") & is_partner & ~is_needed
 
 
-def paired(summary: pd.DataFrame, operations: tuple[str, ...] = QR_OPERATIONS) -> pd.DataFrame:
+def paired(rows: pd.DataFrame) -> pd.DataFrame:
     """Without a mode that the baseline has to itself, because gpuperf's contender went eager."""
-    rows = summary[summary["operation"].isin(operations)]
     contested = _anywhere_at_point(rows, rows["contender"] != rows["baseline"], "launch")
     is_added = added_baselines(rows)
-    return summary.drop(rows.index[_anywhere_at_point(rows, is_added) & ~is_added & ~contested])
+    return rows[~(_anywhere_at_point(rows, is_added) & ~is_added & ~contested)]
 
 
-def comparable(summary: pd.DataFrame, operation: str) -> set[tuple[str, str, str]]:
+def comparable(rows: pd.DataFrame) -> set[tuple[str, str, str]]:
     """The run, dtype and name of each contender that is wrong nowhere, and of full precision."""
     return {
         (row["run"], row["dtype"], row["contender"])
-        for row in records(trusted(summary[summary["operation"] == operation]))
+        for row in records(trusted(rows))
         if row["arithmetic"] == own_arithmetic(row["dtype"])
     }
 

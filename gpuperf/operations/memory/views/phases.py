@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from gpuperf.operations.memory.definition import PHASES
-from gpuperf.report.summary import records
 from gpuperf.views import canvas
-from gpuperf.views.selection import value_label, with_shapes
+from gpuperf.views.rows import records, value_label, with_shapes
 from gpuperf.views.style import COLOURS, PageStyle
+from gpuperf.views.tables import Table, cell
 from gpuperf.views.text import rounded
 
 _NAMES = ("allocate and fill", "copy in", "multiply", "copy out", "first read", "second read")
@@ -78,3 +78,22 @@ def draw(times: pd.DataFrame, style: PageStyle) -> Figure:
     canvas.label_axes(grid, "Wall time (ms)", "", style)
     canvas.legend(figure, entries, style)
     return figure
+
+
+def table(times: pd.DataFrame, caption: str) -> Table:
+    parts = {
+        str(title): pd.DataFrame(
+            {
+                "Placement": row["placement"],
+                # A phase is no more certain than the total that it is part of.
+                **{
+                    label: cell(row, f"{phase}_ms", "total_low_ms", "total_high_ms")
+                    for phase, label in LABELS.items()
+                },
+                "total": cell(row, "total_ms", "total_low_ms", "total_high_ms"),
+            }
+            for row in records(panel)
+        )
+        for title, panel in times.groupby("panel", sort=False)
+    }
+    return Table("memory_phases", caption, parts)

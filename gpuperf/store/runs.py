@@ -1,6 +1,6 @@
 """Read runs from disk."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from gpuperf.core.columns import STORED
 from gpuperf.core.errors import UsageError
 from gpuperf.store import manifest, rows
+from gpuperf.store.format_1 import upgraded
 
 
 @dataclass(frozen=True)
@@ -17,18 +19,33 @@ class Results:
     rows: pd.DataFrame  # as stored, and `job`, which numbers the files
     report_config: dict[str, Any] = field(default_factory=dict)  # of the first run
     left_out: tuple[str, ...] = ()  # a message for each file that is missing or unreadable
+    operations: dict[str, dict[str, Any]] = field(default_factory=dict)  # as the manifests have it
+
+
+def column(values: Sequence[Any]) -> pd.Series:
+    """Two operations may give one name to axes of unlike types. Then each value keeps its own."""
+    kinds = {type(value) for value in values if value is not None}
+    dtypes = {int: "Int64", float: "float64", bool: "boolean", str: None}
+    return pd.Series(values, dtype=dtypes.get(kinds.pop(), object) if len(kinds) == 1 else object)
 
 
 def to_frame(tables: Sequence[pa.Table]) -> pd.DataFrame:
-    whole = pa.concat_tables(tables) if tables else rows.SCHEMA.empty_table()
+    tables = tables or [rows.SCHEMA.empty_table()]
+    shared = [name for name in tables[0].column_names if name in STORED]
+    whole = pa.concat_tables(table.select(shared) for table in tables)
     frame: pd.DataFrame = whole.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    names = [table.column_names for table in tables]
+    for name in dict.fromkeys(name for own in names for name in own if name not in STORED):
+        parts = (
+            table[name].to_pylist() if name in own else [None] * len(table)
+            for table, own in zip(tables, names, strict=True)
+        )
+        frame[name] = column([value for part in parts for value in part])
     frame["job"] = [number for number, table in enumerate(tables) for _ in range(len(table))]
-    return frame
+    return upgraded(frame)
 
 
-def load_results(
-    folders: Sequence[Path], columns: Sequence[str] = (*rows.SCHEMA.names,)
-) -> Results:
+def load_results(folders: Sequence[Path], without: Collection[str] = ()) -> Results:
     """The files that each run's manifest names, and no others."""
     manifests = [manifest.read(folder) for folder in folders]
     tables, run_of_row, left_out, names = [], [], [], set()
@@ -44,7 +61,7 @@ def load_results(
                 left_out.append(f"{folder / file} is missing: its job has not finished")
                 continue
             try:
-                table = rows.read(folder / file, columns)
+                table = rows.read(folder / file, without)
             except UsageError as error:
                 left_out.append(str(error))
                 continue
@@ -59,4 +76,7 @@ def load_results(
         where = ", ".join(map(str, folders))
         raise UsageError("\n".join([f"No result can be read in {where}.", *left_out[:5]]))
     frame = to_frame(tables).assign(run=run_of_row)
-    return Results(frame, manifests[0].config.get("report", {}), tuple(left_out))
+    described = [pair for listed in manifests for pair in listed.operations.items()]
+    # Last, and so the one that counts, a user's operation that has a built-in one's name.
+    described.sort(key=lambda pair: pair[1].get("origin") == "user")
+    return Results(frame, manifests[0].config.get("report", {}), tuple(left_out), dict(described))

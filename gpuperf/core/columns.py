@@ -1,0 +1,63 @@
+"""The names of the columns, which no axis may take."""
+
+# Every result has these, empty where its operation lacks one. Any other axis adds a column.
+STANDING_SIZES = ("m", "n", "k")
+STANDING_AXES = ("dtype", "batch", "trans", "alpha", "beta", "input", "condition")
+STANDING: dict[str, type] = {
+    "dtype": str,
+    **dict.fromkeys(("m", "n", "k", "batch"), int),
+    "trans": str,
+    **dict.fromkeys(("alpha", "beta"), float),
+    "input": str,
+    "condition": float,
+}
+# Which columns are a row's sizes and which its other axes, with commas between the names.
+LAYOUT = ("size_names", "axis_names")
+
+# A new column goes to the end, so that programs which count columns keep working.
+SUMMARY = [
+    *("run", "device", "operation", *STANDING, "contender", "origin", "arithmetic", "streams"),
+    *("launch", "cache", "status", "reason", "flags", "time_s", "time_low_s", "time_high_s"),
+    *("gflops", "gflops_low", "gflops_high", "baseline", "speedup", "speedup_low", "speedup_high"),
+    *("error", "roofline_share", "ceiling_gflops", "flops", "traffic_bytes"),
+    *("samples", "repeats", "family", "step"),
+    *("best_vendor", "speedup_best", "speedup_best_low", "speedup_best_high"),
+    *("device_kind", "partner", *LAYOUT),
+]
+
+# Each stored column of samples, with its field of a Sample.
+SAMPLES = {
+    "samples_s": "time_s",
+    "samples_host_wall_s": "host_wall_s",
+    "samples_host_cpu_s": "host_cpu_s",
+    "samples_clock_mhz": "clock_mhz",
+    "samples_clock_after_mhz": "clock_after_mhz",
+}
+STORED: dict[str, type] = {
+    "format_version": int,
+    **dict.fromkeys(("run", "device", "operation"), str),
+    **STANDING,
+    **dict.fromkeys(("contender", "family", "origin", "arithmetic"), str),
+    **dict.fromkeys(("step", "streams"), int),
+    **dict.fromkeys(("launch", "cache", "status", "reason", "flags", "baseline"), str),
+    **dict.fromkeys(("flops", "traffic_bytes", "error"), float),
+    **dict.fromkeys(SAMPLES, list),
+    "details": dict,
+    **dict.fromkeys(("repeat", "seed", "host_threads"), int),
+    **dict.fromkeys(("created", "host", "gpuperf_version", "commit", "source_hash"), str),
+    **dict.fromkeys(("device_kind", "device_uuid", "capability"), str),
+    **dict.fromkeys(("memory_bytes", "sm_count"), int),
+    **dict.fromkeys(("sm_clock_mhz", "max_sm_clock_mhz", "memory_clock_mhz"), float),
+    **dict.fromkeys(("power_limit_w", "temperature_c"), float),
+    **dict.fromkeys(("driver_version", "driver_cuda_version", "libraries"), str),
+    **dict.fromkeys(LAYOUT, str),
+    **dict.fromkeys(("partner", "retriable"), bool),
+}
+
+PLOTTED = ["panel", "series", "x", "y", "y_low", "y_high", "ceiling", "status"]
+
+_OTHERS = """
+    job size shape x_label y_label host_wall_s host_cpu_s gflop_per_joule
+    sustained_time_s sustained_gflops sustained_power_w
+""".split()  # noqa: SIM905
+RESERVED = frozenset({*SUMMARY, *STORED, *PLOTTED, *_OTHERS} - {*STANDING})

@@ -1,0 +1,82 @@
+"""A contender is one way to solve an operation."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+
+from gpuperf.core.points import Point
+from gpuperf.core.sources import PACKAGE
+
+Call = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    # Takes the device and the operation's operands, does all set-up, returns what is timed.
+    prepare: Callable[[Any, Any], Call]
+    origin: str = "gpuperf"
+    form: str | None = None  # of a user's code: python, cuda or library
+    device: str | None = "cuda"  # None: any
+    arithmetic: str | None = None  # None: the dtype's own
+    dtypes: tuple[str, ...] | None = None  # None: all of its operation's
+    step: int | None = None  # its place in a ladder
+    family: str | None = None  # the name that its compile-time variants share
+    opt_in: bool = False  # runs only when named
+    # To a user's contender of its name. Every new one must, since configs may use the name.
+    gives_way: bool = False
+    slow: bool = False  # unless named, stops at the sweep's slow_max_size
+    loop: bool = False  # one call for each member of a batch
+    streamed: bool = False  # one row for each stream count
+    trans: tuple[str, ...] = ()  # those that it takes; none: as its operation decides
+    pointer_arrays: bool = False
+    plain: bool = False  # computes C = A * B only
+    layout: str = "column"
+    executed_share: float = 1.0  # of the standard flop count
+    sources: tuple[Path, ...] = ()  # beyond what its operation's module imports
+
+    @property
+    def watched(self) -> bool:
+        """Whether it is a user's code, of which every timed call gets new values and a check."""
+        return self.origin == "user" or self.form is not None
+
+
+@dataclass(frozen=True)
+class Pointer:
+    address: int
+    dtype: str | None = None  # of the elements, unless they are addresses themselves
+
+
+class Operands(Protocol):
+    """What `prepare` gets, as far as a user's code needs it."""
+
+    @property
+    def point(self) -> Point: ...
+
+    def apply(self, function: Callable[..., object]) -> Call:
+        """The call of a Python contender."""
+
+    def named(self) -> Mapping[str, Any]:
+        """What compiled code can take: each a Pointer or a number."""
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """A function of this package that planning can name without importing its libraries."""
+
+    module: str
+    name: str
+
+    def __call__(self, *arguments: Any) -> Any:
+        return getattr(import_module(self.module), self.name)(*arguments)
+
+    @property
+    def file(self) -> Path:
+        return PACKAGE.parent.joinpath(*self.module.split(".")).with_suffix(".py")
+
+
+def vendor_contender(name: str, module: str, function: str, **traits: Any) -> Contender:
+    prepare = Deferred(module, function)
+    return Contender(name, prepare, origin="vendor", sources=(prepare.file,), **traits)

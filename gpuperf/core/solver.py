@@ -1,0 +1,89 @@
+"""What an operation gives the measuring code: a problem, and a solver for each contender."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpuperf.core.contender import Call, Contender
+
+MAIN, FRESH = "main", "fresh"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a passed check found."""
+
+    error: float
+    flags: tuple[str, ...] = ()
+    details: Mapping[str, float] = field(default_factory=dict)
+
+
+class Solver(ABC):
+    """A contender bound to its buffers. Every checked call is `arm`, `issue` and `judge`."""
+
+    # Everything that a call reads or writes on the device, each without gaps.
+    operands: Sequence[Any] = ()
+    # What the latest call returned. A graph's replay returns nothing, so whoever replays one puts
+    # back here what its captured call returned.
+    returned: object = None
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        # A twin of the call that feeds `trace`, where tracing would disturb the timed one.
+        self.traced: Call | None = getattr(call, "traced", None)
+        # What a contender needs done whenever other code has run, outside the timed region.
+        self.activate: Call = getattr(call, "activate", lambda: None)
+
+    def takes(self, case: str) -> bool:
+        return True
+
+    @abstractmethod
+    def arm(self, variation: int) -> None:
+        """Put the loaded case's inputs in place, and poison the outputs.
+
+        Each variation but 0 has other values, so that nothing kept from one shortens another.
+        """
+
+    def issue(self) -> object:
+        """Start one call. Exactly this is timed."""
+        self.returned = None  # so that the call can take the last one's memory
+        self.returned = self.call()
+        return self.returned
+
+    def __call__(self) -> object:
+        return self.issue()
+
+    def collect(self) -> None:  # noqa: B027
+        """Copy an answer that was returned into `operands`, on the current stream."""
+
+    @abstractmethod
+    def judge(self, again: Call | None) -> Finding:
+        """The call since `arm`. Raises Wrong. `again` makes another, unless this one was timed."""
+
+    def reset(self) -> None:
+        """Before calls that are not judged."""
+        self.arm(0)
+
+    def restore(self) -> None:  # noqa: B027
+        """Between such calls: undo what one overwrites, outside the timed region."""
+
+    def trace(self) -> Mapping[str, float]:
+        """What only this operation records about the latest call."""
+        return getattr(self.call, "trace", dict)()
+
+
+class Problem(ABC):
+    """A point's inputs and reference answers, one case at a time.
+
+    MAIN is checked and timed, the `probes` are checked before timing, and FRESH after it.
+    """
+
+    probes: tuple[str, ...] = ()
+    traffic_bytes: float | None = None  # where it takes the arrays to tell
+
+    @abstractmethod
+    def load(self, case: str) -> None: ...
+
+    @abstractmethod
+    def bind(self, contender: Contender, streams: int) -> Solver: ...

@@ -1,0 +1,92 @@
+"""What SGEMM found: the baseline's rate, the fastest kernels, and their errors."""
+
+import pandas as pd
+
+from gpuperf.views.rows import Row, contender_label, context_of, records, trusted, with_shapes
+from gpuperf.views.sentences import (
+    Finding,
+    Parts,
+    experiments,
+    fastest_row,
+    largest,
+    number,
+    speed_over_sizes,
+    word,
+)
+from gpuperf.views.text import TIMES, listing, rounded
+
+_LARGE = 1024  # Below this size a product cannot fill a large card.
+
+
+def find(rows: pd.DataFrame, by_size: pd.DataFrame, runs: list[str]) -> list[Finding]:
+    measured = with_shapes(trusted(rows))
+    is_by_size, found = measured.index.isin(by_size.index), []
+    for one in experiments(measured[is_by_size], runs):
+        found += one.findings(_sgemm(one.rows, one.first))
+        found += one.findings(
+            _sgemm_kernels(one.rows, _on_any_input(measured[~is_by_size], one.first))
+        )
+    return found
+
+
+def _sgemm(rows: pd.DataFrame, first: Row) -> Parts:
+    baselines = rows[rows["contender"] == rows["baseline"]]
+    if len(baselines):
+        row = fastest_row(largest(baselines))
+        yield (
+            "SgemmBaseline",
+            "SGEMM{context}: {Name} reaches {Gflops} GFLOP/s at {Shape}.",
+            {"Name": row["contender"], "Gflops": number(row, "gflops"), "Shape": row["shape"]},
+        )
+    rivals = rows[(rows["origin"] != "vendor") & rows["speedup"].notna()]
+    for (origin, arithmetic), own in rivals.groupby(["origin", "arithmetic"], sort=False):
+        row = fastest_row(largest(own))
+        whose = "Your fastest" if origin == "user" else "The fastest gpuperf"
+        yield (
+            ("SgemmOwn" if origin == "user" else "SgemmKernel")
+            + ("" if arithmetic == "fp32" else word("arithmetic", arithmetic)),
+            f"{whose} {str(arithmetic).upper()} SGEMM at {{Shape}}{{context}} is {{Name}}: "
+            f"{{Gflops}} GFLOP/s, {{Speedup}}{TIMES} the speed of {{Baseline}}.",
+            {
+                "Name": contender_label(row),
+                "Shape": row["shape"],
+                "Gflops": number(row, "gflops"),
+                "Speedup": number(row, "speedup"),
+                "Baseline": row["baseline"],
+            },
+        )
+
+
+def _on_any_input(rows: pd.DataFrame, like: Row) -> pd.DataFrame:
+    for key in context_of(rows):
+        if key != "input" and like[key] is not None:
+            rows = rows[rows[key] == like[key]]
+    return rows
+
+
+def _sgemm_kernels(rows: pd.DataFrame, extra: pd.DataFrame) -> Parts:
+    """Each kernel of ours beyond the ladder. `extra` has the points that only try other inputs."""
+    compared = rows[(rows["origin"] == "gpuperf") & rows["step"].isna() & rows["speedup"].notna()]
+    for name, own in compared.groupby("contender", sort=False):
+        first, topic = records(own)[0], "Sgemm" + word("name", name)
+        names = {"Name": f"{name} ({first['arithmetic'].upper()})", "Baseline": first["baseline"]}
+        squares = own.dropna(subset="size")
+        template, values = speed_over_sizes(squares if len(squares) else own, large_from=_LARGE)
+        yield topic, template, names | values
+        template, values = _errors_by_input(pd.concat([rows, extra]), first)
+        if values:  # A baseline that is wrong anywhere has no rows here.
+            yield topic + "Error", template, names | values
+
+
+def _errors_by_input(rows: pd.DataFrame, kernel: Row) -> tuple[str, dict[str, str]]:
+    """The kernel's and the baseline's, over the shapes at which both were measured."""
+    own, baseline = (rows[rows["contender"] == kernel[key]] for key in ("contender", "baseline"))
+    pairs = own.merge(baseline, on=["input", "shape"], suffixes=("", "_baseline"))
+    values, clauses = {}, []
+    for kind, pair in pairs.groupby("input", sort=False):
+        key = word("input", kind)
+        values[key] = rounded(pair["error"].max())
+        values[f"{key}Baseline"] = rounded(pair["error_baseline"].max())
+        clauses.append(f"{{{key}}} against {{{key}Baseline}} on {kind} input")
+    lead = "The largest error of {Name}{context}, against that of {Baseline}, is "
+    return f"{lead}{listing(clauses)}.", values

@@ -1,0 +1,80 @@
+"""What the definitions of the two QR operations share: axes, counts and contenders."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from gpuperf.backends.buffers import MOST_GUARD_BYTES
+from gpuperf.core import sources, values
+from gpuperf.core.axes import Axis
+from gpuperf.core.contender import Call, Contender
+from gpuperf.core.operation import Interface, Values
+from gpuperf.core.points import Point
+from gpuperf.linalg import fp64
+from gpuperf.linalg.cholesky.launches import FOLDER
+from gpuperf.operations.qr.inputs import KINDS, MOST_CONDITION, require_attainable
+
+
+def _condition(value: object) -> float:
+    if not 1 <= (parsed := values.number(value)) <= MOST_CONDITION:
+        raise ValueError(f"found {value}; use a condition number from 1 to {MOST_CONDITION:g}")
+    return parsed
+
+
+def _combine(given: Values, sizes: Sequence[tuple[int, ...]]) -> Iterator[Values]:
+    """A condition implies its kind of input, and multiplies no other kind."""
+    conditions = given.get("condition", ())
+    kinds = given.get("input") or (("conditioned",) if conditions else ("normal",))
+    if "conditioned" in kinds and not conditions:
+        raise ValueError("input: conditioned needs a `condition`, such as 1e8")
+    if conditions and "conditioned" not in kinds:
+        raise ValueError(
+            f"condition: it is for `input: conditioned`, not {', '.join(kinds)}; "
+            "add that input, or remove the key"
+        )
+    for dtype, size in itertools.product(given["dtype"], sizes) if conditions else ():
+        require_attainable(max(conditions), dtype, size)
+    for dtype, kind in itertools.product(given["dtype"], kinds):
+        chosen = conditions if kind == "conditioned" else (None,)
+        yield {**given, "dtype": (dtype,), "input": (kind,), "condition": chosen}
+
+
+SHARED: dict[str, Any] = {
+    "size": ("m", "n"),
+    "axes": {
+        "dtype": ["complex128", "float32", "float64", "complex64"],
+        "input": [*KINDS],
+        "condition": Axis(
+            None, _condition, help="Of `conditioned` input, which it implies: 1 to 1e15"
+        ),
+    },
+    "baselines": {"cuda": "cusolver", "cpu": "host_lapack"},
+    "interface": Interface(forms=("python",)),
+    "combine": _combine,
+}
+
+
+def contenders(
+    vendors: Callable[[Any, Any], Call], ours: Callable[[Any, Any], Call]
+) -> tuple[Contender, ...]:
+    """Each of the two on a GPU and on the host."""
+    traits: dict[str, Any] = {"dtypes": fp64.DTYPES, "gives_way": True}
+    return (
+        Contender("cusolver", vendors, origin="vendor"),
+        Contender("host_lapack", vendors, origin="vendor", device="cpu"),
+        Contender("cholesky_qr", ours, sources=sources.with_headers(FOLDER.glob("*.cu")), **traits),
+        Contender("host_cholesky_qr", ours, device="cpu", **traits),
+    )
+
+
+def householder_flops(point: Point, long: int, short: int) -> float:
+    """LAPACK's count, to factor as well as to form Q. A complex multiply-add is four real ones."""
+    return (4 if point.is_complex else 1) * (2 * long * short**2 - 2 * short**3 / 3)
+
+
+def footprint_bytes(point: Point, copies: int) -> float:
+    """`copies` of the matrix, and FP64 ones to make the input and then to check its factors."""
+    wide_bytes = 16 if point.is_complex else 8
+    square = min(point.m, point.n) ** 2
+    held = point.m * point.n * (copies * point.item_bytes + 4 * wide_bytes)
+    return float(held + 3 * square * wide_bytes + 4 * MOST_GUARD_BYTES)
