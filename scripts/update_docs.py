@@ -13,17 +13,20 @@ from statistics import geometric_mean
 
 import pandas as pd
 
-import gpuperf
-from gpuperf.core.points import POINT_COLUMNS
+from gpuperf.core.values import power
+from gpuperf.operations.gemm.views import coverage
 from gpuperf.operations.gemm.views.choice_findings import SMALL
-from gpuperf.report.summary import QR_OPERATIONS
-from gpuperf.views import captions, coverage, text
-from gpuperf.views.rows import Row, records, with_shapes
+from gpuperf.report.contents import Contents
+from gpuperf.report.settings import ReportSettings
+from gpuperf.store.runs import load_results
+from gpuperf.views import captions, text
+from gpuperf.views.rows import Row, point_of, records, with_shapes
 
 ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = ROOT / "reports" / "reference"
 _BLOCK = re.compile(r"(<!-- measured: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _SHORT_US = 100
+_QR_OPERATIONS = ("qr", "geqrf")
 _HEADLINE = {
     "cublas": "`cublas`, FP32",
     "stream_k": "`stream_k`, FP32",
@@ -41,29 +44,35 @@ def benchmark(name: str) -> pd.DataFrame:
     return pd.read_csv(REFERENCE / "benchmarks" / f"{name}.csv")
 
 
-def generated_table(name: str) -> str:
-    """A table of the report, without its caption."""
-    return (REFERENCE / "tables" / f"{name}.md").read_text().rsplit("\n\n", 1)[0] + "\n"
+@cache
+def _report() -> Contents:
+    return Contents(load_results([REFERENCE / "results"]), ReportSettings())
+
+
+def ceilings() -> str:
+    """Without its caption."""
+    (found,) = (one for one in _report().tables if one.name == "ceilings")
+    return found.markdown().rsplit("\n\n", 1)[0] + "\n"
 
 
 def machine() -> str:
-    return captions.machines(gpuperf.load_samples(REFERENCE / "results")) + ".\n"
+    return captions.machines(_report().raw) + ".\n"
 
 
 def findings() -> str:
-    return (REFERENCE / "findings.md").read_text()
+    return "".join(
+        f"- {text.markdown(one.sentence)}\n" for one in _report().findings if one.headline
+    )
 
 
-@cache
 def _sgemm() -> pd.DataFrame:
-    rows = gpuperf.load_runs(REFERENCE / "results")
-    return rows[rows["operation"] == "sgemm"]
+    return _report().operation_tables["sgemm"]
 
 
 def _rates(names: Callable[[Row], str | None], heading: str) -> str:
     """The rows that `names` names."""
     lines: dict[str, dict[str, str]] = {}
-    for row in records(coverage.by_size(_sgemm())):
+    for row in records(_report().views["sgemm"].by_size(_sgemm())):
         if row["m"] in (1024, 2048, 4096, 6144) and (name := names(row)):
             cell = ""
             if row["status"] == "ok":
@@ -95,12 +104,23 @@ def accuracy() -> str:
     return table(lines.values())
 
 
+def gemm() -> str:
+    lines: dict[str, dict[str, str]] = {}
+    for plain, tuned in _beside("gemm", "queued", "cublas", "cublaslt"):
+        line = lines.setdefault(plain["dtype"], {"TFLOP/s: `cublas`, `cublaslt`": plain["dtype"]})
+        line[f"N = {plain['m']}"] = ", ".join(
+            text.rounded(*(row[f"gflops{end}"] / 1e3 for end in ("", "_low", "_high")))
+            for row in (plain, tuned)
+        )
+    return table(lines.values())
+
+
 def _beside(operation: str, launch: str, ours: str, *others: str) -> list[tuple[Row, ...]]:
     """At each point where all were measured: our row, and then those of the others."""
-    rows = with_shapes(pd.read_parquet(REFERENCE / "tables" / f"{operation}.parquet"))
+    rows = with_shapes(_report().operation_tables[operation])
     rows = rows[(rows["status"] == "ok") & (rows["launch"] == launch) & (rows["cache"] == "cold")]
     rows = rows[~coverage.extra_batches(rows)]
-    points = rows.groupby(POINT_COLUMNS, dropna=False, sort=False)
+    points = rows.groupby(point_of(rows), dropna=False, sort=False)
     named = ({row["contender"]: row for row in records(point)} for _, point in points)
     names = ours, *others
     found = [tuple(point[name] for name in names) for point in named if {*names} <= {*point}]
@@ -122,7 +142,7 @@ def qr_shapes() -> str:
     heading = "Rows \u00d7 columns"
     lines: dict[str, dict[str, str]] = {}
     means = {heading: "Geometric mean, tall shapes"}
-    for operation in QR_OPERATIONS:
+    for operation in _QR_OPERATIONS:
         pairs = _beside(operation, "eager", "cholesky_qr", "cusolver")
         pairs = [pair for pair in pairs if pair[0]["input"] == "normal"]
         speedup = f"`{operation}` speed-up"
@@ -141,13 +161,13 @@ def qr_shapes() -> str:
 def qr_conditions() -> str:
     """Every input at the shapes that have a condition number."""
     lines = []
-    for operation in QR_OPERATIONS:
+    for operation in _QR_OPERATIONS:
         pairs = _beside(operation, "eager", "cholesky_qr", "cusolver")
         swept = {ours["shape"] for ours, _ in pairs if ours["condition"]}
         lines += [
             {
                 "Operation": f"`{operation}`, {ours['shape']}",
-                "Input": f"condition {text.power(ours['condition'])}"
+                "Input": f"condition {power(ours['condition'])}"
                 if ours["condition"]
                 else ours["input"],
                 "Path": ours["path"],
@@ -378,8 +398,9 @@ BLOCKS: dict[str, Callable[[], str]] = {
     **{block.__name__: block for block in (sustained, nightly, alarms, history)},
     **{block.__name__: block for block in (ladder, headline, accuracy, shapes, matmul, counters)},
     **{block.__name__: block for block in (qr_shapes, qr_conditions, qr_others)},
-    **{block.__name__: block for block in (batched, batched_shapes, more_headlines)},
-    "ceilings": lambda: generated_table("ceilings"),
+    **{
+        block.__name__: block for block in (batched, batched_shapes, more_headlines, gemm, ceilings)
+    },
 }
 
 

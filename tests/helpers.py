@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -118,3 +119,8 @@ def sanitized(tool, module):
 def write_config(folder, *sweep, **settings):
     content = {"device": "cpu", "timing": BRIEF, "sweep": list(sweep), **settings}
     (folder / "config.yaml").write_text(yaml.safe_dump(content))
+
+
+def compiler():
+    pytest.importorskip("cuda.bindings", reason="needs the extra nvrtc or cuda1x")
+    return import_module("gpuperf.backends.cuda.nvrtc")

@@ -7,9 +7,7 @@ import textwrap
 import pytest
 
 from gpuperf.core.columns import SUMMARY as COLUMNS
-from gpuperf.core.columns import operation_table, summarize
 from gpuperf.store.rows import SCHEMA
-from gpuperf.store.runs import load_results
 from gpuperf.sweep.config import load
 from tests.helpers import ROOT, contest, device_info, plan_jobs
 from tests.report.synthetic import factored, multiplied, write_run
@@ -34,10 +32,7 @@ def test_the_qr_and_batched_blocks_on_synthetic_times(tmp_path):
     for operation in ("qr", "geqrf"):
         sweep.append({"operation": operation, "sizes": ["8192x128", "8192x256", 512]})
         sweep.append({"operation": operation, "sizes": "8192x128", "condition": 1e12})
-    raw = load_results([write_run(tmp_path / "results", *sweep, fate=fate)]).rows
-    (tmp_path / "tables").mkdir()
-    for name in raw["operation"].unique():
-        operation_table(raw, summarize(raw), name).to_parquet(tmp_path / f"tables/{name}.parquet")
+    write_run(tmp_path / "results", *sweep, fate=fate)
     blocks = runpy.run_path(ROOT / "scripts/update_docs.py")["BLOCKS"]
     blocks["batched"].__globals__["REFERENCE"] = tmp_path
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import write_atomically
 from gpuperf.core.sections import explain
-from gpuperf.report import findings, html, paper
+from gpuperf.report import html, paper
 from gpuperf.report.contents import Contents
 from gpuperf.report.methods import methods
 from gpuperf.report.operations import columns_by_operation
@@ -82,7 +82,7 @@ def _files(contents: Contents) -> Iterator[tuple[str, str | bytes]]:
         yield f"figures/{plot.name}.txt", plot.caption + "\n"
         yield f"figures/{plot.name}.tex", paper.figure_float(plot.name, plot.caption, wide)
 
-    every = findings.find(contents.summary, contents.operation_tables, contents.views)
+    every = contents.findings
     found = [finding for finding in every if finding.headline]
     floats = [f"figures/{plot.name}" for plot in contents.plots]
     floats += [f"tables/{table.name}" for table in contents.tables]

@@ -11,6 +11,7 @@ from gpuperf.core.errors import UsageError
 from gpuperf.core.view import View
 from gpuperf.operations.registry import BUILT_IN, CEILINGS
 from gpuperf.report import roofline, summary
+from gpuperf.report.findings import find
 from gpuperf.report.operations import views_of
 from gpuperf.report.settings import ReportSettings
 from gpuperf.store.runs import Results
@@ -18,6 +19,7 @@ from gpuperf.views import captions, tables
 from gpuperf.views.base import Views
 from gpuperf.views.page import Page, Plot, pages
 from gpuperf.views.selection import Selection, require
+from gpuperf.views.sentences import Finding
 from gpuperf.views.style import PAGE_STYLES, Looks
 from gpuperf.views.tables import Table
 
@@ -38,6 +40,10 @@ class Contents:
         return {
             name: summary.operation_table(self.raw, self.summary, views) for name, views in each
         }
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return find(self.summary, self.operation_tables, self.views)
 
     def _page(self, operation: str) -> Page:
         rows = self.summary[self.summary["operation"] == operation]

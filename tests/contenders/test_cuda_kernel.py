@@ -12,9 +12,9 @@ from gpuperf.core.solver import MAIN
 from gpuperf.operations.gemm.problem import GemmProblem
 from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.config.own import OwnContender
-from tests.helpers import DATA, ROOT, opened, outcomes_of, point_at, statuses
+from tests.helpers import DATA, ROOT, compiler, opened, outcomes_of, point_at, statuses
 
-nvrtc = pytest.importorskip("gpuperf.backends.cuda.nvrtc", reason="needs the extra nvrtc or cuda1x")
+nvrtc = compiler()
 
 STRIPS = yaml.safe_load((ROOT / "examples/config.yaml").read_text())["contenders"][0]
 STRIPS["cuda"] = str(ROOT / STRIPS["cuda"])

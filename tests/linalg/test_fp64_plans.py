@@ -12,6 +12,7 @@ from gpuperf.linalg.cholesky import launches
 from gpuperf.linalg.cholesky.launches import Launches
 from gpuperf.linalg.fp64 import DTYPES
 from gpuperf.linalg.gemm import batched, batched_tilings
+from tests.helpers import compiler
 from tests.linalg.test_plans import CARDS, H100, SIDES
 
 cards, dtypes = st.sampled_from(CARDS), st.sampled_from(DTYPES)
@@ -64,7 +65,7 @@ def test_an_old_card_and_too_large_a_problem_are_refused():
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90a"])
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architecture):
-    nvrtc = pytest.importorskip("gpuperf.backends.cuda.nvrtc")
+    nvrtc = compiler()
     found = [
         batched.launch(H100, batch(dtype, 128, 128, 128 + index % 2, 9, trans, index % 2), x.tiling)
         for dtype, trans in zip(DTYPES, ("NN", "CT"), strict=True)

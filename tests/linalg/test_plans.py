@@ -12,6 +12,7 @@ from gpuperf.core.errors import Unsupported
 from gpuperf.linalg.gemm import batched_tilings, split_fp16, stream_k, tilings
 from gpuperf.linalg.gemm.product import FOLDER, Factor, Product
 from gpuperf.linalg.gemm.schedule import schedules
+from tests.helpers import compiler
 
 H100 = Hardware(90, 132, 228 << 10)
 CARDS = [Hardware(80, 108, 164 << 10), Hardware(86, 82, 100 << 10), H100]
@@ -94,13 +95,13 @@ def test_a_side_beyond_the_kernels_indices_is_refused(module):
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_89", "sm_120"])
 def test_the_fp32_kernel_compiles_for_cards_other_than_hopper(architecture):
-    nvrtc = pytest.importorskip("gpuperf.backends.cuda.nvrtc")
+    nvrtc = compiler()
     (launch,) = stream_k.plan(H100, product(4096, 4096, 4096)).launches(0, 0)
     assert nvrtc.compile_kernel(launch.kernel.source, architecture).cubin.startswith(b"\x7fELF")
 
 
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given():
-    nvrtc = pytest.importorskip("gpuperf.backends.cuda.nvrtc")
+    nvrtc = compiler()
     plan = split_fp16.plan(H100, product(4096, 4096, 4096))
     launches = plan.launches(0, 0)[:2]
     awkward = [product(3, 5, 7, (True, False)), product(4096, 4096, 4096, (False, False))]

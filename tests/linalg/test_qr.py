@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -28,8 +29,7 @@ def xp(request):
 
 
 def vendor(xp):
-    name = "host_lapack" if xp is np else "cusolver"
-    return pytest.importorskip(f"gpuperf.vendor.{name}")
+    return import_module("gpuperf.backends." + ("cpu.lapack" if xp is np else "cuda.cusolver"))
 
 
 def explicit(xp, a):

@@ -84,7 +84,11 @@ def test_macros_hold_the_datas_numbers(report):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 @pytest.mark.parametrize("which", ["awkward names", "reference"])
 def test_the_sample_paper_compiles_and_nothing_sticks_out(report, which, tmp_path):
-    folder = ROOT / "reports/reference" if which == "reference" else report
+    folder = report
+    if which == "reference":
+        folder = tmp_path / "reference"
+        done = gpuperf("report", ROOT / "reports/reference/results", "--output", folder)
+        assert done.returncode == 0, done.stderr
     command = ["pdflatex", "-halt-on-error", "-output-directory", tmp_path, "paper/sample.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
     log = done.stdout.decode(errors="replace")

@@ -1,3 +1,4 @@
+import io
 import json
 import math
 
@@ -6,6 +7,7 @@ import pytest
 
 import gpuperf
 from gpuperf.store.runs import load_results
+from gpuperf.views import text
 from tests.helpers import ROOT
 from tests.helpers import gpuperf as command
 from tests.report.synthetic import write_run
@@ -95,8 +97,8 @@ def test_the_reference_run_opens_whole_and_gives_its_published_summary():
     reference = ROOT / "reports/reference"
     assert load_results([reference / "results"]).left_out == ()
     summary = gpuperf.load_runs(reference / "results")
-    published = pd.read_parquet(reference / "tables/summary.parquet")
-    pd.testing.assert_frame_equal(summary, published, check_dtype=False)
+    found = pd.read_csv(io.StringIO(text.csv(summary)))
+    pd.testing.assert_frame_equal(found, pd.read_csv(reference / "tables/summary.csv"))
     measured = summary[summary["status"] == "ok"]
     assert list(measured["roofline_share"]) == pytest.approx(
         list(measured["gflops"] / measured["ceiling_gflops"])

@@ -60,7 +60,8 @@ def test_format_1_compares_and_trends_with_format_2(tmp_path):
     ).sum() == 38
     assert command("report", *runs, "--output", "both", cwd=tmp_path).returncode == 0
     counted = duckdb.sql(
-        f"SELECT format_version, count(*) FROM '{tmp_path}/results/*/*/*.parquet' WHERE m > 0 GROUP BY 1"
+        f"SELECT format_version, count(*) FROM '{tmp_path}/results/*/*/*.parquet' "
+        "WHERE m > 0 GROUP BY 1"
     )
     assert dict(counted.fetchall())[1] == len(old)
 

@@ -223,6 +223,10 @@ class ReferenceCheck:
                 # it show how much that is.
                 is_lost = loss > (MOST_ERROR if is_narrow else _MOSTLY_LOST) * xp.abs(answer)
                 loss = xp.where(is_lost, (loss * is_lost).max(), loss)
+                if is_narrow:
+                    # So small a loss is of a step in FP32, and gets the margin that it would there.
+                    is_single = loss < _USUAL_ROUNDINGS * 2.0**-24 * output.typical
+                    loss[is_single] *= _USUAL_ROUNDINGS / _USUAL_NARROW_ROUNDINGS
                 xp.maximum(output.loss, loss / max(self._rounding, 2.0**-24), out=output.loss)
 
 
