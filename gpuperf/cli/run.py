@@ -34,7 +34,7 @@ def _split(given: Axis) -> list[str]:
 def _axis_values(option: str, text: str) -> list[str]:
     """Between numbers a comma could be a mark within one, unless it follows an exponent."""
     if not re.fullmatch(r"[-+\d.eE_\s]*\d[-+\d.eE_,\s]*", text):
-        return _split([text])
+        return [values.Typed(text)]
     *first, _ = parts = _split([text])
     if not all("e" in part.lower() for part in first):
         raise UsageError(

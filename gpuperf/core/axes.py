@@ -42,6 +42,7 @@ def declared(name: str, given: object, kind: type | None = None) -> Axis:
         return given
     is_list = isinstance(given, list | tuple | range)
     listed = values.as_list(given) if is_list else [given]
+    listed = [*map(values.dtype, listed)] if name == "dtype" else listed
     kinds = {next((one for one in _PARSERS if isinstance(x, one)), None) for x in listed}
     if kinds == {int, float} or (kinds == {int} and kind is float):
         kinds = {float}
@@ -54,7 +55,7 @@ def declared(name: str, given: object, kind: type | None = None) -> Axis:
         holds = {int: "whole numbers", float: "numbers", str: "text"}[kind or str]
         raise ValueError(f"axis {name!r} collides with a column that holds {holds}; rename it")
     parse = values.dtype if name == "dtype" else _PARSERS[found]
-    choices = tuple(map(values.dtype if name == "dtype" else found, listed))
+    choices = tuple(map(found, listed))
     return Axis(choices[0], parse, choices if is_list or name == "dtype" else ())
 
 

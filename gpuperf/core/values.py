@@ -27,7 +27,13 @@ def pick(kind: str, value: object, names: Iterable[str]) -> str:
     return by_folded[folded(value)]
 
 
+class Typed(str):
+    """An option's text, whose commas part several values unless the whole is one."""
+
+
 def dtype(value: object) -> str:
+    if isinstance(value, type):  # such as numpy.float32
+        value = value.__name__
     named = (name for name, known in DTYPES.items() if folded(value) in known.aliases)
     return next(named, None) or pick("dtype", value, DTYPES)
 

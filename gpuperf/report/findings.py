@@ -33,12 +33,17 @@ def find(
             {name: str(count) for name, count in tally.items()},
         )
     ]
+    operations = summary.groupby("contender")["operation"].nunique()
+    shared = operations.index[operations > 1]
     for status in FAULTS:
-        faulty = records(summary[summary["status"] == status])
-        if names := list(dict.fromkeys(map(contender_name, faulty))):
+        names = {
+            contender_name(row) + f" in {row['operation']}" * (row["contender"] in shared): 0
+            for row in records(summary[summary["status"] == status])
+        }
+        if names:
             more = " These are left out below." if status == "wrong" else ""
             template = f"{status.title()} at one point or more: {{Names}}.{more}"
-            found.append(Finding(status.title(), template, {"Names": listing(names)}))
+            found.append(Finding(status.title(), template, {"Names": listing([*names])}))
     runs = list(summary["run"].unique())
     for name, one in (views or views_of(summary)).items():
         found += one.findings(summary[summary["operation"] == name], (tables or {}).get(name), runs)

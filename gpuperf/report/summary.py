@@ -172,7 +172,9 @@ def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, views: Views) -> p
     if "sustained_time_s" in table:
         table["sustained_gflops"] = table["flops"] / table["sustained_time_s"] / 1e9
         table["gflop_per_joule"] = table["sustained_gflops"] / table.get("sustained_power_w", nan)
-    return table
+    # Those that format 1 lacked come last here too.
+    later = [*SUMMARY[SUMMARY.index("best_vendor") :], *_own_columns(own)]
+    return table[[*(name for name in table if name not in later), *later]]
 
 
 def fault_lines(raw: pd.DataFrame) -> list[str]:

@@ -170,7 +170,8 @@ def _refusal(
         needs = "an NVIDIA GPU" if contender.device == "cuda" else "`device: cpu`"
         return "unsupported", f"it needs {needs}"
     if contender.dtypes and point.dtype not in contender.dtypes:
-        return "unsupported", f"it takes {', '.join(contender.dtypes)} only (`dtype`)"
+        mend = f"; declare `dtype: {point.dtype}` if it takes that" * (contender.origin == "user")
+        return "unsupported", f"it takes {', '.join(contender.dtypes)} only{mend}"
     if contender.arithmetic == "fp8" != point.arithmetic:
         return "unsupported", "fp8 arithmetic can be checked on FP8 data only (`dtype`)"
     if reason := operation.refusal and operation.refusal(contender, point):

@@ -281,3 +281,31 @@ def by_residual(name, baseline):
 cholesky = by_residual("cholesky", lambda a: xp_of(a).linalg.cholesky(a))
 sloppy = by_residual("sloppy", lambda a: cut(xp_of(a).linalg.cholesky(a), 16))
 sloppy_bf16 = FAULTS["bf16"](cholesky_honest)
+
+
+def rms_reference(xp, x):
+    """Left in 16 bits, NumPy's sum stalls."""
+    return x / xp.sqrt((x * x).mean(0, keepdims=True))
+
+
+rms = define("rms", matrix, rms_reference)
+ranks = define("ranks", matrix, lambda xp, x: xp.argsort(-wide(x), axis=1)[:, :64])
+centred = define("centred", matrix, lambda xp, x: x - x.mean(1, keepdims=True))
+
+
+def rms_honest(x):
+    return rms_reference(xp_of(x), wide(x)).astype(x.dtype)
+
+
+def rms_scaled(x):
+    return (1.04 * rms_reference(xp_of(x), wide(x))).astype(x.dtype)
+
+
+def ranks_unfinished(x):
+    found = xp_of(x).argsort(-x.astype("float64"), axis=1)[:, :64].copy()
+    found[:, -8:] = -1
+    return found
+
+
+def centred_honest(x):
+    return x - one_by_one(x)[:, None] / x.shape[1]

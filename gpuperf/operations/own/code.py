@@ -40,6 +40,10 @@ def widened(x: Any) -> Any:
     return x.copy(order="K") if is_array(x) else x
 
 
+def at_least_single(x: Any) -> Any:
+    return x.astype("float32") if is_floating(x) and DTYPES[x.dtype.name].is_narrow else x
+
+
 def bound(function: Callable[..., Any], inputs: Inputs, *first: Any) -> Call:
     """By name if its parameters have the inputs' names, and else in their order."""
     try:

@@ -7,7 +7,7 @@ docs/own-operations.md has the rule and its blind spots.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import sqrt
 from typing import Any
 
@@ -96,6 +96,7 @@ class _Output:
     size: Array  # the larger of the answer's own and its sensitivity
     loss: Array  # in roundings
     typical: float
+    near: list[Array] = field(default_factory=list)  # of whole numbers: the moved inputs' answers
 
 
 class ReferenceCheck:
@@ -113,7 +114,7 @@ class ReferenceCheck:
         xp, dtype = self._xp, output_dtype(self._point, answer)
         terms, answer = longest_sum(self._inputs, answer), xp.atleast_1d(answer)
         if not is_floating(answer):
-            return _Output(name, answer, dtype, 0, terms, xp.zeros(answer.shape, bool), None, 0)
+            return _Output(name, answer, dtype, 0, terms, None, None, 0)
         if (missing := xp.isnan(answer := widened(answer))).any():
             where = f"{region(xp, name, missing)} of {self._point.label}"
             raise self._code.fault("reference", f"gives NaN in {where}, and NaN never passes")
@@ -132,9 +133,7 @@ class ReferenceCheck:
     def _judge(self, output: _Output, got: Array, arithmetic: str) -> float:
         xp = self._xp
         if not output.rounding:
-            while (bad := (got != output.answer) & ~output.size).any():
-                if not self._try_again():
-                    raise Wrong(self._wrong_values(output, got, bad, None))
+            self._judge_whole_numbers(output, got)
             return 0.0
         got = widened(got)
         off = xp.where(got == output.answer, 0, xp.abs(got - output.answer))
@@ -146,6 +145,10 @@ class ReferenceCheck:
             if not self._try_again():
                 is_widespread = int(bad.sum()) > max(1, bad.size // 100)
                 is_slight = error < 2.0**-5 and float(off.max()) <= float(output.size.max()) / 16
+                usual = allowance(self._point, arithmetic, output.rounding, output.terms)[0]
+                if float(off[bad].max()) <= usual * output.typical and not is_widespread:
+                    in_norm = ". It is accurate in norm only; if that is meant, use `residual`"
+                    raise Wrong(self._wrong_values(output, got, bad, limit) + in_norm)
                 if not (is_widespread and is_slight):
                     raise Wrong(self._wrong_values(output, got, bad, limit))
                 raise Wrong(
@@ -154,6 +157,17 @@ class ReferenceCheck:
                     "`arithmetic:`"
                 )
         return error
+
+    def _judge_whole_numbers(self, output: _Output, got: Array) -> None:
+        bad, seen = got != output.answer, 0
+        while bad.any():
+            if seen < len(output.near):
+                bad &= got != output.near[seen]
+                seen += 1
+            elif not self._try_again():
+                is_close = any(((other != output.answer) & bad).any() for other in output.near)
+                ties = ". If ties leave the answer open, use `residual`" * is_close
+                raise Wrong(self._wrong_values(output, got, bad, None) + ties)
 
     def _limit(self, output: _Output, off: Array, arithmetic: str) -> Array:
         xp, scale = self._xp, self._xp.maximum(output.size, output.loss)
@@ -166,8 +180,9 @@ class ReferenceCheck:
         shares = xp.where(scale > 0, xp.maximum(off - 2 * floor, 0) / scale, 0)
         typical = _rms(xp, xp.minimum(shares, 2 * utmost))
         share = usual if 2 * typical > utmost else min(utmost, max(usual, _OUTLIER * typical))
-        most = MOST_ERROR * xp.maximum(output.size, output.typical)
-        return xp.minimum(share * scale, most) + 2 * floor
+        # A sum's error shows in the small elements, long before it raises the RMS of all.
+        limit = xp.maximum(share * scale, xp.minimum(utmost * scale, usual * output.typical))
+        return xp.minimum(limit, MOST_ERROR * xp.maximum(output.size, output.typical)) + 2 * floor
 
     def _wrong_values(self, output: _Output, got: Array, bad: Array, limit: Array | None) -> str:
         at = np.unravel_index(int(bad.argmax()), bad.shape)
@@ -214,7 +229,7 @@ class ReferenceCheck:
                 change = _finite(xp, xp.abs(widened(answer) - output.answer)) / step
                 xp.maximum(output.size, change, out=output.size)
             elif is_fine or is_narrow:
-                output.size |= answer != output.answer
+                output.near.append(answer)
         lossy = () if is_fine else self._code.reference(xp, moved)
         for output, answer, rough in zip(self.outputs, answers, lossy, strict=False):
             if output.rounding:
@@ -227,6 +242,9 @@ class ReferenceCheck:
                     # So small a loss is of a step in FP32, and gets the margin that it would there.
                     is_single = loss < _USUAL_ROUNDINGS * 2.0**-24 * output.typical
                     loss[is_single] *= _USUAL_ROUNDINGS / _USUAL_NARROW_ROUNDINGS
+                    # More comes from sums kept in 16 bits, which are not honest.
+                    most = self._rounding * xp.maximum(output.size, output.typical)
+                    loss = xp.minimum(loss, most)
                 xp.maximum(output.loss, loss / max(self._rounding, 2.0**-24), out=output.loss)
 
 

@@ -51,7 +51,7 @@ class OwnProblem(Problem):
             name: Buffer(device.xp, name, x.shape, steps_of(x), x.dtype, NAN_BYTE)
             for name, x in arrays.items()
         }
-        self._arguments = made | {name: buffer.view for name, buffer in self.inputs.items()}
+        self.arguments = made | {name: buffer.view for name, buffer in self.inputs.items()}
         if code.operation.reference:
             shown = code.reference(device.xp, {name: own.widened(x) for name, x in made.items()})
         else:
@@ -109,7 +109,7 @@ class OwnProblem(Problem):
         return OwnSolver(self, contender)
 
     def apply(self, function: Callable[..., object], *first: object) -> Call:
-        return own.bound(function, self._arguments, *first)
+        return own.bound(function, self.arguments, *first)
 
     def named(self) -> dict[str, Any]:
         values = dict(self.point.sizes + self.point.axes) | self._constants
@@ -132,7 +132,13 @@ def prepare_baseline(device: Device, problem: OwnProblem) -> Call:
     if code.operation.baseline:
         return UsersCall(problem.apply(code.operation.baseline), code.folder)
     assert code.operation.reference
-    compute = problem.apply(code.operation.reference, xp)
+    reference = code.operation.reference
+    compute = problem.apply(reference, xp)
+    if device.kind == "cpu" and precision.DTYPES[problem.point.dtype].is_narrow:
+        # NumPy has no arithmetic in 16 bits but a slow one that keeps its sums there too.
+        def compute() -> object:
+            single = {name: own.at_least_single(x) for name, x in problem.arguments.items()}
+            return own.bound(reference, single, xp)()
 
     def call() -> Outputs:
         try:

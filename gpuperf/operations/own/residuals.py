@@ -56,7 +56,7 @@ class ResidualCheck:
             ):
                 hint = ". If it uses lower precision, declare that with `arithmetic:`"
                 raise Wrong(
-                    f"its residual is {residual:.1e}, where {limit:.1e} is allowed"
-                    + (hint if residual < 2.0**-5 else "")
+                    f"its residual is {residual:.1e}, where {limit:.1e} is allowed "
+                    f"and the baseline's is {own:.1e}" + (hint if residual < 2.0**-5 else "")
                 )
         return residual

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Annotated, Any, Self
 
@@ -28,6 +28,18 @@ def _streams(value: object) -> int:
     if (parsed := values.count(value)) > _MOST_STREAMS:
         raise ValueError(f"found {value}; use at most {_MOST_STREAMS} streams")
     return parsed
+
+
+def _apart(parse: Callable[[object], object], given: object) -> list[object]:
+    found = []
+    for item in values.as_list(given):
+        try:
+            parse(item)
+            found.append(item)
+        except ValueError:
+            is_typed = isinstance(item, values.Typed)
+            found += [part.strip() for part in item.split(",")] if is_typed else [item]
+    return found
 
 
 def _describe_axes(schema: dict[str, Any]) -> None:
@@ -82,7 +94,7 @@ class SweepEntry(Section):
         for name, value in given.items():
             try:
                 parse = partial(operation.axes[name].value, operation=operation.name)
-                given[name] = values.each_once(parse, value)
+                given[name] = values.each_once(parse, _apart(parse, value))
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
         for size in self.sizes:

@@ -112,3 +112,20 @@ def test_a_wrong_shape_or_dtype_costs_that_row_alone(device):
     baseline, found = verdicts(device, "softmax", ["flat", "complex", "honest"])
     assert baseline == found["honest"] == ("ok", "")
     assert_wrong(found, {"flat": r"it must be \(48, 1024\)", "complex": "must be float32"})
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_a_reference_whose_sums_stall_in_16_bits_widens_nothing(dtype):
+    baseline, found = verdicts("cpu", "rms", ["honest", "scaled"], "8192x8", dtype=dtype)
+    assert baseline == found["honest"] == ("ok", "")
+    assert_wrong(found, {"scaled": ""})
+
+
+def test_near_a_tie_a_whole_number_must_still_be_one_of_the_candidates():
+    baseline, found = verdicts("cpu", "ranks", ["unfinished"], "16x4096", dtype="bfloat16")
+    assert baseline == ("ok", "")
+    assert_wrong(found, {"unfinished": "wrong values in 128 of .* use `residual`"})
+
+
+def test_a_naive_sum_passes_in_the_small_elements_too():
+    assert verdicts("cpu", "centred", ["honest"], "512x2048")[1] == {"honest": ("ok", "")}
