@@ -9,7 +9,7 @@ import pytest
 from gpuperf.core.columns import SUMMARY as COLUMNS
 from gpuperf.store.rows import SCHEMA
 from gpuperf.sweep.config import load
-from tests.helpers import ROOT, contest, device_info, plan_jobs
+from tests.helpers import ROOT, contest, device_info, loaded, plan_jobs
 from tests.report.synthetic import factored, multiplied, write_run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,7 +26,7 @@ def test_measured_figures_are_the_reference_runs():
 
 def test_the_qr_and_batched_blocks_on_synthetic_times(tmp_path):
     def fate(job, entry):
-        return (multiplied if job.point.batch else factored)(job, entry)
+        return (multiplied if job.point.get("batch") else factored)(job, entry)
 
     sweep = [{"operation": "batched_gemm", "sizes": [32, 64, 256]}]
     for operation in ("qr", "geqrf"):
@@ -61,7 +61,10 @@ def test_every_column_is_described():
 
 def test_the_figure_example_is_valid():
     content = load.parse_yaml(block("figures.md", "yaml"), "figures.md")
-    assert load.report_settings([load.Layer("figures.md", content)]).figures[0].width == "page"
+    assert (
+        loaded({"operation": "sgemm", "sizes": 8}, **content).config.report.figures[0].width
+        == "page"
+    )
 
 
 def test_the_walk_through_works(device, tmp_path, monkeypatch):
