@@ -30,7 +30,7 @@ def main() -> None:
     import pandas as pd
 
     from gpuperf.store.runs import to_frame
-    from gpuperf.sweep.direct import measure_now
+    from gpuperf.sweep.direct import measure_now, plan_now
 
     hot = {"name": "heater", "python": f"{__file__}:heater", "plain": True}
     # So that the heater has a turn in every round of cuBLAS's.
@@ -38,7 +38,8 @@ def main() -> None:
     rows = []
     for company, contender in {"alone": "cublas", "beside the heater": hot}.items():
         entry = {"operation": "sgemm", "sizes": SIZE, "contenders": [contender]}
-        for row in to_frame(measure_now(entry, settings, None, {}, "benchmark")[1]).itertuples():
+        jobs = plan_now(entry, settings, None, {}, "benchmark")
+        for row in to_frame(measure_now(jobs)).itertuples():
             rows.append(
                 {
                     "device": row.device,

@@ -11,7 +11,7 @@ import pandas as pd
 from gpuperf.backends import discovery
 from gpuperf.core.timing import StoppingRule
 from gpuperf.linalg import matmul
-from gpuperf.measuring.sampling import ClockWatch, Series, take_turns
+from gpuperf.measuring.sampling import ClockWatch, Series, take_round
 
 # By name: the size, the memory orders of a, b and out, and whether a has a NaN.
 CASES = {
@@ -31,7 +31,9 @@ def timed(device: Any, calls: dict[str, Callable[[], object]]) -> dict[str, Seri
         call()
         series[name] = Series(partial(timer.sample, timer.launcher(call, "queued"), "queued", True))
     watch = ClockWatch(timer.clock_mhz, device.telemetry.max_clock_mhz())
-    take_turns(list(series.values()), StoppingRule(), watch)
+    unfinished = list(series.values())
+    while unfinished:
+        unfinished = take_round(unfinished, StoppingRule(), watch)
     return series
 
 

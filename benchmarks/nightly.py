@@ -50,7 +50,7 @@ def main() -> None:
     import pandas as pd
 
     from gpuperf.history.medians import load_medians
-    from gpuperf.measuring.supervisor import worker_environment
+    from gpuperf.measuring.process import worker_environment
     from gpuperf.sweep.night import Record
 
     found = []

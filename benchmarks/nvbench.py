@@ -24,6 +24,8 @@ from gpuperf.core.job import Job
 from gpuperf.core.solver import MAIN
 from gpuperf.measuring.channel import Channel
 from gpuperf.measuring.contest import Contest
+from gpuperf.measuring.referee import hold
+from gpuperf.measuring.sampling import Clock
 from gpuperf.sweep.config import load
 from gpuperf.sweep.planning import plan_jobs
 
@@ -31,17 +33,20 @@ SIZES = [256, 512, 1024, 2048, 3072, 4096]
 
 
 class TimedContest(Contest):
-    def _time(self, lanes: Any) -> None:
+    sampling_s = 0.0
+
+    def step(self, name: str, *arguments: Any) -> Any:
         began = time.perf_counter()
-        super()._time(lanes)
-        self.sampling_s = time.perf_counter() - began
+        result = super().step(name, *arguments)
+        self.sampling_s += (time.perf_counter() - began) * (name in ("ready", "round"))
+        return result
 
 
 def with_gpuperf(job: Job, device: CudaDevice) -> dict[str, float]:
     ours, _theirs = Pipe()
     began = time.perf_counter()
     contest = TimedContest(job, device, Channel(ours, job.timeout_s))
-    (outcome,) = contest.run()
+    (outcome,), _ = hold([contest], Clock())
     return {
         "gpuperf_cost_s": contest.sampling_s,
         "gpuperf_cost_with_checks_s": time.perf_counter() - began,

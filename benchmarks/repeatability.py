@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpuperf.store.runs import to_frame
-from gpuperf.sweep.direct import measure_now
+from gpuperf.sweep.direct import measure_now, plan_now
 
 JOBS = 5
 POINTS: list[dict[str, Any]] = [
@@ -20,13 +20,9 @@ KEYS = ["device", "operation", "dtype", "m", "n", "contender", "streams", "launc
 
 
 def main() -> None:
-    tables = [
-        table
-        for point in POINTS
-        for table in measure_now(point, {"repeats": JOBS, "device": "cuda"}, None, {}, "benchmark")[
-            1
-        ]
-    ]
+    settings = {"repeats": JOBS, "device": "cuda"}
+    jobs = [job for point in POINTS for job in plan_now(point, settings, None, {}, "benchmark")]
+    tables = measure_now(sorted(jobs, key=lambda job: job.repeat))
     raw = to_frame(tables).query("status == 'ok'")
     raw = raw.assign(time_us=1e6 * raw["samples_s"].map(np.median))
     spread: pd.DataFrame = raw.groupby(KEYS, sort=False)["time_us"].agg(

@@ -20,7 +20,7 @@ from gpuperf.report.settings import ReportSettings
 from gpuperf.report.summary import operation_table, summarize
 from gpuperf.store.format_1 import upgraded
 from gpuperf.store.runs import Results, load_results, to_frame
-from gpuperf.sweep.direct import measure_now
+from gpuperf.sweep.direct import measure_now, plan_now
 from gpuperf.views.base import Views
 from gpuperf.views.rows import point_of
 from gpuperf.views.selection import require
@@ -74,7 +74,8 @@ def measure(
     entry = {"operation": os.fspath(operation), "sizes": [size], "contenders": contenders, **axes}
     settings = {"device": device, "repeats": repeats}
     file = Path(config) if config else None
-    measured, tables = measure_now(entry, settings, file, {}, "gpuperf.measure")
+    jobs = plan_now(entry, settings, file, {}, "gpuperf.measure")
+    measured, tables = jobs[0].operation, measure_now(jobs)
     summary = summarize(raw := to_frame(tables))
     (views,) = views_of(summary, {measured.name: measured.description()}).values()
     return operation_table(raw, summary, views)[[*summary, *views.returned]]

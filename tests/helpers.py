@@ -18,7 +18,9 @@ from gpuperf.backends.opening import open_device
 from gpuperf.core.job import Outcome
 from gpuperf.measuring.channel import Channel, Restart
 from gpuperf.measuring.contest import Contest
-from gpuperf.measuring.supervisor import python_path
+from gpuperf.measuring.process import python_path
+from gpuperf.measuring.referee import hold
+from gpuperf.measuring.sampling import Clock
 from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.config import load
 from gpuperf.sweep.planning import plan_jobs
@@ -72,7 +74,8 @@ def contest(job, device=None):
     runnable = replace(job, entries=tuple(entry for entry in job.entries if not entry.refusal))
     with suppress(Restart):
         on = device or opened(job.device.setting)
-        outcomes = Contest(runnable, on, Channel(inbox, 60)).run() if runnable.entries else []
+        if runnable.entries:
+            outcomes = hold([Contest(runnable, on, Channel(inbox, 60))], Clock())[0]
     dropped = {entry.entrant: entry.refusal for entry in job.entries if entry.refusal}
     dropped |= {said[0]: said[1:] for kind, said in inbox if kind == "dropped"}
     return outcomes + [Outcome(e, *dropped[e.entrant]) for e in job.entries if e.entrant in dropped]

@@ -1,5 +1,6 @@
 """The backend for a device, imported only where it is used."""
 
+from collections.abc import Callable
 from types import ModuleType
 
 import numpy as np
@@ -7,14 +8,18 @@ import numpy as np
 from gpuperf.core.device import Array, Device, DeviceInfo
 
 
-def open_device(info: DeviceInfo) -> Device:
-    if info.kind == "cpu":
+def device_class(kind: str) -> Callable[[DeviceInfo], Device]:
+    if kind == "cpu":
         from gpuperf.backends.cpu.device import CpuDevice
 
-        return CpuDevice()
+        return CpuDevice
     from gpuperf.backends.cuda.device import CudaDevice
 
-    return CudaDevice(info)
+    return CudaDevice
+
+
+def open_device(info: DeviceInfo) -> Device:
+    return device_class(info.kind)(info)
 
 
 def library_for(array: Array) -> ModuleType:

@@ -10,7 +10,7 @@ import typer
 from gpuperf.backends import discovery, lock
 from gpuperf.core.errors import UsageError
 from gpuperf.core.version import __version__
-from gpuperf.measuring.supervisor import worker_environment
+from gpuperf.measuring.process import worker_environment
 from gpuperf.sweep.config import load
 from gpuperf.sweep.planning import plan_jobs
 

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,12 +11,16 @@ import typer
 
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
+from gpuperf.core.job import Job
+from gpuperf.core.operation import Operation
 from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.config import load
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
+    from gpuperf.measuring.supervisor import Supervisor
     from gpuperf.views.base import Views
 
 Axis = list[str] | None
@@ -113,9 +118,12 @@ def run(
         Path | None, typer.Option(help="Settings and contenders, over those of ./config.yaml.")
     ] = None,
     form: Annotated[str, typer.Option("--format", help="table, csv or json.")] = "table",
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Measure again whenever one of its files is saved.")
+    ] = False,
 ) -> None:
     """Check and time single points now. Stores nothing."""
-    from gpuperf.sweep.direct import measure_now
+    from gpuperf.sweep.direct import measure_now, plan_now
 
     try:
         form = values.pick("format", form, ("table", "csv", "json"))
@@ -127,11 +135,22 @@ def run(
     entry |= {"sustained_s": sustained_s, "slow_max_size": slow_max_size}
     settings = {"device": device, "repeats": repeats, "seed": seed, "timeout_s": timeout_s}
 
-    def progress(label: str) -> None:
-        print(f"Measuring {label}", file=sys.stderr)
+    plan = partial(plan_now, entry, settings, config, _pairs(declaration), "run")
 
-    operation, tables = measure_now(entry, settings, config, _pairs(declaration), "run", progress)
+    def show(jobs: list[Job], supervisor: "Supervisor | None" = None) -> bool:
+        tables = measure_now(jobs, lambda x: print(f"Measuring {x}", file=sys.stderr), supervisor)
+        return _print_results(jobs[0].operation, tables, form)
 
+    if watch:
+        from gpuperf.sweep.watching import on_each_save
+
+        on_each_save(plan, show, [Path("config.yaml"), *filter(None, [config])])
+    elif not show(plan()):
+        raise typer.Exit(1)
+
+
+def _print_results(operation: Operation, tables: "list[pa.Table]", form: str) -> bool:
+    """Says whether no row is wrong or failed."""
     from gpuperf.report import summary
     from gpuperf.report.operations import views_of
     from gpuperf.store.runs import to_frame
@@ -149,7 +168,7 @@ def run(
         print(json.dumps(records(table), indent=1))
     if faults := summary.fault_lines(raw):
         print("\n".join(faults), file=sys.stderr)
-        raise typer.Exit(1)
+    return not faults
 
 
 def _print_table(table: "pd.DataFrame", views: "Views") -> None:

@@ -1,6 +1,7 @@
 """A user's Python function, on the device's own arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,13 @@ class PythonFunction:
     path: Path
     name: str
 
+    @cached_property
+    def _resolved(self) -> Path:
+        """Once, since the file may change the working directory."""
+        return self.path.resolve()
+
     def __call__(self, device: Any, operands: Operands) -> Call:
-        path = self.path.resolve()
+        path = self._resolved
         FOLDERS.enter(path.parent)
         module = execute_once(path)
         function = getattr(module, self.name, None)

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +23,22 @@ class SharedLibrary:
     symbol: str
     arguments: tuple[str, ...]  # before the stream
 
+    @cached_property
+    def _resolved(self) -> str:
+        """Once, since the library may change the working directory."""
+        if not self.path.is_file():
+            raise CompileError(f"{self.path} does not exist; build it, or mend `library`")
+        return str(self.path.resolve())
+
     def uses_cuda(self) -> bool:
-        if not self.path.stat().st_size:
+        if not (self.path.is_file() and self.path.stat().st_size):
             return False
         with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
             return any(data.find(sign) >= 0 for sign in _SIGNS_OF_CUDA)
 
     def __call__(self, device: Any, operands: Operands) -> Call:
         try:
-            function = getattr(ctypes.CDLL(str(self.path.resolve())), self.symbol)
+            function = getattr(ctypes.CDLL(self._resolved), self.symbol)
         except OSError as error:
             raise CompileError(f"{self.path} does not load: {error}") from None
         except AttributeError:

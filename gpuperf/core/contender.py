@@ -42,6 +42,11 @@ class Contender:
         """Whether it is a user's code, of which every timed call gets new values and a check."""
         return self.origin == "user" or self.form is not None
 
+    @property
+    def has_host_code(self) -> bool:
+        """Of a user's own, beyond that of its operation."""
+        return self.origin == "user" and self.form != "cuda"
+
 
 @dataclass(frozen=True)
 class Pointer:

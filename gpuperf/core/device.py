@@ -71,8 +71,8 @@ class Telemetry(Protocol):
     def slowed(self) -> bool | None:
         """Whether heat or a hardware brake holds the clock down."""
 
-    def shared(self) -> bool | None:
-        """Whether another process is on the device."""
+    def shared(self, ours: int = 1) -> bool | None:
+        """Whether more processes than ours are on the device."""
 
     def energy_j(self) -> float | None: ...
 
@@ -97,6 +97,12 @@ class Device(Protocol):
 
     def reclaim(self) -> None:
         """Undo a contender's choice of another current device or stream."""
+
+    def trim(self) -> None:
+        """Hand back the memory that is kept for reuse."""
+
+    def clear(self) -> None:
+        """Between points: that, and forget users' kernels, whose files may have changed."""
 
     def free_bytes(self) -> int: ...
 

@@ -47,6 +47,11 @@ class Job:
     def baseline(self) -> str | None:
         return self.operation.baselines.get(self.device.kind)
 
+    @property
+    def extra_processes(self) -> int:
+        measured = (entry for entry in self.entries if not entry.refusal)
+        return len({entry.entrant for entry in measured if entry.contender.has_host_code})
+
 
 @dataclass
 class Outcome:

@@ -16,7 +16,7 @@ from gpuperf.core.solver import Problem
 Values = Mapping[str, tuple[Any, ...]]  # by axis
 # Keys of a sweep entry, options of `gpuperf run`, and what a point or a kernel has anyway.
 _KEYWORDS = """
-    sizes contenders slow_max_size sustained_s contender config format help timeout_s
+    sizes contenders slow_max_size sustained_s contender config format help timeout_s watch
     axes get label unusual is_complex item_bytes of_row to_row out
 """.split()  # noqa: SIM905
 

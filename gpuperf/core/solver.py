@@ -42,7 +42,7 @@ class Solver(ABC):
     def arm(self, variation: int) -> None:
         """Put the loaded case's inputs in place, and poison the outputs.
 
-        Each variation but 0 has other values, so that nothing kept from one shortens another.
+        Any variation but 0 seeds new values of the case's kind, which have an answer of their own.
         """
 
     def issue(self) -> object:
@@ -80,6 +80,7 @@ class Problem(ABC):
     """
 
     probes: tuple[str, ...] = ()
+    first_case: str | None = None  # for a user's very first call, if MAIN could hide its fault
     traffic_bytes: float | None = None  # where it takes the arrays to tell
 
     @abstractmethod

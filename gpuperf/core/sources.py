@@ -85,6 +85,11 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def digest(files: Iterable[Path]) -> str:
-    """Depends on contents alone, so that a moved checkout measures nothing again."""
-    hashes = sorted(hashlib.sha256(path.read_bytes()).digest() for path in set(files))
-    return hashlib.sha256(b"".join(hashes)).hexdigest()[:16]
+    """Of each file's name and content, or absence. Folders count only by their order, so that a
+    moved checkout measures nothing again."""
+    found = hashlib.sha256()
+    paths = {path.absolute() for path in files}
+    for path in sorted(paths, key=lambda path: (path.is_relative_to(PACKAGE), path)):
+        content = hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+        found.update(repr((path.name, content)).encode())
+    return found.hexdigest()[:16]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
 from gpuperf.core.errors import OperationFault, Refusal, Trespass
+from gpuperf.measuring import printed
 
 Entrant = tuple[str, int]
 
@@ -35,7 +36,7 @@ class Channel:
 
     def drop(self, entrant: Entrant, status: str, reason: str) -> None:
         self.dropped.add(entrant)
-        self.send("dropped", (entrant, status, reason))
+        self.send("dropped", (entrant, status, printed.reason(reason)))
 
     @contextmanager
     def attempt(self, entrant: Entrant) -> Iterator[None]:

@@ -1,11 +1,12 @@
-"""One point on one device: check every contender, time them in turns, and check them again."""
+"""One point in one process: check its contenders, time them in turns, and check them again."""
 
-from collections.abc import Iterator
+import secrets
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count
 from statistics import median
+from typing import Any
 
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Device
@@ -14,12 +15,14 @@ from gpuperf.core.job import Entry, Job, Outcome
 from gpuperf.core.points import Mode
 from gpuperf.core.solver import FRESH, MAIN, Finding, Solver
 from gpuperf.core.timing import Sample
+from gpuperf.measuring import printed
 from gpuperf.measuring.channel import SETUP_TIMEOUT_S, Channel, Entrant
 from gpuperf.measuring.flags import sample_flags
-from gpuperf.measuring.sampling import ClockWatch, Series, take_turns
+from gpuperf.measuring.sampling import Clock, ClockWatch, Series, take_round
 from gpuperf.measuring.sustained import sustain
 
 _TRACED_SAMPLES = 5
+_VARIED_FOOTPRINT = 1.4  # A second case is held beside the loaded one.
 
 
 @dataclass
@@ -42,52 +45,122 @@ class _Lane:
 
 
 class Contest:
-    def __init__(self, job: Job, device: Device, channel: Channel) -> None:
+    """Some entrants of a job, or all. The referee calls its public methods, in their order."""
+
+    present = True
+
+    def __init__(
+        self, job: Job, device: Device, channel: Channel, entrants: Set[Entrant] | None = None
+    ) -> None:
         self.job, self.device, self.channel = job, device, channel
+        self.entries = [e for e in job.entries if entrants is None or e.entrant in entrants]
         self.timer = device.timer
         self.solvers: dict[Entrant, Solver] = {}
         self.findings: dict[Entrant, Finding] = {}
         self._watched = {entry.entrant for entry in job.entries if entry.contender.watched}
-        self._variations = count(1)
+        # These get new values for each timed call. The vendor's are timed on data like the user's.
+        vendors = {entry.entrant for entry in job.entries if entry.contender.origin == "vendor"}
+        self._varied = self._watched and self._watched | vendors
         self._case = MAIN
         self._met: set[Entrant] = set()  # who has had the loaded case's own values
+        self._lanes: dict[tuple[Entrant, Mode], _Lane] = {}
+        self._unqueued: list[Outcome] = []  # which have an eager row anyway
+        self._unfinished: list[Series] = []
+        self._was_shared = False
 
-    def run(self) -> list[Outcome]:
-        """The outcomes of the entrants that were not dropped on the way."""
+    def step(self, name: str, *arguments: Any) -> Any:
+        return getattr(self, name)(*arguments)
+
+    def open(self, baseline_cannot: set[str]) -> tuple[set[str], list[Mode]]:
+        """Every check before timing.
+
+        Takes and returns the launches in which the baseline cannot be timed, and returns the modes
+        in which another entrant cannot.
+        """
         try:
             self._build()
         except (Skipped, MemoryError) as error:
             reason = str(error) if isinstance(error, Skipped) else f"no room for it: {error}"
-            for entrant in {entry.entrant for entry in self.job.entries}:
+            for entrant in {entry.entrant for entry in self.entries}:
                 self.channel.drop(entrant, Skipped.status, reason)
-            return []
+            return baseline_cannot, []
         self._bind()
+        first_faults = self._first_calls()
         self._check_all()
-        lanes, unqueued = self._open_lanes()
-        if self.problem.probes:
-            for case in self.problem.probes:
-                self._load(case)
-                self._check_all()
+        needing_partners = self._open_lanes(baseline_cannot)
+        for case in self.problem.probes:
+            self._load(case)
+            self._check_all()
+        for entrant in first_faults.keys() - self.channel.dropped:
+            self.channel.drop(entrant, Wrong.status, first_faults[entrant])
+        if self._case != MAIN:
             self._load(MAIN)
-        self._time(lanes)
-        self._load(FRESH)
-        for lane in self._alive(lanes):
+        self.device.trim()  # Other processes of this point need room too.
+        return baseline_cannot, needing_partners
+
+    def ready(self, needing_partners: list[Mode], processes: int) -> None:
+        """`processes` are all that this point has on the device."""
+        for baseline in (e for e in self.entries if e.contender.name == self.job.baseline):
+            if baseline.mode in needing_partners and baseline.entrant not in self.channel.dropped:
+                why = "the baseline for contenders that cannot be queued"
+                if lane := self._add_eager(baseline, why):
+                    lane.outcome.partner = True
+        for lane in self._alive():
+            lane.solver.reset()
+            self._met.add(lane.entry.entrant)
+            lane.series = Series(partial(self._sample, lane, lane.start))
+            if lane.solver.traced is None:
+                lane.series.on_kept = partial(self._keep_trace, lane)
+            self._unfinished.append(lane.series)
+        self._was_shared = bool(self.device.telemetry.shared(processes))
+        self._rated_mhz = self.device.telemetry.max_clock_mhz()
+        self.device.synchronize()
+
+    def round(self, clock: Clock) -> tuple[Clock, bool]:
+        """Also says whether it needs another."""
+        watch = ClockWatch(self.timer.clock_mhz, self._rated_mhz, clock=clock)
+        self._unfinished = take_round(self._unfinished, self.job.stopping, watch)
+        return clock, bool(self._unfinished)
+
+    def close(self, clock: Clock, processes: int) -> tuple[list[Outcome], Clock]:
+        """The outcomes of the entrants that were not dropped on the way."""
+        telemetry = self.device.telemetry
+        watch = ClockWatch(self.timer.clock_mhz, self._rated_mhz, clock=clock)
+        shared = self._was_shared or telemetry.shared(processes)
+        doubts = {"shared-gpu": shared, "throttled": telemetry.slowed()}
+        for lane in self._alive():
+            if lane.series.abandoned:
+                reason = "it began to synchronise during timing; measure it with `launch: eager`"
+                self.channel.drop(lane.entry.entrant, "failed", reason)
+                continue
+            self._conclude(lane, clock, [flag for flag, raised in doubts.items() if raised])
+            with self._attempt(lane.entry.entrant):
+                self._trace_apart(lane)
+                if self.job.sustained_s:
+                    watch.wait()
+                    self._sustain(lane)
+        if any(self._alive()):
+            self._load(FRESH)
+        for lane in self._alive():
             with self._attempt(lane.entry.entrant):
                 lane.expect_call()
                 self._check(lane.entry.entrant, lane.start)
         self.channel.blame(None)
-        outcomes = [lane.outcome for lane in lanes] + unqueued
-        return [one for one in outcomes if one.entry.entrant not in self.channel.dropped]
+        # Again, now that every library is loaded.
+        self.channel.send("environment", self.device.environment())
+        outcomes = [lane.outcome for lane in self._lanes.values()] + self._unqueued
+        return [one for one in outcomes if one.entry.entrant not in self.channel.dropped], clock
 
     def _build(self) -> None:
         job, operation = self.job, self.job.operation
         needed = operation.footprint_bytes(job.point) if operation.footprint_bytes else 0
+        needed *= _VARIED_FOOTPRINT if self._varied else 1
         if needed > (free := self.device.free_bytes()):
             raise Skipped(
                 f"needs {needed / 2**30:.1f} GiB with its check; {free / 2**30:.1f} GiB is free"
             )
         if operation.warm_up:
-            operation.warm_up(self.device, job.point, [entry.contender for entry in job.entries])
+            operation.warm_up(self.device, job.point, [entry.contender for entry in self.entries])
         assert operation.problem, "the registry completes every operation"
         self.problem = operation.problem(self.device, job.point, job.seed)
         self._load(MAIN)
@@ -99,8 +172,8 @@ class Contest:
         with self.channel.deadline(max(SETUP_TIMEOUT_S, 16 * self.job.timeout_s)):
             self.problem.load(case)
 
-    def _alive(self, lanes: list[_Lane]) -> Iterator[_Lane]:
-        return (lane for lane in lanes if lane.entry.entrant not in self.channel.dropped)
+    def _alive(self) -> Iterator[_Lane]:
+        return (x for x in self._lanes.values() if x.entry.entrant not in self.channel.dropped)
 
     @contextmanager
     def _attempt(self, entrant: Entrant) -> Iterator[None]:
@@ -119,15 +192,18 @@ class Contest:
             self.device.synchronize()
 
     def _bind(self) -> None:
-        for entrant, entry in {entry.entrant: entry for entry in self.job.entries}.items():
+        for entrant, entry in {entry.entrant: entry for entry in self.entries}.items():
             with self._attempt(entrant), self.channel.deadline(SETUP_TIMEOUT_S):
                 self.solvers[entrant] = self.problem.bind(entry.contender, entry.streams)
 
     def _arm(self, entrant: Entrant) -> None:
-        """A user's code never gets the same values twice: its own memory may hold that answer."""
-        is_repeat = entrant in self._watched and entrant in self._met
+        """A user's code never gets the same values twice: its own memory may hold that answer.
+
+        Nor can it foresee them, as it could from the config's seed.
+        """
+        is_repeat = entrant in self._varied and entrant in self._met
         self._met.add(entrant)
-        self.solvers[entrant].arm(next(self._variations) if is_repeat else 0)
+        self.solvers[entrant].arm(1 + secrets.randbits(48) if is_repeat else 0)
         self.solvers[entrant].activate()
 
     def _check(self, entrant: Entrant, start: Call) -> Finding:
@@ -147,46 +223,62 @@ class Contest:
                     first = self.findings.setdefault(entrant, found)
                     self.findings[entrant] = replace(first, flags=first.flags or found.flags)
 
-    def _open_lanes(self) -> tuple[list[_Lane], list[Outcome]]:
-        """Also returns the entries that cannot be queued and have an eager row anyway."""
-        lanes: dict[tuple[Entrant, Mode], _Lane] = {}
-        unqueued: list[Outcome] = []
-        asked = {(entry.entrant, entry.mode) for entry in self.job.entries}
-        baseline = (self.job.baseline or "", 1)
-        baseline_cannot: set[str] = set()
+    def _first_calls(self) -> dict[Entrant, str]:
+        """The faults of users' very first calls. They count last, as other checks say more."""
+        faults: dict[Entrant, str] = {}
+        debutants = sorted((self._watched & self.solvers.keys()) - self.channel.dropped)
+        if not (debutants and self.problem.first_case):
+            return faults
+        self._load(self.problem.first_case)
+        for entrant in (one for one in debutants if self.solvers[one].takes(self._case)):
+            with self._attempt(entrant):
+                self._arm(entrant)
+                self.device.synchronize()
+                self._call(self.solvers[entrant].issue)
+                try:
+                    self.solvers[entrant].judge(None)
+                except Trespass:
+                    raise
+                except Wrong as fault:
+                    faults[entrant] = (
+                        "its first call is wrong and later ones are right, as when an autotuner "
+                        f"repeats a launch that adds to its output: {fault}"
+                    )
+        self._load(MAIN)
+        return faults
 
-        def add_eager(entry: Entry, reason: str) -> _Lane | None:
-            eager = replace(entry, mode=replace(entry.mode, launch="eager"))
-            key = (entry.entrant, eager.mode)
-            if key in asked or key in lanes:
-                return None
-            solver = self.solvers[entry.entrant]
-            lanes[key] = _Lane(Outcome(eager, reason=reason), solver, solver.issue)
-            return lanes[key]
-
+    def _open_lanes(self, baseline_cannot: set[str]) -> list[Mode]:
+        needing_partners = []
         # Planning puts the baseline first.
-        for entry in self.job.entries:
+        for entry in self.entries:
             if entry.entrant in self.channel.dropped:
                 continue
             with self._attempt(entry.entrant):
                 try:
                     if entry.mode.launch in baseline_cannot:
                         raise NotQueueable("the baseline cannot be")
-                    lanes[entry.entrant, entry.mode] = self._open_lane(entry)
+                    self._lanes[entry.entrant, entry.mode] = self._open_lane(entry)
                 except NotQueueable as cause:
-                    why = f"not timed in {entry.mode.launch} mode: {cause}"
-                    if lane := add_eager(entry, why):
+                    why = printed.reason(f"not timed in {entry.mode.launch} mode: {cause}")
+                    if lane := self._add_eager(entry, why):
                         lane.outcome.flags.append("not-queued")
                     else:
-                        unqueued.append(Outcome(entry, "unsupported", why))
-                    if entry.entrant == baseline:
+                        self._unqueued.append(Outcome(entry, "unsupported", why))
+                    if entry.contender.name == self.job.baseline:
                         baseline_cannot.add(entry.mode.launch)
-                    elif baseline in self.solvers and baseline not in self.channel.dropped:
-                        partner = replace(self.job.entries[0], mode=entry.mode)
-                        why = "the baseline for contenders that cannot be queued"
-                        if lane := add_eager(partner, why):
-                            lane.outcome.partner = True
-        return list(lanes.values()), unqueued
+                    else:
+                        needing_partners.append(entry.mode)
+        return needing_partners
+
+    def _add_eager(self, entry: Entry, reason: str) -> _Lane | None:
+        """Unless there is such a row already, or will be."""
+        eager = replace(entry, mode=replace(entry.mode, launch="eager"))
+        key = (entry.entrant, eager.mode)
+        if key in self._lanes or key in ((one.entrant, one.mode) for one in self.entries):
+            return None
+        solver = self.solvers[entry.entrant]
+        self._lanes[key] = _Lane(Outcome(eager, reason=reason), solver, solver.issue)
+        return self._lanes[key]
 
     def _open_lane(self, entry: Entry) -> _Lane:
         solver, launch = self.solvers[entry.entrant], entry.mode.launch
@@ -222,13 +314,13 @@ class Contest:
                 lane.solver.restore()
                 self._call(start)
             lane.expect_call()
-            if watched := lane.entry.contender.watched:
+            if is_varied := lane.entry.entrant in self._varied:
                 self._arm(lane.entry.entrant)
             else:
                 lane.solver.restore()
             with self.channel.deadline():
                 sample = self.timer.sample(start, mode.launch, cold=mode.cache == "cold")
-            if watched:
+            if is_varied:
                 self._judge_timed(lane.solver)
         return sample
 
@@ -242,32 +334,7 @@ class Contest:
         for name, value in lane.solver.trace().items():
             lane.outcome.details.setdefault(name, []).append(value)
 
-    def _time(self, lanes: list[_Lane]) -> None:
-        telemetry = self.device.telemetry
-        for lane in self._alive(lanes):
-            lane.solver.reset()
-            self._met.add(lane.entry.entrant)
-            lane.series = Series(partial(self._sample, lane, lane.start))
-            if lane.solver.traced is None:
-                lane.series.on_kept = partial(self._keep_trace, lane)
-        shared = telemetry.shared()
-        watch = ClockWatch(self.timer.clock_mhz, telemetry.max_clock_mhz())
-        take_turns([lane.series for lane in self._alive(lanes)], self.job.stopping, watch)
-        doubts = {"shared-gpu": shared or telemetry.shared(), "throttled": telemetry.slowed()}
-
-        for lane in self._alive(lanes):
-            if lane.series.abandoned:
-                reason = "it began to synchronise during timing; measure it with `launch: eager`"
-                self.channel.drop(lane.entry.entrant, "failed", reason)
-                continue
-            self._conclude(lane, watch, [flag for flag, raised in doubts.items() if raised])
-            with self._attempt(lane.entry.entrant):
-                self._trace_apart(lane)
-                if self.job.sustained_s:
-                    watch.wait()
-                    self._sustain(lane)
-
-    def _conclude(self, lane: _Lane, watch: ClockWatch, doubts: list[str]) -> None:
+    def _conclude(self, lane: _Lane, clock: Clock, doubts: list[str]) -> None:
         outcome, contender, point = lane.outcome, lane.entry.contender, self.job.point
         finding = self.findings[lane.entry.entrant]
         peak = self.device.peak_flops(contender.arithmetic or point.arithmetic)
@@ -275,7 +342,7 @@ class Contest:
         executed = flops(point) * contender.executed_share if flops else 0
         outcome.samples, outcome.error = lane.series.samples, finding.error
         outcome.details |= {name: [value] for name, value in finding.details.items()}
-        measured = sample_flags(outcome.samples, watch.best_mhz, executed / peak if peak else None)
+        measured = sample_flags(outcome.samples, clock.best_mhz, executed / peak if peak else None)
         outcome.flags = sorted({*outcome.flags, *finding.flags, *measured, *doubts})
 
     def _trace_apart(self, lane: _Lane) -> None:

@@ -14,6 +14,17 @@ _TURN_S = 0.01
 _MOST_SPOILT_IN_A_ROW = 10
 
 
+@dataclass
+class Clock:
+    """What is known of the device's clock at one point. It goes from worker to worker."""
+
+    expected_mhz: float = 0.0  # at first, that of the point before
+    best_mhz: float = 0.0
+    rated_mhz: float = 0.0
+    waited_s: float = 0.0
+    unsettled: bool = False
+
+
 class ClockWatch:
     """Keeps one contender from paying for another's heat, by waiting for the clock to return.
 
@@ -24,49 +35,60 @@ class ClockWatch:
     TOLERANCE = 0.01
     STEADY_S = 0.05  # A capped clock bounces, so one good reading proves little.
     WAIT_S = 2.0
-    PATIENCE_S = 10.0  # for all waits of a job
+    PATIENCE_S = 10.0  # for all waits of a point
 
     def __init__(
         self,
         read_mhz: Callable[[], float | None],
         rated_mhz: float | None = None,
         now: Now = time.monotonic,
+        clock: Clock | None = None,
     ) -> None:
-        self._read_mhz, self._rated_mhz, self._now = read_mhz, rated_mhz or math.inf, now
-        self._patience_s = self.PATIENCE_S
-        self._unsettled = False
-        self.best_mhz = self._expected_mhz = min(self._steady_reading(), self._rated_mhz)
+        self._read_mhz, self._now, self.clock = read_mhz, now, clock or Clock()
+        if not self.clock.rated_mhz:
+            self.clock.rated_mhz = rated_mhz or math.inf
+            self._expect(max(self._steady_reading(), self.clock.expected_mhz))
 
     def _steady_reading(self) -> float:
         return sorted(self._read_mhz() or 0.0 for _ in range(3))[1]
 
+    def _expect(self, clock_mhz: float) -> None:
+        self.clock.expected_mhz = min(clock_mhz, self.clock.rated_mhz)
+        self.clock.best_mhz = max(self.clock.best_mhz, self.clock.expected_mhz)
+
     def _is_off(self, clock_mhz: float | None) -> bool:
-        low, high = (
-            self._expected_mhz * (1 - self.TOLERANCE),
-            self._rated_mhz * (1 + self.TOLERANCE),
-        )
+        low = self.clock.expected_mhz * (1 - self.TOLERANCE)
+        high = self.clock.rated_mhz * (1 + self.TOLERANCE)
         return clock_mhz is not None and not low <= clock_mhz <= high
 
     def accepts(self, sample: Sample) -> bool:
         """By the clock that it began at. A dip during the sample is the contender's own doing."""
-        self._unsettled = self._is_off(sample.clock_mhz)
-        return self._patience_s <= 0 or not self._unsettled
+        self.clock.unsettled = self._is_off(sample.clock_mhz)
+        if not self.clock.unsettled:
+            self._follow_a_rise(sample.clock_mhz)
+        return self.clock.waited_s >= self.PATIENCE_S or not self.clock.unsettled
+
+    def _follow_a_rise(self, clock_mhz: float | None) -> None:
+        """So that the rows which were sampled before it are flagged."""
+        if clock_mhz and clock_mhz > self.clock.expected_mhz * (1 + self.TOLERANCE):
+            self._expect(max(self._steady_reading(), self.clock.expected_mhz))
 
     def wait(self) -> None:
-        if self._patience_s <= 0 or not (self._unsettled or self._is_off(self._read_mhz())):
+        clock, clock_mhz = self.clock, self._read_mhz()
+        if clock.waited_s >= self.PATIENCE_S or not (clock.unsettled or self._is_off(clock_mhz)):
+            self._follow_a_rise(clock_mhz)
             return
         began = off_at = self._now()
         while (now := self._now()) - off_at < self.STEADY_S and now - began < self.WAIT_S:
             if self._is_off(self._read_mhz()):
                 off_at = self._now()
-        self._unsettled = False
-        self._patience_s -= now - began
+        clock.unsettled = False
+        clock.waited_s += now - began
         # Either it has come back, or this is the card's clock from now on.
         clock_mhz = self._steady_reading()
         if now - began >= self.WAIT_S:
-            self._rated_mhz = max(self._rated_mhz, clock_mhz)
-        self._expected_mhz = min(clock_mhz, self._rated_mhz)
-        self.best_mhz = max(self.best_mhz, self._expected_mhz)
+            clock.rated_mhz = max(clock.rated_mhz, clock_mhz)
+        self._expect(clock_mhz)
 
 
 @dataclass
@@ -88,21 +110,14 @@ class Series:
         return self.spoilt_in_a_row >= _MOST_SPOILT_IN_A_ROW
 
 
-def take_turns(
+def take_round(
     series: Sequence[Series], rule: StoppingRule, watch: ClockWatch, now: Now = time.monotonic
-) -> None:
-    """Sample in short rounds until every series is finished, so that drift hits all alike."""
-    unfinished = list(series)
-    while unfinished:
-        for one in unfinished:
-            _take_turn(one, watch, now)
-        unfinished = [
-            one
-            for one in unfinished
-            if not (one.abandoned or rule.satisfied(one.times_s, one.spent_s))
-        ]
-        # Nobody always follows the same neighbour.
-        unfinished.reverse()
+) -> list[Series]:
+    """A short turn for each, so that drift hits all alike. Returns those of the next round."""
+    for one in series:
+        _take_turn(one, watch, now)
+    # Reversed, so that nobody always follows the same neighbour.
+    return [x for x in series[::-1] if not (x.abandoned or rule.satisfied(x.times_s, x.spent_s))]
 
 
 def _take_turn(series: Series, watch: ClockWatch, now: Now) -> None:

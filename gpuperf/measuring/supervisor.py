@@ -1,152 +1,191 @@
-"""Runs a job's workers, so that a crash or a hang costs one contender and no more."""
+"""Measures points in workers, so that a crash or a hang costs one contender and no more.
 
-import os
-import signal
-import subprocess
-import sys
-import tempfile
+One worker, the house, stays warm from point to point with the built-in contenders and users' CUDA
+kernels. A user's host code can change anything in its process, so each such contender gets a worker
+of its own at each point.
+"""
+
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
-from typing import IO, Any
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from gpuperf.backends import lock
+from gpuperf.core import sources
+from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 from gpuperf.core.job import Job, Measurement, Outcome
-from gpuperf.core.sources import PACKAGE
+from gpuperf.measuring import printed, referee
 from gpuperf.measuring.channel import Entrant
-
-# Each would change what a vendor's contender computes, or make every launch synchronise.
-_OVERRIDES = (
-    "CUPY_TF32",
-    "NVIDIA_TF32_OVERRIDE",
-    "CUBLAS_EMULATE_SINGLE_PRECISION",
-    "CUBLAS_EMULATE_DOUBLE_PRECISION",
-    "CUBLAS_EMULATION_STRATEGY",
-    "CUDA_LAUNCH_BLOCKING",
-)
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_POLL_S = 0.2
+from gpuperf.measuring.process import Worker
+from gpuperf.measuring.sampling import Clock
 
 
-def python_path() -> str:
-    """PYTHONPATH under which a child imports this very copy of gpuperf."""
-    checkout = [str(PACKAGE.parent)] if (PACKAGE.parent / "Snakefile").exists() else []
-    inherited = [part for part in os.environ.get("PYTHONPATH", "").split(os.pathsep) if part]
-    return os.pathsep.join(dict.fromkeys(checkout + inherited))
+class _Again(Exception):
+    """A worker has died with entrants that were not to blame. Ratios need all in one contest."""
 
 
-def worker_environment(host_threads: int) -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if name not in _OVERRIDES}
-    return kept | dict.fromkeys(_THREAD_LIMITS, str(host_threads)) | {"PYTHONPATH": python_path()}
+@dataclass
+class _Party:
+    """A worker's share of one attempt at a point."""
+
+    worker: Worker
+    job: Job
+    entrants: set[Entrant]
+    is_house: bool
+    dropped: dict[Entrant, tuple[str, str]]
+    on_poll: Callable[[], None]
+    said: dict[str, Any] = field(default_factory=dict)
+    present: bool = True
+
+    def step(self, name: str, *arguments: Any) -> Any:
+        if not self.present:
+            return None
+        for kind, content in self.worker.ask((name, arguments), self.on_poll):
+            self.said[kind] = content
+            if kind == "dropped":
+                self.dropped[content[0]] = content[1:]
+        if "done" not in self.said:
+            self._after_death()
+        elif not self.is_house and self.entrants <= self.dropped.keys():
+            self.leave()
+        elif not self.is_house:
+            self.worker.pause()
+        return self.said.pop("done", None)
+
+    def leave(self) -> None:
+        self.present = False
+        self.worker.end()
+
+    def _after_death(self) -> None:
+        self.leave()
+        cause, lost = self.worker.cause_of_death(self.job.timeout_s), self.entrants
+        if "fault" in self.said:
+            cause = self.said["fault"]
+            lost = {entry.entrant for entry in self.job.entries} if self.is_house else lost
+        elif "environment" not in self.said:
+            self.said.setdefault("unusable", cause)
+            raise _Again
+        elif blamed := self.said.get("blame"):
+            lost = {blamed}
+        else:
+            cause = f"preparing the point failed: {cause}"
+        for entrant in lost:
+            self.dropped.setdefault(entrant, ("failed", printed.reason(cause)))
+        if self.entrants - self.dropped.keys() or lost - self.entrants:
+            raise _Again
 
 
-def supervise(job: Job, still_wanted: Callable[[], bool] = lambda: True) -> Measurement:
-    """Every entry gets an outcome. Raises UsageError if the device itself cannot be used."""
-    measurement = Measurement(job.device)
-    dropped = {entry.entrant: entry.refusal for entry in job.entries if entry.refusal}
-    if any(entry.entrant not in dropped for entry in job.entries):
-        with lock.exclusive(job.device, *job.alternatives) as (measurement.device, held):
-            job = replace(job, device=measurement.device)
-            while entries := tuple(e for e in job.entries if e.entrant not in dropped):
-                if _attempt(
-                    replace(job, entries=entries), held, dropped, measurement, still_wanted
-                ):
-                    break
-    measurement.outcomes += [
-        Outcome(entry, *dropped[entry.entrant]) for entry in job.entries if entry.entrant in dropped
-    ]
-    order = list(dict.fromkeys(entry.entrant for entry in job.entries))
-    measurement.outcomes.sort(key=lambda outcome: order.index(outcome.entry.entrant))
-    return measurement
+class Supervisor:
+    """Holds a device from its first point on. `on_poll` may raise, to give up."""
 
+    def __init__(self, on_poll: Callable[[], None] = lambda: None) -> None:
+        self._on_poll = on_poll
+        self._lock = ExitStack()
+        self._held: DeviceInfo | None = None
+        self._house: Worker | None = None
+        self._house_is_for: object = None
+        self._spares: dict[tuple[str, int], Worker] = {}
+        self._clock_mhz = 0.0
+        self._one_process = False  # The device takes no second one.
 
-def _attempt(
-    job: Job,
-    held_lock: int,
-    dropped: dict[Entrant, tuple[str, str]],
-    measurement: Measurement,
-    still_wanted: Callable[[], bool],
-) -> bool:
-    """Run one worker, and say whether it finished. If not, `dropped` has grown."""
-    with tempfile.TemporaryFile() as log:
-        ours, worker = _start(job, held_lock, log)
-        said: dict[str, Any] = {}
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for worker in filter(None, (self._house, *self._spares.values())):
+            worker.end()
+        self._lock.close()
+
+    def rest(self, job: Job) -> None:
+        """Free the device for others, and get ready for a point like this one."""
+        self._lock.close()
+        self._held, self._clock_mhz = None, 0.0
+        if (key := (job.device.kind, job.host_threads)) not in self._spares:
+            self._spares[key] = Worker(*key)
+
+    def measure(self, job: Job) -> Measurement:
+        """Every entry gets an outcome. Raises UsageError if the device itself cannot be used."""
+        measurement = Measurement(job.device)
+        dropped = {entry.entrant: entry.refusal for entry in job.entries if entry.refusal}
+        while entries := tuple(e for e in job.entries if e.entrant not in dropped):
+            if self._held not in (devices := (job.device, *job.alternatives)):
+                self._lock.close()
+                self._held = self._lock.enter_context(lock.exclusive(*devices))
+            measurement.device = self._held
+            if self._attempt(
+                replace(job, entries=entries, device=self._held), dropped, measurement
+            ):
+                break
+        measurement.outcomes += [
+            Outcome(e, *dropped[e.entrant]) for e in job.entries if e.entrant in dropped
+        ]
+        order = list(dict.fromkeys(entry.entrant for entry in job.entries))
+        measurement.outcomes.sort(key=lambda outcome: order.index(outcome.entry.entrant))
+        return measurement
+
+    def _attempt(
+        self, job: Job, dropped: dict[Entrant, tuple[str, str]], measurement: Measurement
+    ) -> bool:
+        """Says whether it came to an end. If not, the next has fewer entrants or workers."""
+        hosted = {entry.entrant: 0 for entry in job.entries if entry.contender.has_host_code}
+        apart = [] if self._one_process else [{entrant} for entrant in hosted]
+        ours = {entry.entrant for entry in job.entries}.difference(*apart)
+        parties = [_Party(self._house_for(job), job, ours, True, dropped, self._on_poll)]
+        parties += [_Party(self._worker(job), job, x, False, dropped, self._on_poll) for x in apart]
+        house, is_clean = parties[0], False
         try:
-            with suppress(EOFError, ConnectionError):
-                ours.send(job)
-                while "finished" not in said:
-                    if not still_wanted():
-                        raise UsageError("The sweep that started this job has ended.")
-                    if ours.poll(_POLL_S):
-                        kind, content = ours.recv()
-                        said[kind] = content
-                        if kind == "dropped":
-                            entrant, status, reason = content
-                            dropped[entrant] = status, reason
-                    elif worker.poll() is not None and not ours.poll():
-                        break  # A child of the worker still has the pipe.
-            if "finished" not in said:
-                with suppress(subprocess.TimeoutExpired):
-                    worker.wait(30)
+            for party in parties:
+                party.step("begin", job, party.entrants)
+            measurement.outcomes, clock = referee.hold(parties, Clock(self._clock_mhz))
+            self._clock_mhz = clock.expected_mhz
+            if house.present and not ours & hosted.keys():
+                is_clean = "done" in dict(house.worker.ask(("clear", ()), self._on_poll))
+        except _Again:
+            if cause := house.said.get("unusable"):
+                raise UsageError(
+                    f"The {job.device.name} cannot be used: {cause}\n`gpuperf doctor` says what "
+                    "is missing. To measure the CPU instead, set `device: cpu`."
+                ) from None
+            for cause in filter(None, (party.said.get("unusable") for party in parties)):
+                self._one_process = True
+                measurement.log += f"All contenders share one process, since a second got {cause}\n"
+            measurement.outcomes = []
+            return False
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(worker.pid, signal.SIGKILL)
-            worker.wait()
-            ours.close()
-        log.seek(0)
-        printed = log.read().decode(errors="replace")
-
-    measurement.log += printed
-    measurement.environment = said.get("environment", measurement.environment)
-    measurement.traffic_bytes = said.get("traffic_bytes", measurement.traffic_bytes)
-    if "fault" in said:
-        measurement.fault = said["fault"]
-        dropped.update({entry.entrant: ("failed", said["fault"]) for entry in job.entries})
-        return False
-    if "finished" in said:
-        measurement.outcomes = said["finished"]
+            for party in parties[is_clean:]:
+                party.leave()
+            _keep_what_was_said(parties, measurement)
         return True
-    cause = _cause_of_death(worker.returncode, job.timeout_s, printed)
-    if "environment" not in said:
-        raise UsageError(
-            f"The {job.device.name} cannot be used: {said.get('unusable', cause)}\n"
-            "`gpuperf doctor` says what is missing. To measure the CPU instead, set `device: cpu`."
-        )
-    if blamed := said.get("blame"):
-        dropped.setdefault(blamed, ("failed", cause))
-    else:
-        for entry in job.entries:
-            dropped.setdefault(entry.entrant, ("failed", f"preparing the point failed: {cause}"))
-    return False
+
+    def _house_for(self, job: Job) -> Worker:
+        """Each repeat has its own, since processes differ; so has each user's operation."""
+        theirs = job.operation.origin == "user" and sources.digest(job.operation.sources)
+        wanted = job.device, job.host_threads, job.repeat, theirs
+        if not (self._house and self._house.alive and self._house_is_for == wanted):
+            if self._house:
+                self._house.end()
+            self._house, self._house_is_for = self._worker(job), wanted
+        return self._house
+
+    def _worker(self, job: Job) -> Worker:
+        key = job.device.kind, job.host_threads
+        return self._spares.pop(key, None) or Worker(*key)
 
 
-def _start(job: Job, held_lock: int, log: IO[bytes]) -> tuple[Connection, subprocess.Popen[bytes]]:
-    ours, theirs = Pipe()
-    with theirs:
-        worker = subprocess.Popen(
-            # -P: a stray statistics.py in the user's folder must not replace Python's own.
-            [sys.executable, "-P", "-m", "gpuperf.measuring.worker", str(theirs.fileno())],
-            # It shares the lock, which so lasts until it has really left the device.
-            pass_fds=(theirs.fileno(), held_lock),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            env=worker_environment(job.host_threads),
-            start_new_session=True,
-        )
-    return ours, worker
+def _keep_what_was_said(parties: list[_Party], measurement: Measurement) -> None:
+    for party in reversed(parties):
+        environment = party.said.get("environment", {})
+        libraries = measurement.environment.get("libraries", {}) | environment.get("libraries", {})
+        measurement.environment |= environment | {"libraries": libraries}
+        measurement.traffic_bytes = party.said.get("traffic_bytes", measurement.traffic_bytes)
+    for party in parties:
+        measurement.log += str(party.worker.log)
+        party.worker.log = printed.Log()
+    measurement.fault = parties[0].said.get("fault", "")
 
 
-def _cause_of_death(returncode: int, timeout_s: float, printed: str) -> str:
-    if returncode == -signal.SIGALRM:
-        return f"it hung, and was ended for passing its timeout (timeout_s: {timeout_s:g})"
-    if returncode == -signal.SIGKILL:
-        return "the process was killed (SIGKILL), as happens when the host runs out of memory"
-    if returncode < 0:
-        name = signal.Signals(-returncode).name
-        return f"the process died of {name} ({signal.strsignal(-returncode)})"
-    last_line = printed.strip().rpartition("\n")[2]
-    return f"the process ended with exit status {returncode}" + (last_line and f": {last_line}")
+def supervise(job: Job) -> Measurement:
+    """One point, in fresh workers."""
+    with Supervisor() as supervisor:
+        return supervisor.measure(job)

@@ -1,52 +1,78 @@
-"""The process that holds the device. Started by the supervisor with its end of a pipe."""
+"""A process that holds the device. Started by the supervisor with its end of a pipe."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
 import traceback
+from contextlib import suppress
+from functools import cache
 from multiprocessing.connection import Connection
 
-from gpuperf.backends.opening import open_device
+from gpuperf.backends.opening import device_class, open_device
+from gpuperf.core.device import Device
 from gpuperf.core.errors import OperationFault
-from gpuperf.core.job import Job
 from gpuperf.measuring.channel import Channel, Restart
 from gpuperf.measuring.contest import Contest
 
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
-def serve(connection: Connection) -> None:
-    try:
-        job: Job = connection.recv()  # which reads the file of a user's operation
-    except OperationFault as fault:
-        connection.send(("fault", str(fault)))
-        return
+_open = cache(open_device)
+
+
+def _done(connection: Connection, result: object) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError, OSError, ValueError):  # A contender may have closed it.
+            stream.flush()
+    connection.send(("done", result))
+
+
+def _serve_point(connection: Connection) -> Device:
+    _, (job, entrants) = connection.recv()  # which reads the file of a user's operation
     channel = Channel(connection, job.timeout_s)
     try:
-        device = open_device(job.device)
-        contest = Contest(job, device, channel)
+        contest = Contest(job, device := _open(job.device), channel, entrants)
         channel.send("environment", device.environment())
     except Exception as error:
         traceback.print_exc()
         channel.send("unusable", f"{type(error).__name__}: {error}")
-        return
+        raise Restart from None
+    _done(connection, None)
+    while (request := connection.recv())[0] != "clear":
+        _done(connection, contest.step(request[0], *request[1]))
+    return device
+
+
+def serve(connection: Connection) -> None:
     try:
-        outcomes = contest.run()
-    except Restart:
-        return
+        while True:
+            device = _serve_point(connection)
+            gc.collect()
+            device.clear()
+            _done(connection, None)
     except OperationFault as fault:
-        channel.send("fault", str(fault))
-        return
-    # Again, now that every library is loaded.
-    channel.send("environment", device.environment())
-    channel.send("finished", outcomes)
+        connection.send(("fault", str(fault)))
+    except (Restart, EOFError):
+        pass
 
 
 def main() -> None:
     # Die with the supervisor, even by kill -9. Had it died already, the pipe would be closed.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    serve(Connection(int(sys.argv[1])))
+    # A contender's detached children stay ours, and so can be found and ended.
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    os.set_inheritable(descriptor := int(sys.argv[1]), False)
+    with suppress(Exception):  # Opening the device reports it.
+        device_class(sys.argv[2])
+    gc.freeze()  # The modules, which the collection after each point need not walk.
+    try:
+        serve(Connection(descriptor))
+    except BaseException:
+        traceback.print_exc()
+        sys.stderr.flush()
+        os._exit(1)
     sys.stdout.flush()
     sys.stderr.flush()
     # An orderly shutdown can hang on a broken context or a contender's threads.

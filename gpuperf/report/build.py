@@ -1,8 +1,11 @@
 """Write a report's files."""
 
 import json
+import multiprocessing
+import os
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -24,6 +27,7 @@ from gpuperf.views import canvas, text
 FAULTS_FILE = "faults.txt"
 # What the last build wrote: only that is ever removed from a folder that may be the user's.
 _WRITTEN = ".written.json"
+_MOST_FORKS = 8
 _PARQUET = {"compression": "zstd", "use_dictionary": False}
 
 
@@ -61,6 +65,24 @@ def _parquet(table: pd.DataFrame) -> bytes:
     return bytes(table.assign(**as_text).to_parquet(index=False, **_PARQUET))
 
 
+_drawing: list[Contents] = []  # for the forks, since a plot cannot be pickled
+
+
+def _draw(index: int) -> tuple[dict[str, bytes], bool]:
+    """Its files' contents, and whether it is wider than a column."""
+    (contents,) = _drawing
+    with canvas.styled(contents.style):
+        figure = contents.plots[index].draw()
+        return canvas.render(figure), figure.get_figwidth() > contents.style.column_in
+
+
+def _drawn(contents: Contents) -> list[tuple[dict[str, bytes], bool]]:
+    count, _drawing[:] = len(contents.plots), [contents]
+    forks = max(1, min(count, len(os.sched_getaffinity(0)), _MOST_FORKS))
+    with ProcessPoolExecutor(forks, multiprocessing.get_context("fork")) as pool:
+        return list(pool.map(_draw, range(count)))
+
+
 def _files(contents: Contents) -> Iterator[tuple[str, str | bytes]]:
     for name, table in {"summary": contents.summary, **contents.operation_tables}.items():
         yield f"tables/{text.file_name(name)}.csv", text.csv(table)
@@ -71,12 +93,8 @@ def _files(contents: Contents) -> Iterator[tuple[str, str | bytes]]:
         yield f"tables/{shown.name}.csv", shown.csv()
 
     svgs = {}
-    for plot in contents.plots:
-        with canvas.styled(contents.style):
-            figure = plot.draw()
-            rendered = canvas.render(figure)
+    for plot, (rendered, wide) in zip(contents.plots, _drawn(contents), strict=True):
         svgs[plot.name] = rendered["svg"]
-        wide = figure.get_figwidth() > contents.style.column_in
         yield from ((f"figures/{plot.name}.{kind}", data) for kind, data in rendered.items())
         yield f"figures/{plot.name}.csv", text.csv(plot.plotted)
         yield f"figures/{plot.name}.txt", plot.caption + "\n"

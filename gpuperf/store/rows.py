@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Collection
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -151,6 +152,7 @@ def read(path: Path, without: Collection[str] = ()) -> pa.Table:
     return pa.Table.from_arrays([*known.values(), *columns.values()], [*known, *columns])
 
 
+@cache
 def _commit() -> str | None:
     """Of gpuperf's checkout. A copy without .git can say in GPUPERF_COMMIT where it is from."""
     if stated := os.environ.get("GPUPERF_COMMIT"):

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,8 @@ from gpuperf.backends import discovery
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import existing
-from gpuperf.core.operation import Operation
-from gpuperf.measuring.supervisor import supervise
+from gpuperf.core.job import Job
+from gpuperf.measuring.supervisor import Supervisor
 from gpuperf.operations.registry import in_file
 from gpuperf.store import rows
 from gpuperf.sweep.config import load
@@ -27,14 +28,13 @@ def _as_file(name: str) -> dict[str, str] | None:
     return {"name": name[-80:], kind: name} if kind else None
 
 
-def measure_now(
+def plan_now(
     entry: Mapping[str, Any],
     settings: Mapping[str, Any],
     config_file: Path | None,
     declaration: Mapping[str, Any],
     origin: str,
-    progress: Callable[[str], object] = lambda label: None,
-) -> tuple[Operation, list[pa.Table]]:
+) -> list[Job]:
     """`entry` is one of `sweep`, and `settings` are top-level keys.
 
     A contender may be a config entry or a file's name, and `declaration` adds keys to those.
@@ -69,16 +69,25 @@ def measure_now(
         raise UsageError(str(error).replace("sweep[0].", "").replace("sweep[0]: ", "")) from None
     if device.kind == "cpu" and loaded.config.device == "auto":
         print(discovery.NO_GPU, file=sys.stderr)
+    return jobs
 
+
+def measure_now(
+    jobs: Sequence[Job],
+    progress: Callable[[str], object] = lambda label: None,
+    supervisor: Supervisor | None = None,
+) -> list[pa.Table]:
+    """With a `supervisor`, its workers stay warm afterwards."""
     tables = []
-    for job in jobs:
-        progress(job.point.label)
-        measurement = supervise(job)
-        if measurement.fault:
-            raise UsageError(measurement.fault)
-        print(measurement.log, end="", file=sys.stderr)
-        tables.append(rows.to_table(device.short_name, job, measurement))
-    return jobs[0].operation, tables
+    with nullcontext(supervisor) if supervisor else Supervisor() as chosen:
+        for job in jobs:
+            progress(job.point.label)
+            measurement = chosen.measure(job)
+            if measurement.fault:
+                raise UsageError(measurement.fault)
+            print(measurement.log, end="", file=sys.stderr)
+            tables.append(rows.to_table(job.device.short_name, job, measurement))
+    return tables
 
 
 def _with_operation_file(

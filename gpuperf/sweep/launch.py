@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpuperf.measuring.supervisor import python_path
+from gpuperf.measuring.process import python_path
 from gpuperf.sweep.config.load import WORKFLOW_ROOT, layers, load, parse_yaml
 
 

@@ -1,8 +1,13 @@
-"""One measuring job: python -m gpuperf.sweep.measure RUN OUTPUT LOG OWNER_PID."""
+"""One batch of points: python -m gpuperf.sweep.measure RUN BATCH OWNER_PID.
+
+Each point's file is written as soon as it is measured, so a batch that is lost keeps those.
+"""
 
 import pickle
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from statistics import median
 
@@ -10,44 +15,46 @@ import psutil
 
 from gpuperf.backends import discovery
 from gpuperf.core import sources
-from gpuperf.core.errors import UsageError
+from gpuperf.core.errors import OperationFault, UsageError
 from gpuperf.core.job import Job
-from gpuperf.measuring.supervisor import supervise
+from gpuperf.measuring.supervisor import Supervisor
 from gpuperf.sweep.steps import plain_errors, say
 
-
-def _frozen(output: Path) -> Path:
-    return Path(".snakemake", "gpuperf", output).with_suffix(".pickle")
+_own_device = cache(discovery.resolve)
 
 
-def freeze(job: Job, output: Path) -> None:
-    """Leave a job where its process will find it, which so never reads a config edited since."""
-    _frozen(output).parent.mkdir(parents=True, exist_ok=True)
-    _frozen(output).write_bytes(pickle.dumps(job))
+class _Edited(UsageError):
+    """It costs its point, and the batch goes on."""
 
 
-def measure(job: Job, run: str, output: str, log: str, owner_pid: int) -> None:
+def batch_folder(run: str) -> Path:
+    return Path(".snakemake", "gpuperf", run)
+
+
+def freeze(run: str, batch: str, jobs: Mapping[str, Job]) -> None:
+    """Leave jobs where their process will find them, which so never reads a config edited since."""
+    batch_folder(run).mkdir(parents=True, exist_ok=True)
+    # One by one, since each may read the file of a user's operation when it is loaded.
+    each = {name: pickle.dumps(job) for name, job in jobs.items()}
+    (batch_folder(run) / f"{batch}.pickle").write_bytes(pickle.dumps(each))
+
+
+def measure(supervisor: Supervisor, job: Job, run: str, name: str) -> None:
     from gpuperf.store import rows
 
-    def owner_lives() -> bool:
-        try:
-            return bool(psutil.Process(owner_pid).status() != psutil.STATUS_ZOMBIE)
-        except psutil.NoSuchProcess:
-            return False
-
     def require_planned_sources() -> None:
-        present = all(path.is_file() for path in job.sources)
-        if not present or sources.digest(job.sources) != job.source_hash:
-            raise UsageError(f"The code for {job.point.label} changed in flight; sweep again.")
+        if sources.digest(job.sources) != job.source_hash:
+            raise _Edited(f"The code for {job.point.label} changed in flight; sweep again.")
 
-    with plain_errors():
-        require_planned_sources()
-        if job.device.remote:
-            job = replace(job, device=discovery.resolve(job.device.kind))
-        measurement = supervise(job, owner_lives)
-        Path(log).write_text(measurement.log, encoding="utf-8")
-        require_planned_sources()
-    rows.write(Path(output), rows.to_table(run, job, measurement))
+    require_planned_sources()
+    if job.device.remote:
+        job = replace(job, device=_own_device(job.device.kind))
+    measurement = supervisor.measure(job)
+    log = Path("logs", run, name).with_suffix(".log")
+    log.parent.mkdir(parents=True, exist_ok=True)
+    log.write_text(measurement.log, encoding="utf-8")
+    require_planned_sources()
+    rows.write(Path("results", run, name), rows.to_table(run, job, measurement))
 
     statuses = [outcome.status for outcome in measurement.outcomes]
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
@@ -58,13 +65,36 @@ def measure(job: Job, run: str, output: str, log: str, owner_pid: int) -> None:
     say(f"{job.point.label}: {counts}", log)
 
 
+def _require_alive(owner_pid: int) -> None:
+    try:
+        if psutil.Process(owner_pid).status() != psutil.STATUS_ZOMBIE:
+            return
+    except psutil.NoSuchProcess:
+        pass
+    raise UsageError("The sweep that started this job has ended.")
+
+
 def main() -> None:
-    run, output, log, owner_pid = sys.argv[1:]
-    frozen = _frozen(Path(output))
-    with plain_errors():
-        job = pickle.loads(frozen.read_bytes())  # which reads the file of a user's operation
-    measure(job, run, output, log, int(owner_pid))
-    frozen.unlink()
+    run, batch, owner_pid = sys.argv[1:]
+    frozen = pickle.loads((batch_folder(run) / f"{batch}.pickle").read_bytes())
+    log = Path("logs", run, f"batch-{batch}.log")
+    # A point that has ended an earlier attempt goes last, so that it cannot cost the others again.
+    begun = batch_folder(run) / f"{batch}.begun"
+    tried = begun.read_text().splitlines() if begun.exists() else []
+    left = [name for name in frozen if not Path("results", run, name).exists()]
+    is_whole = True
+    with plain_errors(), Supervisor(lambda: _require_alive(int(owner_pid))) as supervisor:
+        for name in sorted(left, key=tried.count):
+            with begun.open("a") as file:
+                print(name, file=file)
+            try:
+                measure(supervisor, pickle.loads(frozen[name]), run, name)
+            except (_Edited, OperationFault) as error:
+                is_whole = False
+                say(f"gpuperf: {error}", log)
+    if not is_whole:
+        sys.exit(2)
+    (batch_folder(run) / f"{batch}.done").touch()
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from typing import Any
 
 from gpuperf.core.errors import UsageError
 from gpuperf.core.job import Job
-from gpuperf.measuring.supervisor import python_path
+from gpuperf.measuring.process import python_path
 from gpuperf.store import manifest
 from gpuperf.sweep import cluster
 from gpuperf.sweep.config import load
@@ -51,48 +51,36 @@ class Project:
     def measurements(self, wildcards: Any) -> list[str]:
         """Those of one run, or of all."""
         runs = [wildcards.run] if "run" in wildcards.keys() else self.sweeps  # noqa: SIM118
-        return [name for run in runs for name in (self.sweeps[run].marker, *self.sweeps[run].files)]
+        return [name for run in runs for name in self.sweeps[run].measurements]
 
     def targets(self, wildcards: Any) -> list[str]:
         return [name for sweep in self.sweeps.values() for name in sweep.targets]
 
-    def only_if_pending(self, wildcards: Any) -> list[str]:
-        """An input that nothing makes, for a file that exists or that no job of the plan writes.
-
-        Snakemake then has no rule for that file, so that not even --forceall deletes it.
-        """
-        if not self._workflow.is_main_process:
-            return []
-        sweep = self.sweeps.get(wildcards.run)
-        return (
-            [] if sweep and f"{wildcards.job}.parquet" in sweep.pending else ["a job in the plan"]
-        )
-
     def resources(self) -> dict[str, object]:
-        """Of a measuring job. Only those that can matter: each slows the planning of every job."""
+        """Of a batch. Only those that can matter: each slows the planning of every job."""
 
         def asking(
-            ask: Callable[[Job, Sweep, int], object], default: object
+            ask: Callable[[list[Job], Sweep, int], object], default: object
         ) -> Callable[..., object]:
             def resource(wildcards: Any, attempt: int) -> object:
                 # On a node, the job has its allocation already.
                 sweep = self.sweeps.get(wildcards.run) if self._workflow.is_main_process else None
-                job = sweep.jobs.get(f"{wildcards.job}.parquet") if sweep else None
-                return ask(job, sweep, attempt) if sweep and job else default
+                jobs = sweep.batches.get(wildcards.batch) if sweep else None
+                return ask([*jobs.values()], sweep, attempt) if sweep and jobs else default
 
             return resource
 
         given = self._workflow.resource_settings
-        share = asking(lambda job, run, _: DEVICE_UNITS // run.device_count, 1)
+        share = asking(lambda jobs, run, _: DEVICE_UNITS // run.device_count, 1)
         if given.nodes is None:  # A cluster needs --jobs.
             return {"gpuperf_device": DEVICE_UNITS if given.cores == 1 else share}
         return {
             "gpuperf_device": share,
-            "mem_mb": asking(lambda job, run, _: cluster.memory_mb(job), 1),
-            "runtime": asking(lambda job, run, attempt: cluster.runtime_minutes(job, attempt), 1),
-            "gres": asking(lambda job, run, _: run.placement.gres, None),
-            "slurm_partition": asking(lambda job, run, _: run.placement.partition, None),
-            "slurm_account": asking(lambda job, run, _: run.placement.account, None),
+            "mem_mb": asking(lambda jobs, run, _: cluster.memory_mb(jobs), 1),
+            "runtime": asking(lambda jobs, run, attempt: cluster.runtime_minutes(jobs, attempt), 1),
+            "gres": asking(lambda jobs, run, _: run.placement.gres, None),
+            "slurm_partition": asking(lambda jobs, run, _: run.placement.partition, None),
+            "slurm_account": asking(lambda jobs, run, _: run.placement.account, None),
         }
 
     @cached_property

@@ -2,7 +2,9 @@
 
 import hashlib
 import itertools
+import shutil
 import sys
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +15,11 @@ from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 from gpuperf.core.job import Job
 from gpuperf.store import manifest
+from gpuperf.sweep import batches
 from gpuperf.sweep.cluster import Placement
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.cluster import Target
-from gpuperf.sweep.measure import freeze
+from gpuperf.sweep.measure import batch_folder, freeze
 from gpuperf.sweep.planning import file_stem, plan_jobs
 
 
@@ -78,7 +81,14 @@ class Sweep:
             if job.point.label in recheck.get(self.run, ())
         ]
         self.jobs: dict[str, Job] = {self._current_file(file_stem(job)): job for job in jobs}
-        self.pending = {name for name in self.jobs if not (self.results / name).exists()}
+        pending = {x: job for x, job in self.jobs.items() if not (self.results / x).exists()}
+        # Named afresh by each sweep, so that no mark of an earlier one says that it is done.
+        sweep_id = uuid.uuid4().hex[:6]
+        self.batches = {
+            f"{number}-{sweep_id}": {name: pending[name] for name in names}
+            for number, names in enumerate(batches.split(pending, len(devices)), 1)
+        }
+        self.pending = {*pending}
         if not (self.results / manifest.NAME).exists():
             for marker in self.results.glob(".plan-*"):
                 marker.unlink()
@@ -114,6 +124,13 @@ class Sweep:
         return [str(self.results / name) for name in self.jobs]
 
     @property
+    def measurements(self) -> list[str]:
+        """No rule makes a result file, so that Snakemake never deletes one, nor on --forceall."""
+        stored = (str(self.results / name) for name in self.jobs if name not in self.pending)
+        done = (str(batch_folder(self.run) / f"{batch}.done") for batch in self.batches)
+        return [self.marker, *stored, *done]
+
+    @property
     def marker(self) -> str:
         """Exists while the manifest on disk is this plan's; making it removes any other.
 
@@ -129,7 +146,7 @@ class Sweep:
         """Every file, because Snakemake makes no missing input of a target that exists."""
         report = ("index.html", "tables/summary.csv", "tables/summary.parquet", "figures")
         made = [f"reports/{self.run}/{name}" for name in (*report, "faults.txt", ".passed")]
-        return [self.marker, *self.files, *made]
+        return [*self.measurements, *made]
 
     def begin(self) -> None:
         """Claim the run until this process ends. Unlike Snakemake's lock, kill -9 frees it."""
@@ -142,8 +159,9 @@ class Sweep:
             )
         for partial in self.results.rglob(".*.partial"):
             partial.unlink()
-        for name in self.pending:
-            freeze(self.jobs[name], self.results / name)
+        shutil.rmtree(batch_folder(self.run), ignore_errors=True)
+        for batch, jobs in self.batches.items():
+            freeze(self.run, batch, jobs)
         if self.device.kind == "cpu" and self.config.device == "auto":
             print(discovery.NO_GPU, file=sys.stderr)
         print(

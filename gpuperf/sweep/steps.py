@@ -28,7 +28,7 @@ def plain_errors() -> Iterator[None]:
         os._exit(2)
 
 
-def say(text: str, log: str) -> None:
+def say(text: str, log: str | Path) -> None:
     print(text, file=sys.stderr)
     with Path(log).open("a", encoding="utf-8") as file:
         print(text, file=file)

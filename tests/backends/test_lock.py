@@ -1,3 +1,4 @@
+import os
 import threading
 import uuid
 from dataclasses import replace
@@ -17,20 +18,21 @@ def cards(tmp_path, monkeypatch):
     return [replace(host(), uuid=str(uuid.uuid4())) for _ in range(2)]
 
 
-def test_jobs_get_a_card_each_and_a_third_waits(cards):
+def test_jobs_get_a_card_each_and_a_third_waits(cards, capsys):
     got = []
 
     def third():
-        with lock.exclusive(*cards) as (card, _):
+        with lock.exclusive(*cards) as card:
             got.append(card)
 
-    with lock.exclusive(*cards) as (first, _):
-        with lock.exclusive(*cards) as (second, _):
+    with lock.exclusive(*cards) as first:
+        with lock.exclusive(*cards) as second:
             (waiting := threading.Thread(target=third)).start()
             waiting.join(0.3)
             assert ([first, second], got) == (cards, [])
         waiting.join()
     assert got == [second]
+    assert f"process {os.getpid()} of " in capsys.readouterr().err
 
 
 def test_a_job_records_the_card_that_it_got(cards):

@@ -41,7 +41,7 @@ def test_another_process_is_noticed(nvml, count, shared):
 
 def test_readings_become_flags(monkeypatch):
     device = opened("cpu")
-    monkeypatch.setattr(device.telemetry, "shared", lambda: True)
+    monkeypatch.setattr(device.telemetry, "shared", lambda ours: True)
     monkeypatch.setattr(device.telemetry, "slowed", lambda: True)
     monkeypatch.setattr(device, "peak_flops", lambda arithmetic: 1.0)
     (outcome,) = contest(*jobs_for("cpu", {"operation": "sgemm", "sizes": 8}))

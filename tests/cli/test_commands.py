@@ -1,9 +1,15 @@
 import io
 import json
+import os
+import signal
+import subprocess
+import sys
+from itertools import takewhile
 
 import pandas as pd
 import pytest
 
+from gpuperf.measuring.process import python_path
 from tests.helpers import DATA, ROOT, gpuperf
 
 
@@ -106,3 +112,29 @@ def test_doctor_names_a_missing_device():
     done = gpuperf("doctor", "--device", "cuda:99")
     assert done.returncode == 2
     assert "FAIL" in done.stdout
+
+
+def test_watch_measures_each_save_and_outlives_a_mistake(tmp_path):
+    text = "def f(a, b, c, alpha, beta): c[...] = {} * a @ b + beta * c"
+    (file := tmp_path / "mine.py").write_text(text.format("alpha"))
+    command = [sys.executable, "-m", "gpuperf", "run", "sgemm", "8", "--device", "cpu"]
+    command += ["--contender", "mine.py:f", "--watch", "--format", "csv"]
+    keys = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    environment = os.environ | {"PYTHONPATH": python_path()}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, **keys) as watching:
+
+        def shown():
+            return "".join(takewhile(lambda line: "Watching" not in line, watching.stdout))
+
+        try:
+            assert shown().count(",ok,") == 2
+            file.write_text(text.format(2))
+            assert "WRONG: mine.py:f" in shown()
+            file.unlink()
+            assert "mine.py is not a file" in shown()
+            file.write_text(text.format("alpha"))
+            assert shown().count(",ok,") == 2
+            watching.send_signal(signal.SIGINT)
+            assert (watching.wait(30), watching.stdout.read()) == (0, "")
+        finally:
+            watching.kill()

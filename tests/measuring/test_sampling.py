@@ -9,7 +9,7 @@ import pytest
 from gpuperf.core.statistics import estimate
 from gpuperf.core.timing import Sample, StoppingRule
 from gpuperf.measuring.flags import sample_flags
-from gpuperf.measuring.sampling import ClockWatch, Series, take_turns
+from gpuperf.measuring.sampling import Clock, ClockWatch, Series, take_round
 from gpuperf.measuring.sustained import sustain
 
 RULE = StoppingRule(precision=0.005, min_samples=10, budget_s=0.2, limit_s=2.0)
@@ -44,7 +44,8 @@ class Card:
 
     def sample(self, *series):
         watch = ClockWatch(self.read_mhz, 2000, self.now)
-        take_turns(series, RULE, watch, self.now)
+        while series:
+            series = take_round(series, RULE, watch, self.now)
         return watch
 
 
@@ -101,7 +102,7 @@ def test_a_clock_that_never_returns_is_measured_and_flagged():
     watch = card.sample(series)
     assert card.time_s < ClockWatch.WAIT_S + 1
     assert median(series.times_s) == pytest.approx(0.01 / 0.7)
-    assert "throttled" in sample_flags(series.samples, watch.best_mhz, None)
+    assert "throttled" in sample_flags(series.samples, watch.clock.best_mhz, None)
 
 
 def test_sampling_ends_even_if_every_sample_begins_slow():
@@ -135,3 +136,20 @@ def test_sustained_figures_come_from_the_second_half(has_counter):
     )
     power = {"sustained_power_w": 700} if has_counter else {}
     assert found == pytest.approx({"sustained_time_s": 0.02, **power})
+
+
+def test_rows_that_were_sampled_before_the_clock_rose_are_flagged():
+    card = Card()
+    card.until_s, card.heated_mhz = 0.1, 1800
+    early, late = card.series(itertools.repeat(1e-4)), card.series(noisy(2e-3, 0.5))
+    best_mhz = card.sample(early, late).clock.best_mhz
+    assert (median(early.times_s), best_mhz) == (pytest.approx(1e-4 / 0.9), 2000)
+    assert sample_flags(early.samples, best_mhz, None) == ["throttled"]
+
+
+def test_a_point_waits_out_the_heat_of_the_one_before():
+    card = Card()
+    card.until_s, card.heated_mhz = 0.5, 1800
+    watch = ClockWatch(card.read_mhz, 2000, card.now, Clock(expected_mhz=2000))
+    take_round([series := card.series(itertools.repeat(1e-4))], RULE, watch, card.now)
+    assert series.times_s == [1e-4] * 3

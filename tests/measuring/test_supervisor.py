@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from gpuperf.measuring.supervisor import supervise
+from gpuperf.store import rows
 from tests.helpers import DATA, jobs_for, own
 
 FAULTS = {
@@ -95,3 +96,14 @@ def test_two_folders_keep_their_own_modules(tmp_path, imports):
         declarations.append(own("f", file=folder / "mine.py") | {"name": name})
     outcomes = by_name("cpu", declarations)
     assert (outcomes["old"].status, outcomes["new"].status) == ("ok", "wrong")
+
+
+def test_a_point_that_ran_out_of_memory_while_it_was_built_is_retried(tmp_path):
+    (file := tmp_path / "op.py").write_text(
+        "from gpuperf import Operation\n"
+        "op = Operation('op', ['n'], {'dtype': ['float32']},\n"
+        "    lambda xp, rng, p: {'x': xp.ones((p.n, p.n), p.dtype)}, lambda xp, x: x)"
+    )
+    (job,) = jobs_for("cpu", {"operation": "op", "sizes": 10**7}, operations=[str(file)])
+    (row,) = rows.to_table("r", job, supervise(job)).to_pylist()
+    assert (row["status"], row["retriable"]) == ("skipped", True)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpuperf.core.device import DeviceInfo
+from gpuperf.sweep import batches
 from gpuperf.sweep.config import load
 from gpuperf.sweep.planning import file_stem, plan_jobs
 from tests.helpers import ROOT, jobs_for, loaded, own
@@ -180,9 +181,9 @@ def test_each_point_and_repeat_has_one_file_whatever_the_order(
             "pandas",
         ),
         (
-            "from tests.helpers import *; from gpuperf.sweep.measure import measure;"
+            "from tests.helpers import *; from gpuperf.sweep.measure import *;"
             "job = jobs_for('cpu', {'operation': 'sgemm', 'sizes': 8})[0];"
-            "measure(job, 'r', sys.argv[1] + '/x.parquet', sys.argv[1] + '/log', os.getpid())",
+            "os.chdir(sys.argv[1]); measure(Supervisor(), job, 'r', 'x.parquet')",
             "pandas matplotlib",
         ),
         ("import gpuperf.report.build", ""),
@@ -193,3 +194,27 @@ def test_each_stage_imports_only_what_it_needs(tmp_path, code, absent):
     script = f"import sys; {code}; print(*sys.modules)"
     loaded_modules = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
     assert not {"cupy", *absent.split()} & set(loaded_modules.split())
+
+
+@pytest.mark.parametrize("files", [("a.py", "b.py"), ("old/k.py", "new/k.py")])
+def test_swapping_two_files_contents_measures_again(tmp_path, files):
+    paths = [tmp_path / name for name in files]
+    declared = [own("f", file=path) | {"name": f"c{i}"} for i, path in enumerate(paths)]
+    stems = []
+    for contents in ("12", "21"):
+        for path, content in zip(paths, contents, strict=True):
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(content)
+        stems.append(file_stem(jobs_for(CPU, ENTRY, contenders=declared)[0]))
+    assert stems[0] != stems[1]
+
+
+def test_a_batch_is_minutes_of_one_repeat_and_every_device_gets_some():
+    planned = jobs_for(GPU, ENTRY | {"sizes": {"start": 64, "stop": 6400, "step": 16}}, repeats=2)
+    jobs = {file_stem(job): job for job in planned}
+    found = list(batches.split(jobs, devices=2))
+    assert [name for batch in found for name in batch] == [*jobs]
+    assert len(found) % 4 == 0
+    for batch in found:
+        assert len({jobs[name].repeat for name in batch}) == 1
+        assert 300 < sum(batches.estimate_s(jobs[name]) for name in batch) < 630

@@ -108,6 +108,6 @@ def test_estimates_follow_the_point():
         {"operation": "sgemm", "sizes": 20000},
     )
     small, large, on_device = jobs_for(DeviceInfo("cuda", "target", remote=True), *entries)
-    assert [cluster.memory_mb(job) for job in (small, large, on_device)] == [3024, 12600, 3000]
-    assert cluster.runtime_minutes(small, 1) < 10 < cluster.runtime_minutes(large, 1)
-    assert cluster.runtime_minutes(small, 3) == 3 * cluster.runtime_minutes(small, 1)
+    assert [cluster.memory_mb([job]) for job in (small, large, on_device)] == [3024, 12600, 3000]
+    assert cluster.runtime_minutes([small], 1) < 10 < cluster.runtime_minutes([large], 1)
+    assert cluster.runtime_minutes([small], 3) == 3 * cluster.runtime_minutes([small], 1)

@@ -28,13 +28,12 @@ rule manifest:
         "../scripts/manifest.py"
 
 
+# Minutes of points, each of which gets its own file in results/ and in logs/.
 rule measure:
-    input:
-        project.only_if_pending,
     output:
-        "results/{run}/{job}.parquet",
+        ".snakemake/gpuperf/{run}/{batch}.done",
     log:
-        "logs/{run}/{job}.log",
+        "logs/{run}/batch-{batch}.log",
     conda:
         "../envs/tools.yaml"
     resources:
@@ -45,4 +44,4 @@ rule measure:
         owner_pid=project.pid,
     shell:
         "{params.python:q} -P -m gpuperf.sweep.measure "
-        "{wildcards.run:q} {output:q} {log:q} {params.owner_pid}"
+        "{wildcards.run:q} {wildcards.batch:q} {params.owner_pid}"

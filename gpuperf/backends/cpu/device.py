@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 
 from gpuperf.backends.host import host_libraries, seeded_normal
-from gpuperf.core.device import Array
+from gpuperf.core.device import Array, DeviceInfo
 from gpuperf.core.errors import NotQueueable
 from gpuperf.core.timing import Sample, time_on_host
 
@@ -51,7 +51,7 @@ class NoTelemetry:
     def slowed(self) -> None:
         return None
 
-    def shared(self) -> None:
+    def shared(self, ours: int = 1) -> None:
         return None
 
     def energy_j(self) -> None:
@@ -62,7 +62,7 @@ class CpuDevice:
     kind = "cpu"
     xp: Any = np
 
-    def __init__(self) -> None:
+    def __init__(self, info: DeviceInfo) -> None:
         self.timer = CpuTimer()
         self.telemetry = NoTelemetry()
 
@@ -76,6 +76,12 @@ class CpuDevice:
         return None
 
     def reclaim(self) -> None:
+        return None
+
+    def trim(self) -> None:
+        return None
+
+    def clear(self) -> None:
         return None
 
     def free_bytes(self) -> int:

@@ -1,6 +1,6 @@
 """The current GPU: its kernels, and the memory that a plan asks for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -91,6 +91,9 @@ class Card:
             # Another thread may be launching the one that it loaded meanwhile.
             loaded = self._loaded.setdefault(source, loaded)
         return loaded
+
+    def unload(self, is_unwanted: Callable[[Source], bool]) -> None:
+        self._loaded = {key: one for key, one in self._loaded.items() if not is_unwanted(key)}
 
     def compile_ahead(self, sources: Iterable[Source]) -> None:
         """Side by side, where one after the other would do the same on first use."""

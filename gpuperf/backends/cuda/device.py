@@ -13,6 +13,7 @@ from gpuperf.backends.cuda.timer import CudaTimer
 from gpuperf.backends.host import host_libraries, seeded_normal
 from gpuperf.core import precision
 from gpuperf.core.device import Array, DeviceInfo
+from gpuperf.core.sources import PACKAGE
 
 # Flops of one SM in one cycle, by compute capability; FP64 with tensor cores where it has
 # them. Cards of one capability differ, and these are the fastest.
@@ -57,6 +58,15 @@ class CudaDevice:
     def reclaim(self) -> None:
         self._device.use()
         cupy.cuda.Stream.null.use()
+
+    def trim(self) -> None:
+        self._device.synchronize()
+        cupy.get_default_memory_pool().free_all_blocks()
+        cupy.get_default_pinned_memory_pool().free_all_blocks()
+
+    def clear(self) -> None:
+        self.trim()
+        self.card.unload(lambda source: not source.path.is_relative_to(PACKAGE))
 
     def free_bytes(self) -> int:
         return int(self._device.mem_info[0])

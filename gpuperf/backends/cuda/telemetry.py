@@ -35,14 +35,14 @@ class NvmlTelemetry:
         reasons = self._read(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons)
         return None if reasons is None else bool(reasons & _SLOWDOWN_REASONS)
 
-    def shared(self) -> bool | None:
+    def shared(self, ours: int = 1) -> bool | None:
         computing = self._read(pynvml.nvmlDeviceGetComputeRunningProcesses)
         if not computing:
             return None  # This process is on the card, so an empty list says nothing.
         # Counted, not named: in a container NVML's process numbers are not ours.
-        ours = {process.pid for process in computing}
+        known = {process.pid for process in computing}
         drawing = self._read(pynvml.nvmlDeviceGetGraphicsRunningProcesses) or []
-        return len(computing) > 1 or any(process.pid not in ours for process in drawing)
+        return len(computing) > ours or any(process.pid not in known for process in drawing)
 
     def energy_j(self) -> float | None:
         return _thousandths(self._read(pynvml.nvmlDeviceGetTotalEnergyConsumption))

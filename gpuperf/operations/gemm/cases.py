@@ -9,7 +9,6 @@ import numpy as np
 
 from gpuperf.core.device import Array, Device
 from gpuperf.core.points import Point
-from gpuperf.core.precision import DTYPES
 from gpuperf.core.solver import FRESH, MAIN
 from gpuperf.operations.gemm.inputs import exact_factors, make_inputs, scalar_dtype
 
@@ -46,18 +45,6 @@ class Case:
     def unscaled(self, like_c: Array) -> Array:
         """Without this, a norm would see only the largest rows and columns."""
         return like_c if self.scaling is None else like_c / self.scaling
-
-    def varied(self, variation: int) -> tuple[Array, Array]:
-        """Another A and B, with the same product."""
-        if not variation:
-            return self.a, self.b
-        if not DTYPES[self.point.dtype].is_narrow:
-            factor = 1 + variation % 2**16 * 2.0**-16
-            return self.a * factor, self.b * (1 / factor)
-        # Any other factor would round. The terms of each sum change places instead.
-        xp, sign, trans = self.device.xp, (-1) ** variation, self.point.trans
-        a = xp.roll(self.a, variation, 1 if trans[0] == "N" else 2)
-        return a * sign, xp.roll(self.b, variation, 2 if trans[1] == "N" else 1) * sign
 
     def _factors(self, members: slice) -> tuple[Array, Array]:
         """The two that multiply to C as it lies in memory, which is op(B)^T op(A)^T."""

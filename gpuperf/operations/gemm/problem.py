@@ -26,6 +26,8 @@ class GemmProblem(Problem):
         # These tell lower precision from a lost term, which look alike on the point's own inputs.
         self.precision_probes = (SPARSE, EXACT) if DTYPES[point.dtype].is_narrow else (SPARSE,)
         self.probes = (*self.precision_probes, *(DENSE,) * (point.input != "normal"), SCALARS)
+        # With beta = 0 C is poisoned, and a call that adds to it twice only seems to read it.
+        self.first_case = None if point.beta else SCALARS
         self._workspaces: dict[str, Workspace] = {}
         self._case: Case | None = None
 
@@ -58,7 +60,8 @@ class GemmSolver(Solver):
     ) -> None:
         self._problem, self._workspace, self._contender = problem, workspace, contender
         self._arithmetic = contender.arithmetic or problem.point.arithmetic
-        self._reads_c, self._variation = False, 0
+        self._reads_c = False
+        self._own_case: Case | None = None  # that of a variation, until it is judged
         self._slightly_off: str | None = None
         self._earlier_answers: dict[str, Array] = {}
         self.operands = workspace.arrays[::-1]
@@ -78,25 +81,30 @@ class GemmSolver(Solver):
         return not (case == SCALARS and self._contender.plain)
 
     def arm(self, variation: int) -> None:
-        case, self._variation = self._problem.case, variation
+        problem, self._own_case = self._problem, None
+        if variation:
+            self._own_case = cases.make_case(
+                problem.device, problem.point, variation, problem.case.name
+            )
+        case = self._own_case or problem.case
         self.call = self._calls.get(case.name, self._calls[MAIN])
-        self._workspace.set_factors(*case.varied(variation))
+        self._workspace.set_factors(case.a, case.b)
         self._workspace.set_c(case.c if case.beta or self._reads_c else None)
 
     def reset(self) -> None:
         self.arm(0)
         self._workspace.set_c(self._problem.case.c)
-        if self._contender.watched:
-            _ = self._problem.case.expected  # so that no timed call's check spends the budget on it
 
     def restore(self) -> None:
         if (case := self._problem.case).beta:
             self._workspace.set_c(case.c)
 
     def judge(self, again: Call | None) -> Finding:
-        case = self._problem.case
+        case, self._own_case = self._own_case or self._problem.case, None
         if again is None:
-            output = self._workspace.output
+            # At once: work that the call has left running must not finish during the reference.
+            output = self._workspace.output.copy(order="K")
+            self._workspace.check_inputs_and_guards(case.a, case.b)
             if not (found := compare(case, output, self._arithmetic)).passed:
                 raise Wrong(faults.diagnose(case, output, found, self._contender, ()))
             return Finding(found.error)
@@ -122,7 +130,7 @@ class GemmSolver(Solver):
         return Finding(found.error, ("reads-c",) if self._reads_c else ())
 
     def _compare(self, case: Case) -> Comparison:
-        self._workspace.check_inputs_and_guards(*case.varied(self._variation))
+        self._workspace.check_inputs_and_guards(case.a, case.b)
         return compare(case, self._workspace.output, self._arithmetic)
 
     def _compare_with_retry(self, case: Case, again: Call) -> Comparison:

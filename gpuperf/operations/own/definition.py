@@ -1,7 +1,7 @@
 """From a user's file to operations that are as complete as the built-in ones."""
 
 import sys
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ def read(file: Path) -> list[Operation]:
     FOLDERS.enter(path.parent)
     try:
         # What it prints must not end up in a table that goes to standard output.
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), chdir(Path.cwd()):
             try:
                 module = execute(path)
             except (Exception, SystemExit) as error:

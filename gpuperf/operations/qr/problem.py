@@ -29,18 +29,13 @@ class FactorProblem(Problem):
 
     def load(self, case: str) -> None:
         self.input = None
-        point, seed = self.point, 2 * self._seed + (case == FRESH)
-        self.input = make_matrix(
+        self.input = self.drawn(2 * self._seed + (case == FRESH))
+
+    def drawn(self, seed: int) -> Array:
+        point = self.point
+        return make_matrix(
             self.device.xp, point.m, point.n, point.dtype, point.input, point.get("condition"), seed
         ).T
-
-    def varied(self, variation: int) -> Array:
-        """The input with its columns rotated and scaled: as hard, with another Q and R."""
-        if not variation:
-            return self.input
-        rotated = self.device.xp.roll(self.input, variation, axis=0)
-        rotated *= 1 + variation % 2**16 * 2.0**-16
-        return rotated
 
 
 class FactorSolver(Solver):
@@ -52,7 +47,8 @@ class FactorSolver(Solver):
         outputs: Sequence[Guarded],
     ) -> None:
         super().__init__(contender.prepare(problem.device, operands))
-        self._problem, self._outputs, self._variation = problem, outputs, 0
+        self._problem, self._outputs = problem, outputs
+        self._given: Array = None  # the input, from `arm` until it is judged
         self._arithmetic = contender.arithmetic or problem.point.arithmetic
         # In FP64, so that what is judged is the contender's rounding and not the check's.
         self._wide = "complex128" if problem.point.is_complex else "float64"
@@ -63,8 +59,8 @@ class FactorSolver(Solver):
         """The transposes of the latest call's Q and R, in FP64."""
 
     def arm(self, variation: int) -> None:
-        self._variation = variation
-        self._problem.a.array[...] = self._problem.varied(variation)
+        self._given = self._problem.drawn(variation) if variation else self._problem.input
+        self._problem.a.array[...] = self._given
         for buffer in self._outputs:
             poison(buffer.array)
         self._problem.info.fill(0)
@@ -79,5 +75,5 @@ class FactorSolver(Solver):
         if info := int(device.to_host(problem.info)[0]):
             raise Wrong(f"it reported info = {info}")
         q, r = self._factors()
-        a = problem.varied(self._variation)
+        a, self._given = self._given, None
         return check.judge(device.xp, problem.point, self._arithmetic, a, q, r)

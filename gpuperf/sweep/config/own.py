@@ -193,9 +193,7 @@ class OwnContender(Section):
         if self.library:
             file, _, symbol = self.library.partition(":")
             symbol = symbol or f"gpuperf_{operation.name}"
-            library = SharedLibrary(
-                existing("library", file), symbol, operation.interface.arguments
-            )
+            library = SharedLibrary(Path(file).expanduser(), symbol, operation.interface.arguments)
             traits["device"] = "cuda" if library.uses_cuda() else None
             return [Contender(self.name, library, sources=(library.path, *extra), **traits)]
         swept = [name for name, given in self.parameters.items() if len(given) > 1]

@@ -1,0 +1,130 @@
+"""A worker process, as its supervisor sees it."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import wait
+from typing import Any
+
+import psutil
+
+from gpuperf.core.sources import PACKAGE
+from gpuperf.measuring.printed import Log
+
+# Each would change what a vendor's contender computes, or make every launch synchronise.
+_OVERRIDES = (
+    "CUPY_TF32",
+    "NVIDIA_TF32_OVERRIDE",
+    "CUBLAS_EMULATE_SINGLE_PRECISION",
+    "CUBLAS_EMULATE_DOUBLE_PRECISION",
+    "CUBLAS_EMULATION_STRATEGY",
+    "CUDA_LAUNCH_BLOCKING",
+)
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_POLL_S = 0.2
+_PIPE_BYTES = 1 << 16
+
+
+def python_path() -> str:
+    """PYTHONPATH under which a child imports this very copy of gpuperf."""
+    checkout = [str(PACKAGE.parent)] if (PACKAGE.parent / "Snakefile").exists() else []
+    inherited = [part for part in os.environ.get("PYTHONPATH", "").split(os.pathsep) if part]
+    return os.pathsep.join(dict.fromkeys(checkout + inherited))
+
+
+def worker_environment(host_threads: int) -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if name not in _OVERRIDES}
+    return kept | dict.fromkeys(_THREAD_LIMITS, str(host_threads)) | {"PYTHONPATH": python_path()}
+
+
+class Worker:
+    """It imports its libraries at once, and leaves the device alone until it gets a point."""
+
+    def __init__(self, device_kind: str, host_threads: int) -> None:
+        self._connection, theirs = Pipe()
+        self.log = Log()
+        with theirs:
+            # -P: a stray statistics.py in the user's folder must not replace Python's own.
+            command = [sys.executable, "-P", "-m", "gpuperf.measuring.worker"]
+            self._process = subprocess.Popen(
+                [*command, str(theirs.fileno()), device_kind],
+                pass_fds=(theirs.fileno(),),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=worker_environment(host_threads),
+                start_new_session=True,
+            )
+        assert self._process.stdout
+        self._output = self._process.stdout
+        os.set_blocking(self._output.fileno(), False)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask(self, request: object, on_poll: Callable[[], None]) -> Iterator[tuple[str, Any]]:
+        """Its messages, up to "done". They end without that if it dies."""
+        self._signal(signal.SIGCONT)
+        sources: list[Any] = [self._connection, self._output]
+        with suppress(EOFError, ConnectionError):
+            self._connection.send(request)
+            while True:
+                on_poll()
+                ready: list[Any] = wait(sources, _POLL_S)
+                if self._output in ready and not self._read_output():
+                    sources.remove(self._output)
+                if self._connection in ready:
+                    yield (message := self._connection.recv())
+                    if message[0] == "done":
+                        self._read_output()
+                        return
+                elif not self.alive and not self._connection.poll():
+                    break  # A child of the worker still has the pipe.
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(30)
+
+    def _read_output(self) -> bool:
+        with suppress(BlockingIOError):
+            self.log.add(data := os.read(self._output.fileno(), _PIPE_BYTES))
+            return bool(data)
+        return True
+
+    def pause(self) -> None:
+        """Until the next request, so that no thread or child of it runs in another's turn."""
+        self._signal(signal.SIGSTOP)
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, number)
+
+    def end(self) -> None:
+        """With all that it started. Returns when it has left the device."""
+        if self._connection.closed:
+            return
+        with suppress(psutil.Error):
+            family = psutil.Process(self._process.pid).children(True) if self.alive else []
+            for child in family:
+                with suppress(psutil.Error):
+                    child.kill()
+        self._signal(signal.SIGKILL)
+        self._process.wait()
+        self._read_output()
+        self._connection.close()
+        self._output.close()
+
+    def cause_of_death(self, timeout_s: float) -> str:
+        status = self._process.returncode
+        if status == -signal.SIGALRM:
+            return f"it hung, and was ended for passing its timeout (timeout_s: {timeout_s:g})"
+        if status == -signal.SIGKILL:
+            return "the process was killed (SIGKILL), as happens when the host runs out of memory"
+        if status < 0:
+            name = signal.Signals(-status).name
+            return f"the process died of {name} ({signal.strsignal(-status)})"
+        last_line = str(self.log).strip().rpartition("\n")[2]
+        return f"the process ended with exit status {status}" + (last_line and f": {last_line}")

@@ -1,0 +1,35 @@
+"""Which points one Snakemake job measures, so that processes and contexts start seldom."""
+
+from collections.abc import Iterator, Mapping
+from itertools import accumulate, groupby
+from math import ceil
+
+from gpuperf.core.job import Job
+
+_MOST_S = 600.0  # by the estimate, which is about twice what a recent card takes
+_POINT_S, _PROCESS_S, _CALLS = 1.0, 3.0, 20
+_USUAL_FLOPS = {"cuda": 2e13, "cpu": 5e10}
+
+
+def estimate_s(job: Job) -> float:
+    if not (entries := [entry for entry in job.entries if not entry.refusal]):
+        return 0.0
+    flops = job.operation.flops(job.point) if job.operation.flops else 0
+    row_s = job.stopping.budget_s + job.sustained_s + _CALLS * flops / _USUAL_FLOPS[job.device.kind]
+    return _POINT_S + _PROCESS_S * job.extra_processes + len(entries) * row_s
+
+
+def split(jobs: Mapping[str, Job], devices: int) -> Iterator[list[str]]:
+    """The names of each batch's jobs: even shares of one repeat, and some for every device."""
+    by_repeat = sorted(jobs, key=lambda name: jobs[name].repeat)
+    for _, group in groupby(by_repeat, lambda name: jobs[name].repeat):
+        costs_s = {name: estimate_s(jobs[name]) for name in group}
+        total_s = sum(costs_s.values()) or 1.0
+        count = devices * ceil(total_s / _MOST_S / devices)
+        shares: dict[int, list[str]] = {}
+        for (name, cost_s), end_s in zip(
+            costs_s.items(), accumulate(costs_s.values()), strict=True
+        ):
+            share = min(int((end_s - cost_s / 2) / total_s * count), count - 1)
+            shares.setdefault(share, []).append(name)
+        yield from shares.values()
