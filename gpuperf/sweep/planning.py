@@ -1,7 +1,7 @@
 """From a config and a device to jobs, each with the name of its result file."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from math import prod
@@ -77,7 +77,11 @@ _library_versions = cache(library_versions)
 def _identity(entry: Entry) -> str:
     # A built-in contender is defined by the sources, a user's also by the config.
     contender = entry.contender
-    declared = replace(contender, sources=()) if contender.origin == "user" else contender.name
+    declared: object = contender.name
+    if contender.origin == "user" and entry.refusal:
+        declared = contender.name, contender.family, contender.arithmetic  # all that its row holds
+    elif contender.origin == "user":
+        declared = replace(contender, sources=())
     return repr((declared, entry.streams, entry.mode, entry.refusal))
 
 
@@ -199,7 +203,7 @@ class _JobBuilder:
         measured = {e.contender.name: e.contender for e in entries if not e.refusal}
         key = (operation.name, *measured)
         if key not in self._sources:
-            files = _source_files(operation, measured.values())
+            files = _source_files(operation, measured.values(), self._device.kind)
             self._sources[key] = tuple(sorted(files)), sources.digest(files)
         return Job(
             operation=operation,
@@ -217,14 +221,17 @@ class _JobBuilder:
         )
 
 
-def _source_files(operation: Operation, contenders: Iterable[Contender]) -> set[Path]:
+def _source_files(operation: Operation, contenders: Collection[Contender], kind: str) -> set[Path]:
     """The code that measures any point of an operation, and that of these contenders."""
     package = sources.PACKAGE
     roots = {
         *(package / "measuring" / f"{name}.py" for name in ("supervisor", "worker")),
         *(package / "backends").glob("*/*.cu*"),
         *operation.sources,
+        *((package / "contenders").glob("*.py") if any(x.form for x in contenders) else ()),
         *(file for contender in contenders for file in contender.sources),
     }
     modules = [root for root in roots if root.suffix == ".py" and root.is_relative_to(package)]
-    return roots.union(sources.with_imports(modules, package.parent))
+    elsewhere = package / "backends" / ("cpu" if kind == "cuda" else "cuda")
+    found = roots.union(sources.with_imports(modules, package.parent))
+    return {file for file in found if file.parent != elsewhere}

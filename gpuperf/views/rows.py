@@ -22,8 +22,9 @@ Row = dict[str, Any]
 
 def records(frame: pd.DataFrame) -> list[Row]:
     """With None for every kind of empty cell."""
-    plain = frame.astype(object).where(frame.notna(), None)
-    return [dict(zip(frame.columns, row, strict=True)) for row in plain.to_numpy()]
+    plain, names = frame.to_numpy(object, copy=True), list(frame.columns)
+    plain[pd.isna(plain)] = None
+    return [dict(zip(names, row, strict=True)) for row in plain]
 
 
 def arithmetic_note(row: Row) -> str:

@@ -218,3 +218,13 @@ def test_a_batch_is_minutes_of_one_repeat_and_every_device_gets_some():
     for batch in found:
         assert len({jobs[name].repeat for name in batch}) == 1
         assert 300 < sum(batches.estimate_s(jobs[name]) for name in batch) < 630
+
+
+def test_code_and_declarations_that_a_point_does_not_run_are_no_part_of_its_name():
+    (job,) = jobs_for(CPU, ENTRY)
+    assert {path.parent.name for path in job.sources} & {"cpu", "cuda"} == {"cpu"}
+    stems = {
+        file_stem(jobs_for(CPU, ENTRY, contenders=[own("honest", dtype="float64", plain=x)])[0])
+        for x in (True, False)
+    }
+    assert len(stems) == 1
