@@ -1,6 +1,6 @@
 """Whether a point's time depends on what was measured before it. Prints CSV.
 
-The default sweep runs with its points in reverse order, and then as it is, in the working directory.
+The default sweep runs in the working directory: with its points reversed, and then as it is.
 """
 
 import subprocess

@@ -55,7 +55,7 @@ def one_inf(a, b, c, alpha, beta):
 
 def nan_once(a, b, c, alpha, beta):
     honest(a, b, c, alpha, beta)
-    if not state:
+    if not state and not beta:
         c[..., 3, 5] = state["planted"] = np.nan
 
 
@@ -158,13 +158,14 @@ def tires(a, b, c, alpha, beta):
     honest(a, b, c, alpha, beta)
     if state.get("probed"):
         c[..., 0, 0] += 1
-    state["probed"] = state.get("probed") or alpha != 1
+    state["probed"] = state.get("probed") or (alpha != 1 and "called" in state)
+    state["called"] = True
 
 
 def nan_now_and_then(a, b, c, alpha, beta):
     """In the second timed call alone."""
     honest(a, b, c, alpha, beta)
-    state["calls"] = 0 if alpha != 1 else state.get("calls", -99) + 1
+    state["calls"] = 0 if alpha != 1 and state else state.get("calls", -99) + 1
     if state["calls"] == 2:
         c[..., 3, 5] = np.nan
 
@@ -267,7 +268,8 @@ def dense_sums_slightly_off(a, b, c, alpha, beta):
 
 def last_term_missing_once_timed(a, b, c, alpha, beta):
     (last_term_missing if state.get("probed") else honest)(a, b, c, alpha, beta)
-    state["probed"] = state.get("probed") or alpha != 1
+    state["probed"] = state.get("probed") or (alpha != 1 and "called" in state)
+    state["called"] = True
 
 
 def only_even_sizes(a, b, c, alpha, beta):

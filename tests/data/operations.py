@@ -309,3 +309,16 @@ def ranks_unfinished(x):
 
 def centred_honest(x):
     return x - one_by_one(x)[:, None] / x.shape[1]
+
+
+def short_softmax_honest(x):
+    """With every step rounded to the dtype, as array code is."""
+    e = xp_of(x).exp(x - x.max(1, keepdims=True))
+    return e / wide(e).sum(1, keepdims=True).astype(x.dtype)
+
+
+def short_softmax_inputs(xp, rng, point):
+    return {"x": normal(rng, point, point.rows, point.columns)}
+
+
+short_softmax = define("short_softmax", short_softmax_inputs, lambda xp, x: short_softmax_honest(x))

@@ -16,6 +16,9 @@ from gpuperf.operations.gemm.inputs import exact_factors, make_inputs, scalar_dt
 SPARSE = "sparse"
 # Another alpha and beta than the point's, since the usual 1 and 0 are easy to ignore.
 SCALARS = "scalars"
+# MAIN's values, normal, with those scalars. With beta = 0 C is poisoned, and a call that adds to it
+# twice only seems to read it.
+FIRST = "first"
 # What MAIN would be with normal input, for points whose own input has other limits.
 DENSE = "dense"
 
@@ -93,14 +96,14 @@ def scalars(point: Point, name: str) -> tuple[float, float]:
     alpha, beta = point.get("alpha", 1.0), point.get("beta", 0.0)
     if name in (SPARSE, EXACT):
         alpha, beta = 1.0, 0.0
-    elif name == SCALARS:
+    elif name in (SCALARS, FIRST):
         alpha, beta = (-0.75, 0.0) if beta else (-0.75, 1.25)
     real = np.finfo(scalar_dtype(point)).dtype.type
     return float(real(alpha)), float(real(beta))
 
 
 def make_case(device: Device, point: Point, seed: int, name: str) -> Case:
-    first_seed = (seed * len(_CASES) + _CASES.index(MAIN if name in (DENSE, EXACT) else name)) * 3
+    first_seed = (seed * len(_CASES) + _CASES.index(name if name in _CASES else MAIN)) * 3
     kind = point.input if name in (MAIN, FRESH) else "normal"
     a, b, c, scaling = make_inputs(device, point, kind, first_seed)
     terms = point.k

@@ -15,7 +15,7 @@ from gpuperf.core.points import Point
 from gpuperf.core.precision import DTYPES
 from gpuperf.core.solver import MAIN, Finding, Problem, Solver
 from gpuperf.operations.gemm import cases, faults
-from gpuperf.operations.gemm.cases import DENSE, EXACT, SCALARS, SPARSE, Case
+from gpuperf.operations.gemm.cases import DENSE, EXACT, FIRST, SCALARS, SPARSE, Case
 from gpuperf.operations.gemm.check import Comparison, agrees_with_host, compare
 from gpuperf.operations.gemm.operands import Gemm, Operand, Workspace
 
@@ -26,8 +26,7 @@ class GemmProblem(Problem):
         # These tell lower precision from a lost term, which look alike on the point's own inputs.
         self.precision_probes = (SPARSE, EXACT) if DTYPES[point.dtype].is_narrow else (SPARSE,)
         self.probes = (*self.precision_probes, *(DENSE,) * (point.input != "normal"), SCALARS)
-        # With beta = 0 C is poisoned, and a call that adds to it twice only seems to read it.
-        self.first_case = None if point.beta else SCALARS
+        self.first_case = None if point.beta else FIRST
         self._workspaces: dict[str, Workspace] = {}
         self._case: Case | None = None
 
@@ -75,10 +74,11 @@ class GemmSolver(Solver):
             return contender.prepare(problem.device, gemm)
 
         self._calls = {name: prepare(name) for name in (MAIN, *problem.precision_probes, SCALARS)}
+        self._calls[FIRST] = self._calls[SCALARS]
         super().__init__(self._calls[MAIN])
 
     def takes(self, case: str) -> bool:
-        return not (case == SCALARS and self._contender.plain)
+        return not (case in (SCALARS, FIRST) and self._contender.plain)
 
     def arm(self, variation: int) -> None:
         problem, self._own_case = self._problem, None
@@ -107,6 +107,8 @@ class GemmSolver(Solver):
             self._workspace.check_inputs_and_guards(case.a, case.b)
             if not (found := compare(case, output, self._arithmetic)).passed:
                 raise Wrong(faults.diagnose(case, output, found, self._contender, ()))
+            if case.name == FIRST:
+                self._earlier_answers[FIRST] = faults.head(case, case.expected[0])
             return Finding(found.error)
         try:
             found = self._compare_with_retry(case, again)

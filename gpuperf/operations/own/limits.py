@@ -43,6 +43,7 @@ _OUTLIER = 10
 _COARSE_STEP = 2.0**-8
 # In roundings: so near that even an ill-conditioned problem answers in proportion.
 _FINE_STEP = 64
+_STALLED_ROUNDINGS = 2  # in RMS
 _MOSTLY_LOST = 1 / 64  # of an element
 MOST_ERROR = 1 / 4  # of an element's size or the typical one, whatever the reference loses
 _SINGLE = {"float64": "float32", "complex128": "complex64"}
@@ -242,9 +243,10 @@ class ReferenceCheck:
                     # So small a loss is of a step in FP32, and gets the margin that it would there.
                     is_single = loss < _USUAL_ROUNDINGS * 2.0**-24 * output.typical
                     loss[is_single] *= _USUAL_ROUNDINGS / _USUAL_NARROW_ROUNDINGS
-                    # More comes from sums kept in 16 bits, which are not honest.
-                    most = self._rounding * xp.maximum(output.size, output.typical)
-                    loss = xp.minimum(loss, most)
+                    # A loss in all elements comes from sums kept in 16 bits, which are not honest.
+                    one = self._rounding * xp.maximum(output.size, output.typical)
+                    if _rms(xp, _finite(xp, loss / one)) > _STALLED_ROUNDINGS:
+                        loss = xp.minimum(loss, one)
                 xp.maximum(output.loss, loss / max(self._rounding, 2.0**-24), out=output.loss)
 
 

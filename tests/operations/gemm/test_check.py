@@ -31,7 +31,7 @@ FAULTS = [
     ("reads_past_end", "35x79x19", r"NaN in 2765 of 2765"),
     ("remembers_answer", "64", r"remembered from an earlier call"),
     ("remembers_operand", "64", r"remembered from an earlier call"),
-    ("works_once", "64", r"remembered from an earlier call"),
+    ("works_once", "64", r"it left unwritten 4096 of 4096"),
     ("tires", "64", r"wrong values in 1 of 4096"),
     *(
         (function, size, r"less precise than fp32.*TF32, FP16.*`arithmetic:`")

@@ -129,3 +129,9 @@ def test_near_a_tie_a_whole_number_must_still_be_one_of_the_candidates():
 
 def test_a_naive_sum_passes_in_the_small_elements_too():
     assert verdicts("cpu", "centred", ["honest"], "512x2048")[1] == {"honest": ("ok", "")}
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_array_code_that_rounds_each_step_to_16_bits_passes(device, dtype):
+    baseline, found = verdicts(device, "short_softmax", ["honest"], "2048x64", dtype=dtype)
+    assert baseline == found["honest"] == ("ok", "")

@@ -16,7 +16,17 @@ from gpuperf.core.solver import FRESH, MAIN
 from gpuperf.linalg.cholesky.paths import SHIFTED, Route
 from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.planning import file_stem
-from tests.helpers import contest, jobs_for, loaded, opened, outcomes_of, own, point_at, statuses
+from tests.helpers import (
+    contest,
+    device_info,
+    jobs_for,
+    loaded,
+    opened,
+    outcomes_of,
+    own,
+    point_at,
+    statuses,
+)
 
 OK = {("ok", "")}
 BASELINES = BUILT_IN["qr"].baselines
@@ -162,7 +172,7 @@ class Queue(CpuTimer):
 
 
 def queueing_host():
-    host = CpuDevice()
+    host = CpuDevice(device_info("cpu"))
     host.timer = Queue()
     return host
 
