@@ -25,6 +25,9 @@ _OVERRIDES = (
     "CUDA_LAUNCH_BLOCKING",
 )
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# glibc raises these up to here as a process frees large blocks. Left to it, whether an allocation
+# has to fault its pages in would depend on the points before.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _POLL_S = 0.2
 _PIPE_BYTES = 1 << 16
 
@@ -38,7 +41,8 @@ def python_path() -> str:
 
 def worker_environment(host_threads: int) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name not in _OVERRIDES}
-    return kept | dict.fromkeys(_THREAD_LIMITS, str(host_threads)) | {"PYTHONPATH": python_path()}
+    threads = dict.fromkeys(_THREAD_LIMITS, str(host_threads))
+    return _MALLOC | kept | threads | {"PYTHONPATH": python_path()}
 
 
 class Worker:

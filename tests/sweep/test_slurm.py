@@ -70,7 +70,7 @@ def test_a_cancelled_job_is_retried_and_an_edit_in_flight_changes_nothing(tmp_pa
     jobs = [line.split() for line in (tmp_path / "jobs").read_text().splitlines()]
     assert sorted(job[0] for job in jobs) == ["CANCELLED", "COMPLETED", "COMPLETED"]
     assert {job[2].removeprefix("gres").lstrip(":/") for job in jobs} == {"gpu:dummy:1", "N/A"}
-    assert all(job[1] == "gpu" and 3000 <= int(job[3].rstrip("M")) < 3300 for job in jobs)
+    assert all(job[1] == "gpu" and 3000 <= int(job[3].rstrip("M")) < 3700 for job in jobs)
 
 
 def test_a_job_without_its_gpu_fails_and_the_night_is_still_reported(tmp_path, beside_slurm):
