@@ -321,6 +321,19 @@ def repeatability() -> str:
     )
 
 
+def order() -> str:
+    return table(
+        {
+            "Timed by the": row.timed_by,
+            "Rows": str(row.rows),
+            "Median change": f"{row.median:+.2%}",
+            "Median size of a change": f"{row.median_size:.2%}",
+            "95th percentile": f"{row.p95_size:.1%}",
+        }
+        for row in benchmark("order").itertuples()
+    )
+
+
 def heat() -> str:
     return table(
         {
@@ -395,7 +408,7 @@ def history() -> str:
 
 BLOCKS: dict[str, Callable[[], str]] = {
     **{block.__name__: block for block in (machine, findings, nvbench, repeatability, heat)},
-    **{block.__name__: block for block in (sustained, nightly, alarms, history)},
+    **{block.__name__: block for block in (order, sustained, nightly, alarms, history)},
     **{block.__name__: block for block in (ladder, headline, accuracy, shapes, matmul, counters)},
     **{block.__name__: block for block in (qr_shapes, qr_conditions, qr_others)},
     **{
