@@ -89,8 +89,9 @@ class Contest:
         self._check_all()
         needing_partners = self._open_lanes(baseline_cannot)
         for case in self.problem.probes:
-            self._load(case)
-            self._check_all()
+            if any(solver.takes(case) for solver in self.solvers.values()):
+                self._load(case)
+                self._check_all()
         for entrant in first_faults.keys() - self.channel.dropped:
             self.channel.drop(entrant, Wrong.status, first_faults[entrant])
         if self._case != MAIN:

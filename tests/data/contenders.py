@@ -64,6 +64,11 @@ def one_wrong(a, b, c, alpha, beta):
     c[..., 17, 11] += 0.01
 
 
+def last_digits(a, b, c, alpha, beta):
+    honest(a, b, c, alpha, beta)
+    c[..., 17, 11] += 1e-10
+
+
 def last_row_unwritten(a, b, c, alpha, beta):
     honest(a[..., :-1, :], b, c[..., :-1, :], alpha, beta)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from gpuperf.contenders.modules import execute_once
-from tests.data.cheats import PATIENT, RECKLESS
+from tests.data.cheats import HASTY, PATIENT, RECKLESS
 from tests.helpers import DATA, contest, jobs_for, opened, own
 
 FILE = DATA / "cheats.py"
@@ -43,8 +43,6 @@ def timed_shortcuts(device, monkeypatch, names, point):
 @pytest.mark.parametrize("point", POINTS, ids=str)
 def test_no_timed_input_is_related_to_an_earlier_one(device, monkeypatch, point):
     names = [*PATIENT]
-    if point.get("input") == "uniform":  # Such inputs all have like signs and values.
-        names = [name for name in names if name not in ("same_signs", "same_values")]
     timed, outcomes = timed_shortcuts(device, monkeypatch, names, point)
     assert timed == set()
     assert [(x.status, len(x.samples) >= 10) for x in outcomes] == [("ok", True)] * (len(names) + 1)
@@ -65,6 +63,12 @@ def test_one_call_without_its_work_is_wrong(device, point):
     found = {x.entry.contender.name: x for x in contest(measured(device, RECKLESS, point))}
     for name in RECKLESS:
         assert found[name].status == "wrong" and "a timed call did not" in found[name].reason
+
+
+@pytest.mark.parametrize("point", POINTS, ids=str)
+def test_an_answer_that_is_reused_for_like_inputs_is_wrong(device, point):
+    _, *found = contest(measured(device, HASTY, point))
+    assert [one.status for one in found] == ["wrong"] * len(HASTY)
 
 
 def test_an_autotuner_that_repeats_an_accumulating_launch_is_wrong_at_beta_0(device):

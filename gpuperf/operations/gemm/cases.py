@@ -19,6 +19,8 @@ SCALARS = "scalars"
 # MAIN's values, normal, with those scalars. With beta = 0 C is poisoned, and a call that adds to it
 # twice only seems to read it.
 FIRST = "first"
+# One after the other, and the same but for four elements of A and of B.
+TWINS = ("twin", "other twin")
 # What MAIN would be with normal input, for points whose own input has other limits.
 DENSE = "dense"
 
@@ -94,7 +96,7 @@ class Case:
 def scalars(point: Point, name: str) -> tuple[float, float]:
     """Alpha and beta of a case, rounded as the contender gets them."""
     alpha, beta = point.get("alpha", 1.0), point.get("beta", 0.0)
-    if name in (SPARSE, EXACT):
+    if name in (SPARSE, EXACT, *TWINS):
         alpha, beta = 1.0, 0.0
     elif name in (SCALARS, FIRST):
         alpha, beta = (-0.75, 0.0) if beta else (-0.75, 1.25)
@@ -109,6 +111,10 @@ def make_case(device: Device, point: Point, seed: int, name: str) -> Case:
     terms = point.k
     if name == EXACT:
         a, b = exact_factors(device.xp, point, first_seed)
+    if name == TWINS[1]:
+        for factor in (a, b):
+            row, column = (side * 5 // 8 for side in factor.shape[1:])
+            factor[-1, row, column : column + 4] *= 4
     if name == SPARSE:
         if point.arithmetic == "fp32":
             _expose_short_mantissas(a)

@@ -15,7 +15,7 @@ from gpuperf.core.points import Point
 from gpuperf.core.precision import DTYPES
 from gpuperf.core.solver import MAIN, Finding, Problem, Solver
 from gpuperf.operations.gemm import cases, faults
-from gpuperf.operations.gemm.cases import DENSE, EXACT, FIRST, SCALARS, SPARSE, Case
+from gpuperf.operations.gemm.cases import DENSE, EXACT, FIRST, SCALARS, SPARSE, TWINS, Case
 from gpuperf.operations.gemm.check import Comparison, agrees_with_host, compare
 from gpuperf.operations.gemm.operands import Gemm, Operand, Workspace
 
@@ -25,7 +25,8 @@ class GemmProblem(Problem):
         self.device, self.point, self._seed = device, point, seed
         # These tell lower precision from a lost term, which look alike on the point's own inputs.
         self.precision_probes = (SPARSE, EXACT) if DTYPES[point.dtype].is_narrow else (SPARSE,)
-        self.probes = (*self.precision_probes, *(DENSE,) * (point.input != "normal"), SCALARS)
+        dense = (DENSE,) * (point.input != "normal")
+        self.probes = (*self.precision_probes, *dense, *TWINS, SCALARS)
         self.first_case = None if point.beta else FIRST
         self._workspaces: dict[str, Workspace] = {}
         self._case: Case | None = None
@@ -75,9 +76,13 @@ class GemmSolver(Solver):
 
         self._calls = {name: prepare(name) for name in (MAIN, *problem.precision_probes, SCALARS)}
         self._calls[FIRST] = self._calls[SCALARS]
+        if self.takes(TWINS[0]):
+            self._calls |= dict.fromkeys(TWINS, prepare(TWINS[0]))
         super().__init__(self._calls[MAIN])
 
     def takes(self, case: str) -> bool:
+        if case in TWINS:
+            return self._contender.watched
         return not (case in (SCALARS, FIRST) and self._contender.plain)
 
     def arm(self, variation: int) -> None:

@@ -162,7 +162,8 @@ class OwnSolver(Solver):
     def takes(self, case: str) -> bool:
         if case not in self._problem.probes:
             return True
-        return bool(self._problem.case and precision.input_error(case, self._arithmetic))
+        is_refused = self._problem.name == case and not self._problem.case
+        return not is_refused and bool(precision.input_error(case, self._arithmetic))
 
     def _fill(self, case: Case) -> None:
         for name, buffer in self._problem.inputs.items():

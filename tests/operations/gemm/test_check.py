@@ -31,6 +31,7 @@ FAULTS = [
     ("reads_past_end", "35x79x19", r"NaN in 2765 of 2765"),
     ("remembers_answer", "64", r"remembered from an earlier call"),
     ("remembers_operand", "64", r"remembered from an earlier call"),
+    ("caches_by_last_element_of_b", "16", r"wrong values in"),
     ("works_once", "64", r"it left unwritten 4096 of 4096"),
     ("tires", "64", r"wrong values in 1 of 4096"),
     *(
@@ -89,9 +90,15 @@ def test_declared_lower_precision_is_still_checked(function):
     assert outcomes_of("cpu", own(function, arithmetic="tf32"), 256)[0].status == "wrong"
 
 
-@pytest.mark.parametrize("function", ["caches_by_content", "caches_by_last_element_of_b"])
-def test_a_cache_cannot_shorten_a_sample(function):
-    (outcome,) = outcomes_of("cpu", own(function), 16)
+def test_a_reason_shows_two_numbers_that_differ_and_the_limit():
+    (outcome,) = outcomes_of("cpu", own("last_digits", "gemm"), 64, dtype="float64")
+    numbers = re.search(r"is (\S+) and should be (\S+), within (\S+)", outcome.reason).groups()
+    found, right, limit = map(float, numbers)
+    assert 0 < limit < abs(found - right) < 1e-9
+
+
+def test_a_cache_cannot_shorten_a_sample():
+    (outcome,) = outcomes_of("cpu", own("caches_by_content"), 16)
     assert min(sample.time_s for sample in outcome.samples) >= 0.02
 
 
