@@ -65,3 +65,15 @@ class Guarded:
 
 def address(array: Array) -> int:
     return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
+
+
+def plain(returned: object) -> Any:
+    """Through the base types, so that none of a contender's methods runs after its call."""
+    kind = type(returned)
+    if issubclass(kind, tuple | list):
+        base: Any = tuple if issubclass(kind, tuple) else list
+        return tuple(map(plain, base.__iter__(returned)))
+    for base in kind.__mro__[1:]:
+        if base.__name__ == "ndarray":
+            return base.view(returned, type=base)
+    return returned

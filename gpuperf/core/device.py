@@ -98,11 +98,8 @@ class Device(Protocol):
     def reclaim(self) -> None:
         """Undo a contender's choice of another current device or stream."""
 
-    def trim(self) -> None:
-        """Hand back the memory that is kept for reuse."""
-
     def clear(self) -> None:
-        """Between points: that, and forget users' kernels, whose files may have changed."""
+        """Between points: free pooled memory, and forget users' kernels, which may be edited."""
 
     def free_bytes(self) -> int: ...
 

@@ -1,9 +1,12 @@
 """The worker's line to its supervisor: whose code is running, and who has dropped out."""
 
+import ctypes
 import signal
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from multiprocessing.connection import Connection
 
 from gpuperf.core.errors import OperationFault, Refusal, Trespass
@@ -17,6 +20,22 @@ SETUP_TIMEOUT_S = 120.0
 
 class Restart(BaseException):
     """This process can no longer be trusted, and the others need a fresh one."""
+
+
+_librt = ctypes.CDLL("librt.so.1")
+
+
+@cache
+def _timer() -> ctypes.c_void_p:
+    """It raises SIGALRM, and unlike the process's one alarm no contender resets it."""
+    _librt.timer_create(time.CLOCK_MONOTONIC, None, ctypes.byref(timer := ctypes.c_void_p()))
+    return timer
+
+
+def _set_timer(after_s: float) -> None:
+    once = (ctypes.c_long * 4)(0, 0, *divmod(int(min(after_s, 1e9) * 1e9), 10**9))
+    if _librt.timer_settime(_timer(), 0, once, None):
+        raise OSError("the timer for `timeout_s` cannot be set")
 
 
 class Channel:
@@ -64,8 +83,8 @@ class Channel:
     def deadline(self, at_least_s: float = 0.0) -> Iterator[None]:
         """End the process if the body hangs. The alarm's default action needs no Python."""
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.setitimer(signal.ITIMER_REAL, max(self._timeout_s, at_least_s))
+        _set_timer(max(self._timeout_s, at_least_s))
         try:
             yield
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            _set_timer(0)

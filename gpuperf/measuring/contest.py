@@ -96,7 +96,6 @@ class Contest:
             self.channel.drop(entrant, Wrong.status, first_faults[entrant])
         if self._case != MAIN:
             self._load(MAIN)
-        self.device.trim()  # Other processes of this point need room too.
         return baseline_cannot, needing_partners
 
     def ready(self, needing_partners: list[Mode], processes: int) -> None:

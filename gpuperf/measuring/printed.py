@@ -4,7 +4,9 @@ import re
 
 _MOST_REASON, _MOST_LOG_BYTES = 4000, 1 << 20
 # A terminal's sequences whole, and then any other control character or lone surrogate.
-_CONTROL = re.compile("\x1b\\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROL = re.compile(
+    "\x1b\\[[0-?]*[ -/]*[@-~]|\x1b][^\a\n]{0,200}\a|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
+)
 
 
 def reason(text: str) -> str:

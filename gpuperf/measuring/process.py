@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from multiprocessing import Pipe
@@ -28,6 +29,7 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # glibc raises these up to here as a process frees large blocks. Left to it, whether an allocation
 # has to fault its pages in would depend on the points before.
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+_MARK = "GPUPERF_WORKER"
 _POLL_S = 0.2
 _PIPE_BYTES = 1 << 16
 
@@ -51,6 +53,9 @@ class Worker:
     def __init__(self, device_kind: str, host_threads: int) -> None:
         self._connection, theirs = Pipe()
         self.log = Log()
+        # All that it starts inherits this, and so is found even after leaving its session.
+        self._mark = uuid.uuid4().hex
+        self._started: list[psutil.Process] = []
         with theirs:
             # -P: a stray statistics.py in the user's folder must not replace Python's own.
             command = [sys.executable, "-P", "-m", "gpuperf.measuring.worker"]
@@ -60,7 +65,7 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                env=worker_environment(host_threads),
+                env=worker_environment(host_threads) | {_MARK: self._mark},
                 start_new_session=True,
             )
         assert self._process.stdout
@@ -98,6 +103,13 @@ class Worker:
             return bool(data)
         return True
 
+    def find_children(self) -> None:
+        self._started = [
+            process
+            for process in psutil.process_iter(["environ"], ad_value={})
+            if (process.info["environ"] or {}).get(_MARK) == self._mark
+        ]
+
     def pause(self) -> None:
         """Until the next request, so that no thread or child of it runs in another's turn."""
         self._signal(signal.SIGSTOP)
@@ -105,16 +117,15 @@ class Worker:
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, number)
+        for process in self._started:
+            with suppress(psutil.Error):
+                process.send_signal(number)
 
     def end(self) -> None:
         """With all that it started. Returns when it has left the device."""
         if self._connection.closed:
             return
-        with suppress(psutil.Error):
-            family = psutil.Process(self._process.pid).children(True) if self.alive else []
-            for child in family:
-                with suppress(psutil.Error):
-                    child.kill()
+        self.find_children()
         self._signal(signal.SIGKILL)
         self._process.wait()
         self._read_output()
@@ -128,7 +139,7 @@ class Worker:
         if status == -signal.SIGKILL:
             return "the process was killed (SIGKILL), as happens when the host runs out of memory"
         if status < 0:
-            name = signal.Signals(-status).name
+            name = {x.value: x.name for x in signal.Signals}.get(-status, f"signal {-status}")
             return f"the process died of {name} ({signal.strsignal(-status)})"
         last_line = str(self.log).strip().rpartition("\n")[2]
         return f"the process ended with exit status {status}" + (last_line and f": {last_line}")

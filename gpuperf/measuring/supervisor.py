@@ -50,6 +50,8 @@ class _Party:
         elif not self.is_house and self.entrants <= self.dropped.keys():
             self.leave()
         elif not self.is_house:
+            if name == "open":  # It has been imported and called by now.
+                self.worker.find_children()
             self.worker.pause()
         return self.said.pop("done", None)
 
@@ -87,7 +89,7 @@ class Supervisor:
         self._house_is_for: object = None
         self._spares: dict[tuple[str, int], Worker] = {}
         self._clock_mhz = 0.0
-        self._one_process = False  # The device takes no second one.
+        self._one_process = False  # The device has taken no second one at this point.
 
     def __enter__(self) -> Self:
         return self
@@ -106,7 +108,7 @@ class Supervisor:
 
     def measure(self, job: Job) -> Measurement:
         """Every entry gets an outcome. Raises UsageError if the device itself cannot be used."""
-        measurement = Measurement(job.device)
+        measurement, self._one_process = Measurement(job.device), False
         dropped = {entry.entrant: entry.refusal for entry in job.entries if entry.refusal}
         while entries := tuple(e for e in job.entries if e.entrant not in dropped):
             if self._held not in (devices := (job.device, *job.alternatives)):

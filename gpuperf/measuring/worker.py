@@ -16,7 +16,7 @@ from gpuperf.core.errors import OperationFault
 from gpuperf.measuring.channel import Channel, Restart
 from gpuperf.measuring.contest import Contest
 
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_PR_SET_PDEATHSIG = 1
 
 
 _open = cache(open_device)
@@ -61,8 +61,6 @@ def serve(connection: Connection) -> None:
 def main() -> None:
     # Die with the supervisor, even by kill -9. Had it died already, the pipe would be closed.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    # A contender's detached children stay ours, and so can be found and ended.
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     os.set_inheritable(descriptor := int(sys.argv[1]), False)
     with suppress(Exception):  # Opening the device reports it.
         device_class(sys.argv[2])

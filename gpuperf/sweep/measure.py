@@ -4,6 +4,7 @@ Each point's file is written as soon as it is measured, so a batch that is lost 
 """
 
 import pickle
+import signal
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -75,6 +76,8 @@ def _require_alive(owner_pid: int) -> None:
 
 
 def main() -> None:
+    # By unwinding, which ends the workers and what they have started.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     run, batch, owner_pid = sys.argv[1:]
     frozen = pickle.loads((batch_folder(run) / f"{batch}.pickle").read_bytes())
     log = Path("logs", run, f"batch-{batch}.log")

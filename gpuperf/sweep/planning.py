@@ -60,9 +60,10 @@ def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) ->
 def file_stem(job: Job) -> str:
     """Carries a fingerprint of all that the measurement depends on."""
     point, device = job.point, job.device
+    theirs = [file for file in job.sources if not str(file).startswith(_IN_PACKAGE)]
     depends_on = (
         point,
-        sorted(_identity(entry) for entry in job.entries),
+        sorted(_identity(entry, theirs) for entry in job.entries),
         (job.stopping, job.timeout_s, job.sustained_s, job.host_threads, job.seed),
         job.source_hash,
         (device.model, device.driver_version, _library_versions(device.kind)),
@@ -71,17 +72,20 @@ def file_stem(job: Job) -> str:
     return f"{point.operation}/{point.dtype}-{point.shape}-{fingerprint}-r{job.repeat}"
 
 
+_IN_PACKAGE = f"{sources.PACKAGE}/"
 _library_versions = cache(library_versions)
 
 
-def _identity(entry: Entry) -> str:
+def _identity(entry: Entry, theirs: Sequence[Path]) -> str:
     # A built-in contender is defined by the sources, a user's also by the config.
     contender = entry.contender
     declared: object = contender.name
     if contender.origin == "user" and entry.refusal:
         declared = contender.name, contender.family, contender.arithmetic  # all that its row holds
     elif contender.origin == "user":
-        declared = replace(contender, sources=())
+        # Which of the job's files are its own, since a link may come to lead to another's.
+        places = [place for place, file in enumerate(theirs) if file in contender.sources]
+        declared = replace(contender, sources=()), places
     return repr((declared, entry.streams, entry.mode, entry.refusal))
 
 

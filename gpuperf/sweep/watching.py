@@ -43,11 +43,14 @@ def on_each_save(
             # The warm worker would not see an edit of gpuperf itself.
             used = (file for job in jobs for file in job.sources)
             before = _stamps([*configs, *(x for x in used if not x.is_relative_to(PACKAGE))])
+            # What failed may lack a module or a header, and one that is created changes its folder.
+            folders = _stamps({file.parent for file in before})
             try:
                 if not is_planned:
                     jobs, is_planned = plan(), True
                     continue
-                show(jobs, supervisor)
+                if not show(jobs, supervisor):
+                    before |= folders
             except UsageError as error:
                 print(f"gpuperf: {error}", file=sys.stderr)
             sys.stdout.flush()

@@ -132,7 +132,9 @@ def test_watch_measures_each_save_and_outlives_a_mistake(tmp_path):
             assert "WRONG: mine.py:f" in shown()
             file.unlink()
             assert "mine.py is not a file" in shown()
-            file.write_text(text.format("alpha"))
+            file.write_text("from helper import f")
+            assert "No module named 'helper'" in shown()
+            (tmp_path / "helper.py").write_text(text.format("alpha"))
             assert shown().count(",ok,") == 2
             watching.send_signal(signal.SIGINT)
             assert (watching.wait(30), watching.stdout.read()) == (0, "")

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -62,6 +63,11 @@ def nan_once(a, b, c, alpha, beta):
 def one_wrong(a, b, c, alpha, beta):
     honest(a, b, c, alpha, beta)
     c[..., 17, 11] += 0.01
+
+
+def resets_the_alarm(a, b, c, alpha, beta):
+    signal.alarm(0)
+    time.sleep(600)
 
 
 def last_digits(a, b, c, alpha, beta):

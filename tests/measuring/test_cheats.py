@@ -6,7 +6,7 @@ import pytest
 
 from gpuperf.contenders.modules import execute_once
 from tests.data.cheats import HASTY, PATIENT, RECKLESS
-from tests.helpers import DATA, contest, jobs_for, opened, own
+from tests.helpers import DATA, contest, jobs_for, opened, outcomes_of, own
 
 FILE = DATA / "cheats.py"
 POINTS = [
@@ -88,3 +88,23 @@ def test_beside_a_users_contender_the_baseline_gets_new_values_too(beside, is_va
     first = replace(job.entries[0], contender=replace(baseline, prepare=noting))
     samples = contest(replace(job, entries=(first, *job.entries[1:])))[0].samples
     assert (len(seen) > len(samples)) == is_varied
+
+
+def test_work_that_is_left_until_the_answer_is_looked_at_is_never_done():
+    lazy = outcomes_of("cpu", own("qr_when_unpacked", "qr", FILE.name), 32)
+    softmax = own("softmax_when_looked_at", "softmax", FILE.name)
+    lazy += outcomes_of("cpu", softmax, 32, [DATA / "operations.py"])
+    assert [one.status for one in lazy] == ["wrong", "wrong"]
+
+
+@pytest.mark.parametrize(
+    ("source", "is_flagged"), [("rng", False), ("xp.random.default_rng(0)", True)]
+)
+def test_inputs_that_ignore_the_generator_are_flagged(tmp_path, source, is_flagged):
+    (file := tmp_path / "op.py").write_text(
+        "from gpuperf import Operation\n"
+        f"op = Operation('op', ['n'], {{}}, lambda xp, rng, p: {{'x': {source}.random(p.n)}},\n"
+        "    lambda xp, x: 2 * x)"
+    )
+    (found,) = contest(*jobs_for("cpu", {"operation": "op", "sizes": 8}, operations=[str(file)]))
+    assert ("same-inputs" in found.flags) == is_flagged

@@ -68,13 +68,17 @@ def test_settings_patches_and_the_working_directory_stay_with_their_contender(tm
     assert found == {"host_blas": "ok", "rude": "ok", "polite": "ok", "k": "wrong"}
 
 
-def test_no_thread_of_a_contender_runs_in_anothers_turn():
+@pytest.mark.parametrize(
+    "start",
+    ["threading.Thread(target=count).start()", "__import__('os').fork() or (setsid(), count())"],
+)
+def test_no_thread_or_child_of_a_contender_runs_in_anothers_turn(start):
     counting = (
-        "import threading, time\n"
+        "import threading, time\nfrom os import setsid\n"
         "def count():\n"
         "    while True:\n"
         "        open('count', 'a').write('x'); time.sleep(0.001)\n"
-        "threading.Thread(target=count).start()\n"
+        f"{start}\ntime.sleep(0.1)\n"
     )
     watching = (
         "import os, time\n" + HONEST + "    time.sleep(0.02); size = os.stat('count').st_size\n"
@@ -112,7 +116,10 @@ def test_a_long_message_and_a_print_loop_are_cut_and_cleaned():
     assert all(text in found.log for text in ("first\n", "bytes left out", "last\n"))
 
 
-def test_a_detached_child_is_ended_and_keeps_no_lock(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("ending", "status"), [("", "ok"), ("os.kill(os.getpid(), 36)\n", "failed")]
+)
+def test_a_detached_child_is_ended_and_keeps_no_lock(tmp_path, monkeypatch, ending, status):
     monkeypatch.setattr(lock, "_LOCK_FOLDER", tmp_path)
     detaching = (
         "import os, time\n"
@@ -123,7 +130,8 @@ def test_a_detached_child_is_ended_and_keeps_no_lock(tmp_path, monkeypatch):
         "    time.sleep(60); os._exit(0)\n"
         "os.waitpid(child, 0)\n"
     )
-    assert statuses(supervise(job_of(written("detaches", detaching + HONEST))))["detaches"] == "ok"
+    job = job_of(written("detaches", detaching + ending + HONEST))
+    assert statuses(supervise(job)) == {"host_blas": "ok", "detaches": status}
     assert lock.try_lock(lock.open_lock(tmp_path / "gpuperf-cpu.lock"))
     pid = int((tmp_path / "pid").read_text())
     for _ in range(100):

@@ -14,6 +14,7 @@ FAULTS = {
     "segfaults": "SIGSEGV",
     "exhausts_memory": "MemoryError",
     "hangs": "timeout_s: 2",
+    "resets_the_alarm": "timeout_s: 2",
 }
 
 

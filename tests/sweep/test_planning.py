@@ -228,3 +228,15 @@ def test_code_and_declarations_that_a_point_does_not_run_are_no_part_of_its_name
         for x in (True, False)
     }
     assert len(stems) == 1
+
+
+def test_swapping_two_links_measures_again(tmp_path):
+    links, stems = [tmp_path / "a.py", tmp_path / "b.py"], set()
+    declared = [own("f", file=link) | {"name": link.stem} for link in links]
+    for targets in ("12", "21"):
+        for link, target in zip(links, targets, strict=True):
+            (tmp_path / f"v{target}.py").write_text(target)
+            link.unlink(missing_ok=True)
+            link.symlink_to(f"v{target}.py")
+        stems.add(file_stem(jobs_for(CPU, ENTRY, contenders=declared)[0]))
+    assert len(stems) == 2

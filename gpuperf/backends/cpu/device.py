@@ -78,9 +78,6 @@ class CpuDevice:
     def reclaim(self) -> None:
         return None
 
-    def trim(self) -> None:
-        return None
-
     def clear(self) -> None:
         return None
 

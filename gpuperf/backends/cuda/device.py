@@ -59,13 +59,10 @@ class CudaDevice:
         self._device.use()
         cupy.cuda.Stream.null.use()
 
-    def trim(self) -> None:
+    def clear(self) -> None:
         self._device.synchronize()
         cupy.get_default_memory_pool().free_all_blocks()
         cupy.get_default_pinned_memory_pool().free_all_blocks()
-
-    def clear(self) -> None:
-        self.trim()
         self.card.unload(lambda source: not source.path.is_relative_to(PACKAGE))
 
     def free_bytes(self) -> int:

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from gpuperf.backends.buffers import FINITE_BYTE, NAN_BYTE, address, any_differ, poison, words
+from gpuperf.backends.buffers import (
+    FINITE_BYTE,
+    NAN_BYTE,
+    address,
+    any_differ,
+    plain,
+    poison,
+    words,
+)
 from gpuperf.backends.host import generator
 from gpuperf.contenders.modules import place_of
 from gpuperf.contenders.python_function import UsersCall
@@ -47,6 +55,13 @@ class OwnProblem(Problem):
         self._constants = {name: x for name, x in made.items() if not is_array(x)}
         arrays = {name: x for name, x in made.items() if is_array(x)}
         self._require_dtype([*arrays.values()])
+        other = code.inputs(device.xp, generator(device.xp, self._seed_of(1)), point)
+        are_same = (
+            x.shape == getattr(other.get(name), "shape", None)
+            and (own.widened(x) == own.widened(other[name])).all()
+            for name, x in arrays.items()
+        )
+        self.flags = ("same-inputs",) * all(are_same)
         self.inputs = {
             name: Buffer(device.xp, name, x.shape, steps_of(x), x.dtype, NAN_BYTE)
             for name, x in arrays.items()
@@ -192,7 +207,7 @@ class OwnSolver(Solver):
 
     def _returned_arrays(self) -> Outputs:
         xp, buffers = self._problem.device.xp, self._problem.outputs
-        if len(found := own.as_outputs(self.returned)) != len(buffers):
+        if len(found := own.as_outputs(plain(self.returned))) != len(buffers):
             raise Wrong(f"it returned {len(found)} value(s), and the operation has {len(buffers)}")
         for buffer, array in zip(buffers, found, strict=True):
             name, right = buffer.name, buffer.view
@@ -224,4 +239,4 @@ class OwnSolver(Solver):
                 problem.device.xp, problem.name, case.check, case.inputs, found, self._arithmetic
             )
             return Finding(0.0)
-        return Finding(case.check.judge(found, self._arithmetic))
+        return Finding(case.check.judge(found, self._arithmetic), problem.flags)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from gpuperf.backends.buffers import plain
 from gpuperf.backends.opening import library_for
 from gpuperf.core.contender import Call, Contender, Deferred
 from gpuperf.core.device import Array, Device
@@ -66,7 +67,7 @@ class QrSolver(FactorSolver):
 
     def collect(self) -> None:
         problem = self._problem
-        q, r = returned_factors(problem.device.xp, problem.point, self.returned)
+        q, r = returned_factors(problem.device.xp, problem.point, plain(self.returned))
         for buffer, factor in ((self._q, q), (self._r, r)):
             if factor is not buffer:
                 buffer[...] = factor
