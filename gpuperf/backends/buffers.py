@@ -72,8 +72,12 @@ def plain(returned: object) -> Any:
     kind = type(returned)
     if issubclass(kind, tuple | list):
         base: Any = tuple if issubclass(kind, tuple) else list
-        return tuple(map(plain, base.__iter__(returned)))
-    for base in kind.__mro__[1:]:
+        return tuple(map(_plain_array, base.__iter__(returned)))
+    return _plain_array(returned)
+
+
+def _plain_array(returned: object) -> Any:
+    for base in type(returned).__mro__[1:]:
         if base.__name__ == "ndarray":
             return base.view(returned, type=base)
     return returned
