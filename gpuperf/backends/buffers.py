@@ -77,7 +77,8 @@ def plain(returned: object) -> Any:
 
 
 def _plain_array(returned: object) -> Any:
-    for base in type(returned).__mro__[1:]:
+    bases: tuple[Any, ...] = type(returned).__mro__[1:]
+    for base in bases:
         if base.__name__ == "ndarray":
             return base.view(returned, type=base)
     return returned
