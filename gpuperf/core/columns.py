@@ -33,6 +33,9 @@ SAMPLES = {
     "samples_clock_mhz": "clock_mhz",
     "samples_clock_after_mhz": "clock_after_mhz",
 }
+# Of a row whose kernels gpuperf built: numbers in its details, and words in columns.
+RESOURCES = ("registers", "spill_bytes", "shared_bytes", "occupancy")
+BUILT = ("compiler", "occupancy_limit")
 STORED: dict[str, type] = {
     "format_version": int,
     **dict.fromkeys(("run", "device", "operation"), str),
@@ -52,6 +55,7 @@ STORED: dict[str, type] = {
     **dict.fromkeys(("driver_version", "driver_cuda_version", "libraries"), str),
     **dict.fromkeys(LAYOUT, str),
     **dict.fromkeys(("partner", "retriable"), bool),
+    **dict.fromkeys(BUILT, str),
 }
 
 PLOTTED = ["panel", "series", "x", "y", "y_low", "y_high", "ceiling", "status"]
@@ -60,4 +64,4 @@ _OTHERS = """
     job size shape x_label y_label host_wall_s host_cpu_s gflop_per_joule
     sustained_time_s sustained_gflops sustained_power_w
 """.split()  # noqa: SIM905
-RESERVED = frozenset({*SUMMARY, *STORED, *PLOTTED, *_OTHERS} - {*STANDING})
+RESERVED = frozenset({*SUMMARY, *STORED, *PLOTTED, *RESOURCES, *_OTHERS} - {*STANDING})

@@ -62,6 +62,8 @@ class Outcome:
     error: float | None = None
     samples: list[Sample] = field(default_factory=list)
     details: dict[str, list[float]] = field(default_factory=dict)
+    compiler: str | None = None
+    occupancy_limit: str | None = None
     partner: bool = False  # a baseline's eager row, added for a contender that cannot be queued
 
 

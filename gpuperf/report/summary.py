@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpuperf.core.columns import STANDING, SUMMARY
+from gpuperf.core.columns import BUILT, RESOURCES, STANDING, SUMMARY
 from gpuperf.core.points import Point
 from gpuperf.core.precision import ARITHMETICS, own_arithmetic
 from gpuperf.core.statistics import Estimate, estimate
@@ -150,7 +150,7 @@ def _roofline(row: Row, time_s: float, limits: dict[tuple[str, str], float]) -> 
 
 def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, views: Views) -> pd.DataFrame:
     """The summary's rows of one operation, with the medians of what only it records."""
-    extras: list[dict[str, float]] = []
+    extras: list[Row] = []
     groups = _grouped(records(raw[raw["operation"] == views.operation]))
     for repeats in groups:
         if any(row["status"] != "ok" for row in repeats):
@@ -165,7 +165,10 @@ def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, views: Views) -> p
             for row in repeats
         ]
         names = dict.fromkeys(name for one in each for name in one)
-        extras.append({name: median(one[name] for one in each if name in one) for name in names})
+        extras.append(
+            {name: median(one[name] for one in each if name in one) for name in names}
+            | {name: repeats[0][name] for name in BUILT if repeats[0].get(name)}
+        )
     own = summary[summary["operation"] == views.operation].reset_index(drop=True)
     table = pd.concat([own[[*SUMMARY, *_own_columns(own)]], pd.DataFrame(extras)], axis=1)
     table = views.completed(table, groups)
@@ -174,6 +177,7 @@ def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, views: Views) -> p
         table["gflop_per_joule"] = table["sustained_gflops"] / table.get("sustained_power_w", nan)
     # Those that format 1 lacked come last here too.
     later = [*SUMMARY[SUMMARY.index("best_vendor") :], *_own_columns(own)]
+    later += [name for name in (*RESOURCES, *BUILT) if name in table]
     return table[[*(name for name in table if name not in later), *later]]
 
 

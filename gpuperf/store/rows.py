@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
 
-from gpuperf.core.columns import LAYOUT, SAMPLES, STORED
+from gpuperf.core.columns import BUILT, LAYOUT, SAMPLES, STORED
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import write_atomically
 from gpuperf.core.job import Job, Measurement, Outcome
@@ -92,6 +92,7 @@ def _row(job: Job, outcome: Outcome) -> dict[str, Any]:
         "flags": ",".join(outcome.flags),
         "error": outcome.error,
         "partner": outcome.partner,
+        **{name: getattr(outcome, name) for name in BUILT},
         # Unlike what planning refused, what ran out of memory may fit another time.
         "retriable": outcome.status in ("failed", "skipped") and not entry.refusal,
         "details": [{"name": name, "values": kept} for name, kept in outcome.details.items()],
@@ -138,7 +139,7 @@ def read(path: Path, without: Collection[str] = ()) -> pa.Table:
         )
     columns = dict(zip(wanted, table.columns, strict=True))
     try:
-        for name in ADDED_SINCE if version == 1 else ():
+        for name in (*BUILT, *(ADDED_SINCE if version == 1 else ())):
             columns.setdefault(name, pa.nulls(len(table), SCHEMA.field(name).type))
         known = {
             name: column if (column := columns.pop(name)).type == kind else column.cast(kind)
