@@ -126,4 +126,4 @@ def write_config(folder, *sweep, **settings):
 
 def compiler():
     pytest.importorskip("cuda.bindings", reason="needs the extra nvrtc or cuda1x")
-    return import_module("gpuperf.backends.cuda.nvrtc")
+    return import_module("gpuperf.backends.cuda.compiler")

@@ -83,13 +83,13 @@ class CudaKernel:
             )
         if not all(1 <= side <= most for side, most in zip(grid, _MAX_GRID, strict=False)):
             raise Unsupported(f"its grid is {grid} at this size, which CUDA cannot launch")
-        total_bytes = shared_bytes + loaded.static_shared_bytes
+        total_bytes = shared_bytes + loaded.function.shared_bytes
         if total_bytes > device.card.most_shared_bytes:
             raise Unsupported(
                 f"it needs {total_bytes} bytes of shared memory, "
                 f"and this card gives a block {device.card.most_shared_bytes}"
             )
-        arguments = self.argument_values(named, loaded.binary)
+        arguments = self.argument_values(named, loaded.function)
         launch = Launch(Kernel(source, block, shared_bytes), grid, shared_bytes, arguments)
         start: Call = device.card.starter([launch], operands)
         return start

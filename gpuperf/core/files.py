@@ -23,6 +23,10 @@ def write_atomically(path: Path, data: bytes, *, overwrite: bool = True) -> None
         partial.unlink(missing_ok=True)
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuperf"
+
+
 def existing(key: str, name: str) -> Path:
     """The file that a config names under `key`. Raises ValueError."""
     if (path := Path(name).expanduser()).is_file():

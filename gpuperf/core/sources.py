@@ -17,12 +17,13 @@ def _closure(
     roots: Iterable[Path], neighbours: Callable[[Path], Iterable[Path]]
 ) -> tuple[Path, ...]:
     found = [root.resolve() for root in roots]
-    seen: set[Path] = set()
+    seen, known = set[Path](), set(found)
     for path in found:
         for other in set(neighbours(path)) - seen:
             seen.add(other)
-            if other.is_file() and other.resolve() not in found:
-                found.append(other.resolve())
+            if other.is_file() and (real := other.resolve()) not in known:
+                known.add(real)
+                found.append(real)
     return tuple(sorted(found))
 
 

@@ -14,7 +14,7 @@ from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.config.own import OwnContender
 from tests.helpers import DATA, ROOT, compiler, opened, outcomes_of, point_at, statuses
 
-nvrtc = compiler()
+built = compiler()
 
 STRIPS = yaml.safe_load((ROOT / "examples/config.yaml").read_text())["contenders"][0]
 STRIPS["cuda"] = str(ROOT / STRIPS["cuda"])
@@ -48,7 +48,7 @@ TEMPLATED = kernel(
 def compiled(declaration):
     own = OwnContender.model_validate(declaration, context=BUILT_IN)
     prepare = own.contenders(BUILT_IN[own.operation])[0].prepare
-    return prepare, nvrtc.compile_kernel(prepare.source(), "sm_80")
+    return prepare, built.compile_kernel(source := prepare.source(), "sm_80").function(source.entry)
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_89", "sm_90", "sm_120"])
@@ -61,7 +61,7 @@ def test_every_kernel_compiles(architecture, tmp_path, monkeypatch):
     planned = set((kernels / "linalg").rglob("*.cu"))
     assert {source.path for source in sources} == set(kernels.rglob("*.cu")) - planned
     for source in sources:
-        assert nvrtc.compile_kernel(source, architecture).cubin.startswith(b"\x7fELF")
+        assert built.compile_kernel(source, architecture).image.startswith(b"\x7fELF")
 
 
 def test_a_file_as_people_have_it_compiles_and_tells_its_argument_widths():
@@ -81,7 +81,7 @@ def test_cudas_headers_are_found(header, tmp_path):
         f"#include <cstdint>\n#include <cfloat>\n#include <{header}>\n"
         "__global__ void k(float *x) { *x = FLT_MAX + INFINITY + NAN + uint32_t(1); }"
     )
-    assert nvrtc.compile_kernel(Source(file, "k"), "sm_80").parameter_bytes == (8,)
+    assert built.compile_kernel(Source(file, "k"), "sm_80").function("k").parameter_bytes == (8,)
 
 
 def test_a_compile_error_shows_the_compilers_message(tmp_path):

@@ -65,7 +65,7 @@ def test_an_old_card_and_too_large_a_problem_are_refused():
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90a"])
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architecture):
-    nvrtc = compiler()
+    built = compiler()
     found = [
         batched.launch(H100, batch(dtype, 128, 128, 128 + index % 2, 9, trans, index % 2), x.tiling)
         for dtype, trans in zip(DTYPES, ("NN", "CT"), strict=True)
@@ -76,5 +76,7 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architec
     files = {*batched_tilings.FILES, *launches.FOLDER.glob("*.cu")}
     assert {launch.kernel.source.path for launch in found} == files
     for launch in found:
-        binary = nvrtc.compile_kernel(launch.kernel.source, architecture)
-        assert binary.parameter_bytes == tuple(map(sizeof, launch.arguments))
+        binary = built.compile_kernel(launch.kernel.source, architecture)
+        assert binary.function(launch.kernel.source.entry).parameter_bytes == tuple(
+            map(sizeof, launch.arguments)
+        )

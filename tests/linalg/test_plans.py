@@ -95,13 +95,13 @@ def test_a_side_beyond_the_kernels_indices_is_refused(module):
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_89", "sm_120"])
 def test_the_fp32_kernel_compiles_for_cards_other_than_hopper(architecture):
-    nvrtc = compiler()
+    built = compiler()
     (launch,) = stream_k.plan(H100, product(4096, 4096, 4096)).launches(0, 0)
-    assert nvrtc.compile_kernel(launch.kernel.source, architecture).cubin.startswith(b"\x7fELF")
+    assert built.compile_kernel(launch.kernel.source, architecture).image.startswith(b"\x7fELF")
 
 
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given():
-    nvrtc = compiler()
+    built = compiler()
     plan = split_fp16.plan(H100, product(4096, 4096, 4096))
     launches = plan.launches(0, 0)[:2]
     awkward = [product(3, 5, 7, (True, False)), product(4096, 4096, 4096, (False, False))]
@@ -111,5 +111,7 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given():
     assert {launch.kernel.source.path for launch in launches} == {*split_fp16.FILES}
     assert {*FOLDER.glob("*.cu")} == {*split_fp16.FILES, *batched_tilings.FILES}
     for launch in launches:
-        binary = nvrtc.compile_kernel(launch.kernel.source, "sm_90a")
-        assert binary.parameter_bytes == tuple(map(sizeof, launch.arguments))
+        binary = built.compile_kernel(launch.kernel.source, "sm_90a")
+        assert binary.function(launch.kernel.source.entry).parameter_bytes == tuple(
+            map(sizeof, launch.arguments)
+        )

@@ -7,7 +7,8 @@ from typing import Any
 import cupy
 from cupy.cuda import driver
 
-from gpuperf.backends.cuda import nvrtc
+from gpuperf.backends.cuda import compiler
+from gpuperf.backends.cuda.binary import Binary
 from gpuperf.backends.cuda.launcher import Launcher
 from gpuperf.backends.cuda.plan import Hardware, Launch, Plan, Source
 
@@ -49,20 +50,19 @@ def temporaries() -> Iterator[None]:
 class Loaded:
     """A kernel on the card."""
 
-    def __init__(self, binary: nvrtc.Binary) -> None:
-        module = cupy.cuda.function.Module()
-        module.load(binary.cubin)
-        self.binary, self._function = binary, module.get_function(binary.symbol)
-        self.pointer: int = self._function.ptr
+    def __init__(self, binary: Binary, entry: str, module: Any = None) -> None:
+        """With a `module`, the binary is on the card already."""
+        self.binary, self.function, self.module = binary, binary.function(entry), module
+        if module is None:
+            self.module = cupy.cuda.function.Module()
+            self.module.load(binary.image)
+        self.pointer: int = self.module.get_function(self.function.symbol).ptr
         self._allowed_bytes = 0
 
     @property
     def most_threads(self) -> int:
-        return self._attribute(driver.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
-
-    @property
-    def static_shared_bytes(self) -> int:
-        return self._attribute(driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+        limit = driver.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+        return int(driver.funcGetAttribute(limit, self.pointer))
 
     def allow(self, shared_bytes: int) -> None:
         """Dynamic shared memory, of which a kernel gets 48 KiB unless it asks."""
@@ -71,9 +71,6 @@ class Loaded:
             driver.funcSetAttribute(self.pointer, limit, shared_bytes)
             self._allowed_bytes = shared_bytes
 
-    def _attribute(self, which: int) -> int:
-        return int(driver.funcGetAttribute(which, self.pointer))
-
 
 class Card:
     def __init__(self, index: int) -> None:
@@ -81,24 +78,29 @@ class Card:
         facts = ("MultiProcessorCount", "MaxSharedMemoryPerMultiprocessor")
         self.hardware = Hardware(int(device.compute_capability), *map(device.attributes.get, facts))
         self.most_shared_bytes: int = device.attributes["MaxSharedMemoryPerBlockOptin"]
-        self._architecture = nvrtc.architecture(self.hardware.capability)
+        self.architecture = compiler.architecture(self.hardware.capability)
         self._loaded: dict[Source, Loaded] = {}
 
     def load(self, source: Source) -> Loaded:
         """Compiled and loaded once."""
         if (loaded := self._loaded.get(source)) is None:
-            loaded = Loaded(nvrtc.compile_kernel(source, self._architecture))
+            if source.module == source:
+                loaded = Loaded(compiler.compile_kernel(source, self.architecture), source.entry)
+            else:
+                first = self.load(source.module)
+                loaded = Loaded(first.binary, source.entry, first.module)
             # Another thread may be launching the one that it loaded meanwhile.
             loaded = self._loaded.setdefault(source, loaded)
         return loaded
 
     def unload(self, is_unwanted: Callable[[Source], bool]) -> None:
         self._loaded = {key: one for key, one in self._loaded.items() if not is_unwanted(key)}
+        compiler.forget_unclaimed()
 
-    def compile_ahead(self, sources: Iterable[Source]) -> None:
+    def compile_ahead(self, sources: Iterable[Source], apart: bool = False) -> None:
         """Side by side, where one after the other would do the same on first use."""
         if missing := [source for source in sources if source not in self._loaded]:
-            nvrtc.compile_ahead(missing, self._architecture)
+            compiler.compile_ahead(missing, self.architecture, apart)
 
     def bind(self, plan: Plan, workspace: Workspace) -> "Starter":
         launches = plan.launches(workspace.scratch.data.ptr, workspace.counters.data.ptr)

@@ -1,7 +1,7 @@
 """A kernel and its launch as data, and what a planner knows of the card. Needs no GPU."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -30,6 +30,18 @@ class Source:
     options: tuple[str, ...] = ()
     include_dirs: tuple[Path, ...] = ()
     headers: tuple[Path, ...] = ()  # beyond those that its #include lines lead to
+    compiler: str = "nvrtc"  # or nvcc, or auto for whichever gives nvcc's code soonest
+    together: tuple[str, ...] = ()  # the entries of one module, which share its globals
+    launcher: str = ""  # C++ to follow the file, with which it becomes a shared library
+
+    @property
+    def entries(self) -> tuple[str, ...]:
+        return self.together or (self.entry,)
+
+    @property
+    def module(self) -> "Source":
+        """What is compiled."""
+        return replace(self, entry=self.together[0]) if self.together else self
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class Launch:
     blocks: Sides
     shared_bytes: int
     arguments: Sequence[Any]  # ctypes values
-    cluster: int | None = None
+    cluster: Sides | None = None
     # It may start while the kernel before it ends, and awaits that kernel's results itself.
     overlapping: bool = False
 
