@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuperf.core.contender import Pointer
 from gpuperf.core.device import Array
 from gpuperf.core.errors import Trespass
 
@@ -65,6 +66,12 @@ class Guarded:
 
 def address(array: Array) -> int:
     return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
+
+
+def pointer_to(array: Array, dtype: str) -> Pointer:
+    strides = (stride // array.itemsize for stride in array.strides)
+    sides = sorted(zip(strides, array.shape, strict=True))
+    return Pointer(address(array), dtype, tuple(x[1] for x in sides), tuple(x[0] for x in sides))
 
 
 def plain(returned: object) -> Any:

@@ -16,7 +16,7 @@ _GPU_MODULES = ("cupy", "nvmath", "cuda.bindings", "pynvml")
 _LIBRARY_PACKAGES = {
     "cpu": re.compile(r"numpy|scipy"),
     "cuda": re.compile(
-        r"cupy(-cuda\d+x)?|nvidia-(cublas|cusolver|cuda-nvrtc|cuda-runtime)(-cu\d+)?"
+        r"cupy(-cuda\d+x)?|nvidia-(cublas|cusolver|cuda-(nvrtc|nvcc|runtime))(-cu\d+)?"
     ),
 }
 NO_GPU = "No NVIDIA GPU found: measuring the CPU, with the host's BLAS and LAPACK."

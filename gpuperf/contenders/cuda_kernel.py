@@ -1,152 +1,144 @@
-"""A kernel in a CUDA source file, with how to compile and launch it."""
+"""Kernels in a CUDA source file, with how to launch them."""
 
-import ctypes
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from math import prod
-from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from gpuperf.backends.cuda.plan import Kernel, Launch, Source
-from gpuperf.contenders.expressions import evaluate
-from gpuperf.core import sources
-from gpuperf.core.contender import Call, Operands, Pointer
-from gpuperf.core.errors import CompileError, Unsupported, unknown
+from gpuperf.backends.buffers import FINITE_BYTE, NAN_BYTE, Guarded, address
+from gpuperf.backends.cuda.plan import Kernel, Launch, Source, three
+from gpuperf.contenders.arguments import WORKSPACE, Encoded, Scope, TensorMap
+from gpuperf.contenders.cuda_code import CudaCode
+from gpuperf.contenders.expressions import is_false
+from gpuperf.core.contender import Built, Call, Operands, Pointer
+from gpuperf.core.errors import Skipped, Unsupported
 
 _MAX_GRID = (2**31 - 1, 65535, 65535)
-# As a kernel's mangled name spells the pointers among its parameters.
-_NARROW_POINTERS = {
-    "float16": re.compile(r"PK?(6__half|7__half2)"),
-    "bfloat16": re.compile(r"PK?(13__nv_bfloat16|14__nv_bfloat162)"),
-    "float8_e4m3": re.compile(r"PK?13__nv_fp8_e4m3"),
-}
+_HOPPER, _MOST_CLUSTER = 90, 16
+# A contender is prepared once for each alpha and beta, and one call runs at a time.
+_workspaces: WeakValueDictionary[object, Guarded] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
-class CudaKernel:
-    path: Path
+class KernelLaunch:
     entry: str
-    block: tuple[str, ...]  # expressions, like everything down to `requires`
+    block: tuple[str, ...]  # expressions, like the rest
     grid: tuple[str, ...]
     arguments: tuple[str, ...]
     shared_bytes: str = "0"
-    requires: tuple[str, ...] = ()
-    parameters: tuple[tuple[str, int], ...] = ()
-    defines: tuple[tuple[str, str], ...] = ()
-    include_dirs: tuple[Path, ...] = ()
-    options: tuple[str, ...] = ()
-    depends: tuple[Path, ...] = ()
+    cluster: tuple[str, ...] = ()
 
-    def files(self) -> tuple[Path, ...]:
-        """Also the headers that only a compiler option or a macro leads to."""
-        folders = [*self.include_dirs, *_paths_in(self.options, "-I|--include-path")]
-        forced = _paths_in(self.options, "-include|--pre-include")
-        macros = [*dict(self.defines).values(), *map(str, _paths_in(self.options, r"-D\w+"))]
-        forced += [Path(value.strip('"<>')) for value in macros if value.startswith(('"', "<"))]
-        roots = [
-            self.path,
-            *self.depends,
-            *(folder / name for name in forced for folder in (Path(), self.path.parent, *folders)),
-        ]
-        return tuple(
-            file
-            for root in roots
-            if root.is_file()
-            for file in sources.with_includes(root, folders)
-        )
-
-    def source(self) -> Source:
-        # A parameter that the entry names is a template argument; any other is a macro.
-        entry, defines = self.entry, dict(self.defines)
-        for name, value in self.parameters:
-            entry, uses = re.subn(rf"\b{name}\b", str(value), entry)
-            if not uses:
-                defines[name] = str(value)
-        macros = (f"-D{name}={value}" for name, value in defines.items())
-        return Source(self.path, entry, (*macros, *self.options), self.include_dirs, self.files())
-
-    def __call__(self, device: Any, operands: Operands) -> Call:
-        named = operands.named()
-        sizes = self._integers(named)
-        for condition in self.requires:
-            if not evaluate(condition, sizes):
-                raise Unsupported(f"it requires {condition}")
-        loaded = device.card.load(source := self.source())
-        block, grid = (tuple(evaluate(x, sizes) for x in dims) for dims in (self.block, self.grid))
-        shared_bytes = evaluate(self.shared_bytes, sizes)
+    def at(self, card: Any, source: Source, scope: Scope) -> Launch:
+        block, grid, cluster = map(scope.integers, (self.block, self.grid, self.cluster))
+        if cluster and card.hardware.capability < _HOPPER:
+            raise Unsupported("clusters need compute capability 9.0")
+        loaded, shared_bytes = card.load(source), scope.integer(self.shared_bytes)
         if min(block) < 1 or prod(block) > loaded.most_threads:
             raise Unsupported(
                 f"its block is {block}, and it can have 1 to {loaded.most_threads} threads"
             )
         if not all(1 <= side <= most for side, most in zip(grid, _MAX_GRID, strict=False)):
             raise Unsupported(f"its grid is {grid} at this size, which CUDA cannot launch")
+        if cluster and (min(cluster) < 1 or prod(cluster) > _MOST_CLUSTER):
+            raise Unsupported(f"its cluster is {cluster}, and can have 1 to {_MOST_CLUSTER} blocks")
+        if any(side % part for side, part in zip(three(grid), cluster, strict=False)):
+            raise Unsupported(
+                f"its grid is {grid} at this size: no multiple of its cluster {cluster}"
+            )
         total_bytes = shared_bytes + loaded.function.shared_bytes
-        if total_bytes > device.card.most_shared_bytes:
+        if total_bytes > card.most_shared_bytes:
             raise Unsupported(
                 f"it needs {total_bytes} bytes of shared memory, "
-                f"and this card gives a block {device.card.most_shared_bytes}"
+                f"and this card gives a block {card.most_shared_bytes}"
             )
-        arguments = self.argument_values(named, loaded.function)
-        launch = Launch(Kernel(source, block, shared_bytes), grid, shared_bytes, arguments)
-        start: Call = device.card.starter([launch], operands)
-        return start
-
-    def _integers(self, named: Mapping[str, Any]) -> dict[str, int]:
-        found = {name: int(x) for name, x in named.items() if isinstance(x, int | np.integer)}
-        return found | dict(self.parameters)
-
-    def argument_values(self, named: Mapping[str, Any], binary: Any) -> list[Any]:
-        """Each in the width that the compiled kernel takes, so `int` and `size_t` both work."""
-        widths = binary.parameter_bytes
-        if len(widths) != len(self.arguments):
-            raise CompileError(
-                f"{self.entry} takes {len(widths)} arguments, but `arguments` "
-                f"lists {len(self.arguments)}: {', '.join(self.arguments)}"
-            )
-        dtypes = {x.dtype: 0 for x in named.values() if isinstance(x, Pointer) and x.dtype}
-        for dtype, pointer in _NARROW_POINTERS.items():
-            if dtype not in dtypes and pointer.search(binary.symbol):
-                raise CompileError(
-                    f"{self.entry} takes pointers to {dtype}, but the operands are "
-                    f"{' and '.join(dtypes)}; give it and its point `dtype: {dtype}`, in an "
-                    "operation that has it (`gpuperf list`)"
-                )
-        values = []
-        for place, (text, width) in enumerate(zip(self.arguments, widths, strict=True), 1):
-            value, types = _argument(text, named, self._integers(named))
-            if width not in types:
-                raise CompileError(
-                    f"argument {place} of {self.entry} has {width} bytes and cannot be `{text}`; "
-                    "list `arguments` in the kernel's own order"
-                )
-            values.append(ctypes.create_string_buffer(np.array(value, types[width]).tobytes()))
-        return values
+        arguments = scope.arguments(self.entry, self.arguments, loaded.function)
+        kernel = Kernel(source, block, shared_bytes)
+        return Launch(kernel, grid, shared_bytes, arguments, cluster or None)
 
 
-def _argument(
-    text: str, named: Mapping[str, Any], integers: Mapping[str, int]
-) -> tuple[Any, dict[int, str]]:
-    """Its value, and by their bytes the types in which a kernel can take it."""
-    value = named.get(text, named.get(text.lower()))
-    if isinstance(value, Pointer):
-        return value.address, {8: "uint64"}
-    if isinstance(value, bool | np.bool_):
-        return value, {1: "uint8", 4: "int32"}
-    if isinstance(value, complex | np.complexfloating):
-        return value, {8: "complex64", 16: "complex128"}
-    if isinstance(value, float | np.floating):
-        dtypes = {x.dtype for x in named.values() if isinstance(x, Pointer)}
-        half = next(({2: dtype} for dtype in ("float16", "bfloat16") if dtype in dtypes), {})
-        return value, {**half, 4: "float32", 8: "float64"}
-    if value is None and text.isidentifier() and text not in integers:
-        raise CompileError(f"arguments: {unknown('name', text, named)}")
-    return evaluate(text, integers), {4: "int32", 8: "int64"}
+@dataclass(frozen=True)
+class CudaKernel:
+    code: CudaCode
+    launches: tuple[KernelLaunch, ...]
+    requires: tuple[str, ...] = ()
+    parameters: tuple[tuple[str, int], ...] = ()
+    tensor_maps: tuple[TensorMap, ...] = ()
+    workspace_bytes: str | None = None
+    workspace_zeroed: str = "false"  # or true, for before each call, or once
+
+    def sources(self) -> list[Source]:
+        """One for each launch."""
+        # A parameter that an entry names is a template argument; any other is a macro.
+        entries, macros = [launch.entry for launch in self.launches], {}
+        for name, value in self.parameters:
+            before, entries = entries, [re.sub(rf"\b{name}\b", str(value), x) for x in entries]
+            if entries == before:
+                macros[name] = value
+        together = tuple(dict.fromkeys(entries)) if len({*entries}) > 1 else ()
+        return [replace(self.code.source(x, macros), together=together) for x in entries]
+
+    def unmet(self, known: Mapping[str, int]) -> str | None:
+        """Why it is unsupported, if its parameters and these values already say so."""
+        values = {**known, **dict(self.parameters)}
+        return next((f"it requires {x}" for x in self.requires if is_false(x, values)), None)
+
+    def __call__(self, device: Any, operands: Operands) -> Call:
+        card = device.card
+        scope = Scope(
+            {"sm_count": card.hardware.sm_count, **operands.named()}, dict(self.parameters)
+        )
+        for condition in self.requires:
+            if not scope.integer(condition):
+                raise Unsupported(f"it requires {condition}")
+        if self.tensor_maps and card.hardware.capability < _HOPPER:
+            raise Unsupported("tensor maps need compute capability 9.0")
+        kept: list[object] = [operands]
+        if workspace := self._workspace(device.xp, scope):
+            scope.named[WORKSPACE] = Pointer(address(workspace.array))
+        for declared in self.tensor_maps:
+            content = scope.encode(declared)
+            kept.append(copy := device.xp.asarray(np.frombuffer(content, np.uint8)))
+            scope.named[declared.name] = Encoded(content, address(copy))
+        pairs = zip(self.launches, self.sources(), strict=True)
+        start = card.starter([launch.at(card, source, scope) for launch, source in pairs], kept)
+        if not workspace:
+            call: Call = start
+            return call
+        return _WithWorkspace(start, start.built, workspace, self.workspace_zeroed == "true")
+
+    def _workspace(self, xp: Any, scope: Scope) -> Guarded | None:
+        if self.workspace_bytes is None:
+            return None
+        if (size_bytes := scope.integer(self.workspace_bytes)) < 0:
+            raise Unsupported(f"its workspace is {size_bytes} bytes at this size")
+        is_kept = self.workspace_zeroed == "once"
+        if (workspace := _workspaces.get(key := (size_bytes, is_kept and self))) is None:
+            try:
+                workspace = Guarded(xp, "its workspace", (size_bytes,), np.uint8, FINITE_BYTE)
+            except MemoryError:
+                raise Skipped(
+                    f"no room for its workspace of {size_bytes / 2**30:.1f} GiB"
+                ) from None
+            workspace.array.fill(0 if is_kept else NAN_BYTE)
+            _workspaces[key] = workspace
+        return workspace
 
 
-def _paths_in(options: Sequence[str], flags: str) -> list[Path]:
-    """An option's value follows it directly, after = or a space, or as the next option."""
-    pattern = rf"^(?:{flags})(?:=| +|\n)?(.+)$"
-    return [Path(found) for found in re.findall(pattern, "\n".join(options), re.MULTILINE)]
+@dataclass(frozen=True)
+class _WithWorkspace:
+    start: Call
+    built: Built
+    workspace: Guarded
+    zeroes: bool
+
+    def __call__(self) -> None:
+        if self.zeroes and (array := self.workspace.array).nbytes:
+            array.data.memset_async(0, array.nbytes)
+        self.start()
+
+    def inspect(self) -> None:
+        self.workspace.check_guards()

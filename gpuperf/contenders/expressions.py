@@ -3,6 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 
 from gpuperf.core.errors import unknown
@@ -33,6 +34,11 @@ _ALLOWED = (
 )
 
 
+class _Unknown(ValueError):
+    def __str__(self) -> str:
+        return unknown("name", *self.args)
+
+
 @cache
 def _parse(text: str) -> ast.expr:
     if len(text) > _LONGEST:
@@ -57,6 +63,20 @@ def evaluate(text: str, values: Mapping[str, int]) -> int:
         raise ValueError(f"{text!r} divides by zero") from None
 
 
+def is_false(text: str, values: Mapping[str, int]) -> bool:
+    """Whether these values, which may be too few to evaluate it, already decide against it."""
+    match _parse(text):
+        case ast.BoolOp(ast.And(), parts):
+            pass
+        case whole:
+            parts = [whole]
+    for part in parts:
+        with suppress(_Unknown, ZeroDivisionError):
+            if not _value(part, values, dry=False):
+                return True
+    return False
+
+
 def _value(node: ast.expr, values: Mapping[str, int], dry: bool) -> int:
     """A dry run visits every node and applies no operator."""
 
@@ -74,7 +94,7 @@ def _value(node: ast.expr, values: Mapping[str, int], dry: bool) -> int:
             # The sizes are M, N and K in most kernels.
             spelling = name if name in values else name.lower()
             if spelling not in values:
-                raise ValueError(unknown("name", name, values))
+                raise _Unknown(name, values)
             return values[spelling]
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return apply(_OPERATORS[type(op)], left, right)

@@ -1,19 +1,27 @@
-"""A user's Python function, on the device's own arrays."""
+"""A user's Python function, on the device's own arrays or on PyTorch's tensors."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from gpuperf.contenders.modules import FOLDERS, execute_once
+from gpuperf.contenders.tensors import Tensors
 from gpuperf.core.contender import Call, Operands
 from gpuperf.core.errors import CompileError, Unsupported, unknown
+from gpuperf.core.points import Point
 
 
 @dataclass(frozen=True)
 class PythonFunction:
     path: Path
     name: str
+    setup: str | None = None
+    takes_tensors: bool = False
+    _states: dict[Point, object] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @cached_property
     def _resolved(self) -> Path:
@@ -21,20 +29,34 @@ class PythonFunction:
         return self.path.resolve()
 
     def __call__(self, device: Any, operands: Operands) -> Call:
-        path = self._resolved
-        FOLDERS.enter(path.parent)
-        module = execute_once(path)
-        function = getattr(module, self.name, None)
+        folder, point = self._resolved.parent, operands.point
+        tensors = Tensors(device) if self.takes_tensors else None
+        FOLDERS.enter(folder)
+        call = operands.apply(self._function(self.name))
+        if tensors:
+            call = tensors.convert(call)
+        if self.setup and point not in self._states:
+            self._states[point] = UsersCall(partial(self._function(self.setup), point), folder)()
+        if (state := self._states.get(point)) is not None:
+            call = partial(call, state=state)
+        if tensors:
+            return UsersCall(tensors.on_current_stream(call), folder, tensors.unwrap)
+        return UsersCall(call, folder)
+
+    def _function(self, name: str) -> Callable[..., object]:
+        module = execute_once(self._resolved)
+        function: Callable[..., object] | None = getattr(module, name, None)
         if not callable(function):
             known = [name for name, value in vars(module).items() if callable(value)]
-            raise CompileError(f"{self.path}: {unknown('function', self.name, known)}")
-        return UsersCall(operands.apply(function), path.parent)
+            raise CompileError(f"{self.path}: {unknown('function', name, known)}")
+        return function
 
 
 @dataclass(frozen=True)
 class UsersCall:
     call: Call
     folder: Path
+    unwrap: Callable[[Any], Any] = lambda returned: returned
 
     def __call__(self) -> object:
         try:

@@ -1,7 +1,8 @@
 """A contender is one way to solve an operation."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
@@ -33,7 +34,7 @@ class Contender:
     trans: tuple[str, ...] = ()  # those that it takes; none: as its operation decides
     pointer_arrays: bool = False
     plain: bool = False  # computes C = A * B only
-    layout: str = "column"
+    layout: tuple[str, ...] = ("column",) * 3  # of A, B and C
     executed_share: float = 1.0  # of the standard flop count
     sources: tuple[Path, ...] = ()  # beyond what its operation's module imports
 
@@ -52,6 +53,20 @@ class Contender:
 class Pointer:
     address: int
     dtype: str | None = None  # of the elements, unless they are addresses themselves
+    # Both from the side that is contiguous outwards, and in elements.
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Built:
+    """What the compiler made of a contender."""
+
+    compiler: str
+    resources: Mapping[str, float] = field(default_factory=dict)  # by column
+    occupancy_limit: str | None = None
+    is_slow: bool = False  # It would be faster by nvcc or a newer NVRTC.
+    warnings: str = ""
 
 
 class Operands(Protocol):
@@ -60,7 +75,7 @@ class Operands(Protocol):
     @property
     def point(self) -> Point: ...
 
-    def apply(self, function: Callable[..., object]) -> Call:
+    def apply(self, function: Callable[..., object]) -> partial[object]:
         """The call of a Python contender."""
 
     def named(self) -> Mapping[str, Any]:

@@ -17,6 +17,7 @@ Values = Mapping[str, tuple[Any, ...]]  # by axis
 # Keys of a sweep entry, options of `gpuperf run`, and what a point or a kernel has anyway.
 _KEYWORDS = """
     sizes contenders slow_max_size sustained_s contender config format help timeout_s watch
+    dump profile sanitize
     axes get label unusual is_complex item_bytes of_row to_row out
 """.split()  # noqa: SIM905
 
@@ -27,7 +28,9 @@ class Interface:
 
     forms: tuple[str, ...] = ()  # of python, cuda and library
     keys: tuple[str, ...] = ()  # of a declaration, that not every operation understands
-    arguments: tuple[str, ...] = ()  # of a library, and of a kernel that lists none
+    arguments: tuple[str, ...] = ()  # of a kernel that lists none
+    library_arguments: tuple[str, ...] = ()  # before the stream
+    scalars: tuple[str, ...] = ()  # the operands that are no pointers
     integers: tuple[str, ...] = ()  # that an expression may name
     # What else `arguments` may name. None: it takes the inputs to tell.
     operands: tuple[str, ...] | None = None

@@ -1,11 +1,11 @@
 """What an operation gives the measuring code: a problem, and a solver for each contender."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpuperf.core.contender import Call, Contender
+from gpuperf.core.contender import Built, Call, Contender
 
 MAIN, FRESH = "main", "fresh"
 
@@ -34,6 +34,11 @@ class Solver(ABC):
         self.traced: Call | None = getattr(call, "traced", None)
         # What a contender needs done whenever other code has run, outside the timed region.
         self.activate: Call = getattr(call, "activate", lambda: None)
+        # Raises Wrong if a call has harmed memory that only this contender has.
+        self.inspect: Call = getattr(call, "inspect", lambda: None)
+        # From what a call returns to the device's own arrays.
+        self.unwrap: Callable[[Any], Any] = getattr(call, "unwrap", lambda returned: returned)
+        self.built: Built | None = getattr(call, "built", None)
 
     def takes(self, case: str) -> bool:
         return True

@@ -1,6 +1,7 @@
 """One point in one process: check its contenders, time them in turns, and check them again."""
 
 import secrets
+import sys
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from functools import partial
 from statistics import median
 from typing import Any
 
+from gpuperf.contenders.cuda_kernel import CudaKernel
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Device
 from gpuperf.core.errors import NotQueueable, Skipped, Trespass, Wrong
@@ -18,9 +20,10 @@ from gpuperf.core.timing import Sample
 from gpuperf.measuring import printed
 from gpuperf.measuring.channel import SETUP_TIMEOUT_S, Channel, Entrant
 from gpuperf.measuring.flags import sample_flags
-from gpuperf.measuring.sampling import Clock, ClockWatch, Series, take_round
+from gpuperf.measuring.sampling import Clock, ClockWatch, Series, race, take_round
 from gpuperf.measuring.sustained import sustain
 
+OUTRUN = "outrun"
 _TRACED_SAMPLES = 5
 _VARIED_FOOTPRINT = 1.4  # A second case is held beside the loaded one.
 
@@ -116,6 +119,24 @@ class Contest:
         self._rated_mhz = self.device.telemetry.max_clock_mhz()
         self.device.synchronize()
 
+    def search(self, clock: Clock) -> Clock:
+        """Race each family's variants. The winner begins again, so as not to keep its luck."""
+        families: dict[tuple[str, Mode], list[_Lane]] = {}
+        for lane in self._alive():
+            if family := lane.entry.contender.family:
+                families.setdefault((family, lane.entry.mode), []).append(lane)
+        for lanes in (lanes for lanes in families.values() if len(lanes) > 1):
+            watch = ClockWatch(self.timer.clock_mhz, self._rated_mhz, clock=clock)
+            winner = race([lane.series for lane in lanes], self.job.stopping, watch)
+            for lane in lanes:
+                self._unfinished.remove(lane.series)
+                if lane.series is winner:
+                    lane.series = Series(winner.take)
+                    self._unfinished.append(lane.series)
+                else:
+                    lane.outcome.flags.append(OUTRUN)
+        return clock
+
     def round(self, clock: Clock) -> tuple[Clock, bool]:
         """Also says whether it needs another."""
         watch = ClockWatch(self.timer.clock_mhz, self._rated_mhz, clock=clock)
@@ -136,7 +157,7 @@ class Contest:
             self._conclude(lane, clock, [flag for flag, raised in doubts.items() if raised])
             with self._attempt(lane.entry.entrant):
                 self._trace_apart(lane)
-                if self.job.sustained_s:
+                if self.job.sustained_s and OUTRUN not in lane.outcome.flags:
                     watch.wait()
                     self._sustain(lane)
         if any(self._alive()):
@@ -161,10 +182,18 @@ class Contest:
             )
         if operation.warm_up:
             operation.warm_up(self.device, job.point, [entry.contender for entry in self.entries])
+        self._compile_ahead()
         assert operation.problem, "the registry completes every operation"
         self.problem = operation.problem(self.device, job.point, job.seed)
         self._load(MAIN)
         self.channel.send("traffic_bytes", self.problem.traffic_bytes)
+
+    def _compile_ahead(self) -> None:
+        users = (entry.contender.prepare for entry in self.entries if entry.contender.watched)
+        kernels = dict.fromkeys(one for one in users if isinstance(one, CudaKernel))
+        if len(kernels) > 1:
+            device: Any = self.device
+            device.card.compile_ahead((one.sources()[0] for one in kernels), apart=True)
 
     def _load(self, case: str) -> None:
         self.channel.blame(None)
@@ -192,9 +221,15 @@ class Contest:
             self.device.synchronize()
 
     def _bind(self) -> None:
+        warnings: dict[str, str] = {}  # Variants repeat each other's.
         for entrant, entry in {entry.entrant: entry for entry in self.entries}.items():
             with self._attempt(entrant), self.channel.deadline(SETUP_TIMEOUT_S):
                 self.solvers[entrant] = self.problem.bind(entry.contender, entry.streams)
+                if entry.contender.origin == "user" and (built := self.solvers[entrant].built):
+                    warnings.setdefault(built.warnings, entry.contender.name)
+        for text, name in warnings.items():
+            if text:
+                print(f"Compiling {name}:\n{text}", file=sys.stderr)
 
     def _arm(self, entrant: Entrant) -> None:
         """A user's code never gets the same values twice: its own memory may hold that answer.
@@ -213,6 +248,7 @@ class Contest:
 
         self._arm(entrant)
         run()
+        self.solvers[entrant].inspect()
         return self.solvers[entrant].judge(run)
 
     def _check_all(self) -> None:
@@ -326,6 +362,7 @@ class Contest:
 
     def _judge_timed(self, solver: Solver) -> None:
         try:
+            solver.inspect()
             solver.judge(None)
         except Wrong as fault:
             raise type(fault)(f"it passed its checks, but a timed call did not: {fault}") from None
@@ -342,6 +379,10 @@ class Contest:
         executed = flops(point) * contender.executed_share if flops else 0
         outcome.samples, outcome.error = lane.series.samples, finding.error
         outcome.details |= {name: [value] for name, value in finding.details.items()}
+        if built := lane.solver.built:
+            outcome.details |= {name: [value] for name, value in built.resources.items()}
+            outcome.compiler, outcome.occupancy_limit = built.compiler, built.occupancy_limit
+            outcome.flags += ["slow-compiler"] * built.is_slow
         measured = sample_flags(outcome.samples, clock.best_mhz, executed / peak if peak else None)
         outcome.flags = sorted({*outcome.flags, *finding.flags, *measured, *doubts})
 

@@ -33,6 +33,8 @@ def hold(parties: Sequence[Party], clock: Clock) -> tuple[list[Outcome], Clock]:
             needing_partners += opened[1]
     for party in parties:
         party.step("ready", needing_partners, present())
+    for party in parties:
+        clock = party.step("search", clock) or clock
 
     unfinished = list(parties)
     while unfinished:

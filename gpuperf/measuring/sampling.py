@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from statistics import median
 
 from gpuperf.core.timing import Sample, StoppingRule
 
@@ -12,6 +13,7 @@ Now = Callable[[], float]
 _TURN_SAMPLES = 3
 _TURN_S = 0.01
 _MOST_SPOILT_IN_A_ROW = 10
+_HEAT_SAMPLES, _FINALISTS, _CLEAR_LOSS = 3, 4, 1.05
 
 
 @dataclass
@@ -91,7 +93,7 @@ class ClockWatch:
         self._expect(clock_mhz)
 
 
-@dataclass
+@dataclass(eq=False)
 class Series:
     """The samples of one row. `take` returns None for a spoilt sample."""
 
@@ -118,6 +120,22 @@ def take_round(
         _take_turn(one, watch, now)
     # Reversed, so that nobody always follows the same neighbour.
     return [x for x in series[::-1] if not (x.abandoned or rule.satisfied(x.times_s, x.spent_s))]
+
+
+def race(
+    series: Sequence[Series], rule: StoppingRule, watch: ClockWatch, now: Now = time.monotonic
+) -> Series | None:
+    """The fastest. Every few samples the clear losers leave, and at least the slower half."""
+    left, unfinished, needed = list(series), list(series), _HEAT_SAMPLES
+    while unfinished:
+        unfinished = take_round(unfinished, rule, watch, now)
+        if all(len(one.samples) >= needed for one in unfinished):
+            left = sorted((x for x in left if not x.abandoned), key=lambda x: median(x.times_s))
+            near_s = _CLEAR_LOSS * median(left[0].times_s) if left else 0
+            near = [one for one in left if min(one.times_s) <= near_s]
+            left, needed = near[: max(_FINALISTS, len(left) // 2)], needed + _HEAT_SAMPLES
+            unfinished = [one for one in unfinished if one in left and len(left) > 1]
+    return left[0] if left else None
 
 
 def _take_turn(series: Series, watch: ClockWatch, now: Now) -> None:

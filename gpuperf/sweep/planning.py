@@ -8,6 +8,7 @@ from math import prod
 from pathlib import Path
 
 from gpuperf.backends.discovery import library_versions
+from gpuperf.contenders.cuda_kernel import CudaKernel
 from gpuperf.core import sources, values
 from gpuperf.core.contender import Contender
 from gpuperf.core.device import DeviceInfo
@@ -18,13 +19,18 @@ from gpuperf.core.points import Mode, Point
 from gpuperf.core.timing import StoppingRule
 from gpuperf.operations.registry import CEILINGS, CEILINGS_POINT
 from gpuperf.sweep.config.entry import SweepEntry
+from gpuperf.sweep.config.kernel import MOST_LISTED
 from gpuperf.sweep.config.load import Loaded
 from gpuperf.sweep.config.model import Config
+
+MOST_VARIANTS = 1000  # of one contender, at one point
+_IN_PACKAGE = f"{sources.PACKAGE}/"
+_library_versions = cache(library_versions)
 
 
 def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) -> list[Job]:
     """Repeats come last, so that those of one point are far apart in time."""
-    config, own = loaded.config, _own_contenders(loaded)
+    config, own = loaded.config, own_contenders(loaded)
     # A point that two entries name is still one job, with one baseline.
     entries: dict[Point, dict[object, Entry]] = {}
     sustained_s: dict[Point, float] = {}
@@ -36,7 +42,13 @@ def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) ->
             raise loaded.error("sweep", index, f"contenders: {error}") from None
         for point in sweep.points(operation):
             sustained_s[point] = max(sweep.sustained_s, sustained_s.get(point, 0))
-            for entry in _entries(config, sweep, operation, point, chosen, device):
+            try:
+                found = _tunable(
+                    [*_entries(config, sweep, operation, point, chosen, device)], point
+                )
+            except ValueError as error:
+                raise loaded.error("sweep", index, error) from None
+            for entry in found:
                 _add(entries.setdefault(point, {}), entry)
 
     builder = _JobBuilder(config, device)
@@ -72,10 +84,6 @@ def file_stem(job: Job) -> str:
     return f"{point.operation}/{point.dtype}-{point.shape}-{fingerprint}-r{job.repeat}"
 
 
-_IN_PACKAGE = f"{sources.PACKAGE}/"
-_library_versions = cache(library_versions)
-
-
 def _identity(entry: Entry, theirs: Sequence[Path]) -> str:
     # A built-in contender is defined by the sources, a user's also by the config.
     contender = entry.contender
@@ -89,7 +97,7 @@ def _identity(entry: Entry, theirs: Sequence[Path]) -> str:
     return repr((declared, entry.streams, entry.mode, entry.refusal))
 
 
-def _own_contenders(loaded: Loaded) -> dict[str, list[Contender]]:
+def own_contenders(loaded: Loaded) -> dict[str, list[Contender]]:
     found: dict[str, list[Contender]] = {name: [] for name in loaded.operations}
     for index, own in enumerate(loaded.config.contenders):
         try:
@@ -119,7 +127,11 @@ def _choose(
             contender.name
             for contender in known
             if not contender.opt_in
-            and (contender in own or contender.device in (None, device.kind) or baseline is None)
+            and (
+                contender.origin == "user"
+                or contender.device in (None, device.kind)
+                or not baseline
+            )
         }
     return sorted((c for c in known if c.name in wanted), key=lambda c: c.name != baseline)
 
@@ -157,6 +169,24 @@ def _entries(
                     yield Entry(contender, streams, Mode(launch, cache_mode), refusal)
 
 
+def _tunable(entries: list[Entry], point: Point) -> list[Entry]:
+    """Of a large family, only the variants that can run; if none can, the first says why."""
+    families: dict[str, dict[str, bool]] = {}
+    for entry in entries:
+        if family := entry.contender.family:
+            families.setdefault(family, {})[entry.contender.name] = not entry.refusal
+    left_out: set[str] = set()
+    for family, runs in families.items():
+        if (count := sum(runs.values())) > MOST_VARIANTS:
+            raise ValueError(
+                f"{family} has {count:,} combinations of `parameters` that meet `requires` at "
+                f"{point.label}; the limit is {MOST_VARIANTS:,}"
+            )
+        if len(runs) > MOST_LISTED:
+            left_out.update([name for name in runs if not runs[name]][0 if count else 1 :])
+    return [entry for entry in entries if entry.contender.name not in left_out]
+
+
 def _add(rows: dict[object, Entry], entry: Entry) -> None:
     """If one sweep entry wants an entrant measured, all of its modes are."""
     rows.setdefault((entry.entrant, entry.mode), entry)
@@ -184,6 +214,10 @@ def _refusal(
         return "unsupported", "fp8 arithmetic can be checked on FP8 data only (`dtype`)"
     if reason := operation.refusal and operation.refusal(contender, point):
         return "unsupported", reason
+    if isinstance(contender.prepare, CudaKernel):
+        whole = {name: x for name, x in point.sizes + point.axes if isinstance(x, int)}
+        if reason := contender.prepare.unmet(whole):
+            return "unsupported", reason
     gflop = operation.flops(point) / 1e9 if operation.flops else 0
     if device.kind == "cpu" and gflop > config.cpu.max_gflop:
         return "skipped", f"more work than `cpu: max_gflop` allows ({config.cpu.max_gflop:g} GFLOP)"

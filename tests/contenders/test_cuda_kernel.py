@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from gpuperf.backends.cuda.plan import Source
+from gpuperf.contenders.arguments import Scope
 from gpuperf.core.contender import Contender
 from gpuperf.core.errors import CompileError
 from gpuperf.core.solver import MAIN
@@ -48,14 +49,16 @@ TEMPLATED = kernel(
 def compiled(declaration):
     own = OwnContender.model_validate(declaration, context=BUILT_IN)
     prepare = own.contenders(BUILT_IN[own.operation])[0].prepare
-    return prepare, built.compile_kernel(source := prepare.source(), "sm_80").function(source.entry)
+    return prepare, built.compile_kernel(source := prepare.sources()[0], "sm_80").function(
+        source.entry
+    )
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_89", "sm_90", "sm_120"])
 def test_every_kernel_compiles(architecture, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     kernels = ROOT / "gpuperf"
-    sources = [c.prepare.source() for c in BUILT_IN["sgemm"].contenders if c.step]
+    sources = [c.prepare.sources()[0] for c in BUILT_IN["sgemm"].contenders if c.step]
     sources += [Source(next(kernels.rglob(f"{name}.cu")), name) for name in ("gate", "fma_rate")]
     # tests/linalg compiles these.
     planned = set((kernels / "linalg").rglob("*.cu"))
@@ -123,7 +126,8 @@ def argument_values(declaration, point):
     problem.load(MAIN)
 
     def bind(_, gemm):
-        found.append(prepare.argument_values(gemm.named(), binary))
+        (launch,) = prepare.launches
+        found.append(Scope(gemm.named(), {}).arguments(launch.entry, launch.arguments, binary))
 
     problem.bind(Contender("mine", bind), 1)
     return [value.raw[:-1] for value in found[0]]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from gpuperf.core.errors import CompileError
 
@@ -29,11 +30,11 @@ class Binary:
     log: str
     symbols: dict[str, str]  # by entry
 
-    @property
+    @cached_property
     def warnings(self) -> str:
         return without_chatter(self.log)
 
-    @property
+    @cached_property
     def is_slow(self) -> bool:
         """Whether nvcc would have made better code."""
         return self.compiler.startswith("NVRTC") and bool(_WIDE_SHARED.search(self.ptx))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from math import prod
 from typing import Any
 
 import cupy
@@ -10,7 +11,12 @@ from cupy.cuda import driver
 from gpuperf.backends.cuda import compiler
 from gpuperf.backends.cuda.binary import Binary
 from gpuperf.backends.cuda.launcher import Launcher
-from gpuperf.backends.cuda.plan import Hardware, Launch, Plan, Source
+from gpuperf.backends.cuda.occupancy import describe
+from gpuperf.backends.cuda.plan import Hardware, Launch, Plan, Source, three
+from gpuperf.core.contender import Built
+
+_PORTABLE_CLUSTER = 8  # blocks
+_ALLOW_LARGE_CLUSTERS = 14  # CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
 
 
 class Workspace:
@@ -107,19 +113,29 @@ class Card:
         return self.starter(launches, workspace)
 
     def starter(self, launches: Iterable[Launch], kept: object = None) -> "Starter":
-        launchers = []
-        for launch in launches:
-            loaded = self.load(launch.kernel.source)
+        pairs = [(self.load(launch.kernel.source), launch) for launch in launches]
+        for loaded, launch in pairs:
             loaded.allow(launch.kernel.most_shared_bytes)
-            launchers.append(Launcher(loaded.pointer, launch))
-        return Starter(launchers, kept)
+            if prod(three(launch.cluster or 1)) > _PORTABLE_CLUSTER:
+                driver.funcSetAttribute(loaded.pointer, _ALLOW_LARGE_CLUSTERS, 1)
+        return Starter(pairs, self.hardware.capability, kept)
 
 
 class Starter:
     """A call queues the launches, by default on CuPy's current stream. It keeps `kept` alive."""
 
-    def __init__(self, launchers: list[Launcher], kept: object) -> None:
-        self._launchers, self._kept = launchers, kept
+    def __init__(
+        self, launches: list[tuple[Loaded, Launch]], capability: int, kept: object
+    ) -> None:
+        self._launches, self._capability, self._kept = launches, capability, kept
+        self._launchers = [Launcher(loaded.pointer, launch) for loaded, launch in launches]
+
+    @property
+    def built(self) -> Built:
+        """Of the launch with the most registers, which is the one that does the arithmetic."""
+        loaded, launch = max(self._launches, key=lambda pair: pair[0].function.registers)
+        entry, threads = launch.kernel.source.entry, prod(three(launch.kernel.threads))
+        return describe(loaded.binary, entry, self._capability, threads, launch.shared_bytes)
 
     def __call__(self, stream: int | None = None) -> None:
         stream = cupy.cuda.get_current_stream().ptr if stream is None else stream

@@ -8,7 +8,7 @@ compute-sanitizer counts each as an error of the user's program.
 import ctypes
 from functools import cache
 
-from gpuperf.backends.cuda.plan import Launch, Sides
+from gpuperf.backends.cuda.plan import Launch, three
 
 # CUlaunchAttributeID
 _CLUSTER_DIMENSION = 4
@@ -31,12 +31,8 @@ class _Config(ctypes.Structure):
 
 
 @cache
-def _driver() -> ctypes.CDLL:
+def driver() -> ctypes.CDLL:
     return ctypes.CDLL("libcuda.so.1")
-
-
-def _three(sides: Sides) -> tuple[int, ...]:
-    return (sides, 1, 1) if isinstance(sides, int) else (*sides, 1, 1)[:3]
 
 
 class Launcher:
@@ -46,12 +42,12 @@ class Launcher:
         self._addresses = (ctypes.c_void_p * len(addresses))(*addresses)
         attributes = []
         if launch.cluster:
-            attributes.append(_Attribute(_CLUSTER_DIMENSION, (launch.cluster, 1, 1)))
+            attributes.append(_Attribute(_CLUSTER_DIMENSION, three(launch.cluster)))
         if launch.overlapping:
             attributes.append(_Attribute(_PROGRAMMATIC_STREAM_SERIALIZATION, (1,)))
         self._config = _Config(
-            grid=_three(launch.blocks),
-            block=_three(launch.kernel.threads),
+            grid=three(launch.blocks),
+            block=three(launch.kernel.threads),
             shared_bytes=launch.shared_bytes,
             attributes=(_Attribute * len(attributes))(*attributes),
             attribute_count=len(attributes),
@@ -61,4 +57,4 @@ class Launcher:
         """Returns the driver's status, which is zero if all is well."""
         self._config.stream = stream
         config = ctypes.byref(self._config)
-        return int(_driver().cuLaunchKernelEx(config, self._function, self._addresses, None))
+        return int(driver().cuLaunchKernelEx(config, self._function, self._addresses, None))

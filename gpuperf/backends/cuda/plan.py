@@ -9,6 +9,10 @@ _DRIVER_SHARED_BYTES = 1024  # in each block
 Sides = int | tuple[int, ...]  # one to three
 
 
+def three(sides: Sides) -> tuple[int, ...]:
+    return (sides, 1, 1) if isinstance(sides, int) else (*sides, 1, 1)[:3]
+
+
 @dataclass(frozen=True)
 class Hardware:
     capability: int

@@ -45,7 +45,13 @@ OPERATION = Operation(
         on_host("host_loop", "gemm_loop", loop=True),
     ),
     baselines={"cuda": "cublas_batched", "cpu": "host_stacked"},
-    interface=replace(common.INTERFACE, forms=("python", "cuda")),
+    interface=replace(
+        common.INTERFACE,
+        library_arguments=(
+            *("m", "n", "k", "alpha", "a", "lda", "stride_a", "b", "ldb", "stride_b"),
+            *("beta", "c", "ldc", "stride_c", "batch"),
+        ),
+    ),
     combine=common.combine,
     refusal=common.refusal,
     views=Deferred(f"{__package__}.views.batched", "BatchedViews"),

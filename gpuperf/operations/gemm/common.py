@@ -44,10 +44,13 @@ AXES = {
     "beta": Axis(0.0, _scalar, help="The factor of C"),
     "input": [*KINDS],
 }
+_ARGUMENTS = ("m", "n", "k", "alpha", "a", "lda", "b", "ldb", "beta", "c", "ldc")
 INTERFACE = Interface(
     forms=("python", "cuda", "library"),
     keys=("plain", "layout", "trans"),
-    arguments=("m", "n", "k", "alpha", "a", "lda", "b", "ldb", "beta", "c", "ldc"),
+    arguments=_ARGUMENTS,
+    library_arguments=_ARGUMENTS,
+    scalars=("alpha", "beta"),
     integers=INTEGERS,
     operands=(*POINTERS, *POINTER_ARRAYS, "alpha", "beta"),
     pointer_arrays=POINTER_ARRAYS,

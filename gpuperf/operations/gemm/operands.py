@@ -14,17 +14,21 @@ from gpuperf.backends.buffers import (
     Guarded,
     address,
     any_differ,
+    pointer_to,
     poison,
     words,
 )
-from gpuperf.core.contender import Call, Pointer
+from gpuperf.core.contender import Pointer
 from gpuperf.core.device import Array, Device
 from gpuperf.core.errors import Wrong
 from gpuperf.core.points import Point
 from gpuperf.operations.gemm.inputs import out_dtype, scalar_dtype, stored_shapes
 
 POINTERS, POINTER_ARRAYS = ("a", "b", "c"), ("a_array", "b_array", "c_array")
-INTEGERS = ("m", "n", "k", "lda", "ldb", "ldc", "batch", "stride_a", "stride_b", "stride_c")
+INTEGERS = (
+    *("m", "n", "k", "lda", "ldb", "ldc", "batch"),
+    *("stride_a", "stride_b", "stride_c", "trans_a", "trans_b"),
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Gemm:
     c: Operand
     streams: int = 1
 
-    def apply(self, function: Callable[..., object]) -> Call:
+    def apply(self, function: Callable[..., object]) -> partial[object]:
         """With op(A), op(B) and C in their mathematical shapes."""
         arrays = [
             x.array if letter == "N" else x.array.swapaxes(1, 2)
@@ -69,11 +73,13 @@ class Gemm:
     def named(self) -> dict[str, Any]:
         point, operands = self.point, (self.a, self.b, self.c)
         integers = point.m, point.n, point.k, *(x.ld for x in operands), point.get("batch", 1)
+        members = slice(None) if point.get("batch") else 0
         values = (
-            *(Pointer(x.pointer, x.dtype) for x in operands),
+            *(pointer_to(x.array[members], x.dtype) for x in operands),
             *(Pointer(address(x.addresses)) for x in operands),
             *integers,
             *(x.stride for x in operands),
+            *map("NTC".index, point.trans),
             *map(np.dtype(scalar_dtype(point)).type, (self.alpha, self.beta)),
         )
         return dict(
@@ -84,14 +90,18 @@ class Gemm:
 class Workspace:
     """The buffers that contenders of one layout share."""
 
-    def __init__(self, device: Device, point: Point, layout: str) -> None:
-        self._xp, self._row_major = device.xp, layout == "row"
+    def __init__(self, device: Device, point: Point, layout: tuple[str, ...]) -> None:
+        self._xp, row_major = device.xp, [side == "row" for side in layout]
+        shapes = (
+            (batch, rows, columns) if by_rows else (batch, columns, rows)
+            for (batch, columns, rows), by_rows in zip(stored_shapes(point), row_major, strict=True)
+        )
         self._dtypes = point.dtype, point.dtype, out_dtype(point)
         self.buffers = [
-            Guarded(device.xp, name, self._shape(shape), formats.stored_dtype(dtype), byte)
+            Guarded(device.xp, name, shape, formats.stored_dtype(dtype), byte)
             for name, shape, dtype, byte in zip(
                 "ABC",
-                stored_shapes(point),
+                shapes,
                 self._dtypes,
                 (NAN_BYTE, NAN_BYTE, FINITE_BYTE),
                 strict=True,
@@ -99,10 +109,10 @@ class Workspace:
         ]
         self.arrays = [buffer.array for buffer in self.buffers]
         # Indexed like a case's arrays, whichever way they lie in memory.
-        self._views = [x.swapaxes(1, 2) if self._row_major else x for x in self.arrays]
-
-    def _shape(self, stored: tuple[int, int, int]) -> tuple[int, int, int]:
-        return (stored[0], stored[2], stored[1]) if self._row_major else stored
+        self._views = [
+            x.swapaxes(1, 2) if by_rows else x
+            for x, by_rows in zip(self.arrays, row_major, strict=True)
+        ]
 
     @cached_property
     def operands(self) -> list[Operand]:

@@ -28,7 +28,7 @@ class GemmProblem(Problem):
         dense = (DENSE,) * (point.input != "normal")
         self.probes = (*self.precision_probes, *dense, *TWINS, SCALARS)
         self.first_case = None if point.beta else FIRST
-        self._workspaces: dict[str, Workspace] = {}
+        self._workspaces: dict[tuple[str, ...], Workspace] = {}
         self._case: Case | None = None
 
     @property
@@ -174,7 +174,8 @@ def _call_scattered(device: Device, prepare: Callable[[Any, Any], Call], gemm: G
     scattered, moved = [], {}
     for name in "abc":
         operand: Operand = getattr(gemm, name)
-        stored = operand.array.swapaxes(1, 2)
+        array = operand.array
+        stored = array if array.flags.c_contiguous else array.swapaxes(1, 2)
         members = {int(index): stored[index].copy() for index in order.permutation(len(stored))}
         addresses = np.array([address(members[i]) for i in range(len(stored))], np.uint64)
         moved[name] = replace(operand, addresses=xp.asarray(addresses))

@@ -5,7 +5,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gpuperf.contenders.cuda_kernel import CudaKernel
+from gpuperf.contenders.cuda_code import CudaCode
+from gpuperf.contenders.cuda_kernel import CudaKernel, KernelLaunch
 from gpuperf.core import sources
 from gpuperf.core.contender import Contender, Deferred
 from gpuperf.core.operation import Operation
@@ -17,14 +18,15 @@ from gpuperf.operations.gemm.planned import PlannedKernel
 
 def _step(step: int, name: str, tile: int, block: tuple[int, ...], slow: bool = False) -> Contender:
     """The kernel `name` in ladder/, of which one block computes a square tile of C."""
-    kernel = CudaKernel(
-        path=Path(__file__).with_name("ladder") / f"{step:02}_{name}.cu",
+    launch = KernelLaunch(
         entry=name,
         block=tuple(map(str, block)),
         grid=(f"ceil_div(m, {tile}) * ceil_div(n, {tile})",),
         arguments=common.INTERFACE.arguments,
     )
-    return Contender(name, kernel, step=step, slow=slow, sources=kernel.files())
+    code = CudaCode(Path(__file__).with_name("ladder") / f"{step:02}_{name}.cu")
+    kernel = CudaKernel(code, (launch,))
+    return Contender(name, kernel, step=step, slow=slow, sources=code.files())
 
 
 def _planned(name: str, kernel: ModuleType, arithmetic: str | None = None) -> Contender:
@@ -39,11 +41,11 @@ def _planned(name: str, kernel: ModuleType, arithmetic: str | None = None) -> Co
 
 
 def _compile_ahead(device: Any, point: Point, contenders: Sequence[Contender]) -> None:
-    """Users' kernels are left out, since each of those must be able to fail alone."""
+    """Ours. The contest does the same for users' kernels, in other processes."""
     if ours := [contender.prepare for contender in contenders if contender.origin == "gpuperf"]:
         planned = (one for one in ours if isinstance(one, PlannedKernel))
         wanted = [x for one in planned for x in one.sources_at(device.card.hardware, point)]
-        wanted += [one.source() for one in ours if isinstance(one, CudaKernel)]
+        wanted += [one.sources()[0] for one in ours if isinstance(one, CudaKernel)]
         device.card.compile_ahead(wanted)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from gpuperf.backends.buffers import (
     FINITE_BYTE,
     NAN_BYTE,
-    address,
     any_differ,
     plain,
+    pointer_to,
     poison,
     words,
 )
@@ -20,7 +20,7 @@ from gpuperf.backends.host import generator
 from gpuperf.contenders.modules import place_of
 from gpuperf.contenders.python_function import UsersCall
 from gpuperf.core import precision
-from gpuperf.core.contender import Call, Contender, Pointer
+from gpuperf.core.contender import Call, Contender
 from gpuperf.core.device import Array, Device
 from gpuperf.core.errors import OperationFault, Wrong
 from gpuperf.core.points import Point
@@ -137,7 +137,7 @@ class OwnProblem(Problem):
             x.name: x for x in (*self.outputs, *self.inputs.values())
         }
         return numbers | {
-            name: Pointer(address(x.view), x.view.dtype.name) for name, x in buffers.items()
+            name: pointer_to(x.view, x.view.dtype.name) for name, x in buffers.items()
         }
 
 
@@ -207,7 +207,8 @@ class OwnSolver(Solver):
 
     def _returned_arrays(self) -> Outputs:
         xp, buffers = self._problem.device.xp, self._problem.outputs
-        if len(found := own.as_outputs(plain(self.returned))) != len(buffers):
+        found = own.as_outputs(self.unwrap(plain(self.returned)))
+        if len(found) != len(buffers):
             raise Wrong(f"it returned {len(found)} value(s), and the operation has {len(buffers)}")
         for buffer, array in zip(buffers, found, strict=True):
             name, right = buffer.name, buffer.view

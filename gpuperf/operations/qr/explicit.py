@@ -45,7 +45,7 @@ class Qr:
     r: Array  # min(m, n) x n
     info: Array  # one int32, which must stay 0
 
-    def apply(self, function: Callable[..., object]) -> Call:
+    def apply(self, function: Callable[..., object]) -> partial[object]:
         return partial(function, self.a)
 
 
@@ -67,7 +67,8 @@ class QrSolver(FactorSolver):
 
     def collect(self) -> None:
         problem = self._problem
-        q, r = returned_factors(problem.device.xp, problem.point, plain(self.returned))
+        returned = self.unwrap(plain(self.returned))
+        q, r = returned_factors(problem.device.xp, problem.point, returned)
         for buffer, factor in ((self._q, q), (self._r, r)):
             if factor is not buffer:
                 buffer[...] = factor

@@ -37,7 +37,7 @@ class Geqrf:
     tau: Array
     info: Array  # one int32
 
-    def apply(self, function: Callable[..., object]) -> Call:
+    def apply(self, function: Callable[..., object]) -> partial[object]:
         return partial(function, self.a, self.tau)
 
 
