@@ -4,7 +4,7 @@ operations: [examples/softmax.py, examples/cholesky.py]
 sweep:
   - operation: sgemm
     sizes: [256, 512, 1000, 1024]
-    contenders: [strips, matmul] # add launcher once it is built
+    contenders: [strips, matmul, launcher]
   - {operation: gemm, dtype: bfloat16, sizes: [1024, 2048, 4096]}
   - {operation: softmax, dtype: [float32, float16], sizes: [4096x256, 4096x1024, 4096x4096]}
   - {operation: cholesky, sizes: [512, 1024]}
@@ -52,6 +52,35 @@ contenders:
 
   - {name: by_halves, operation: cholesky, python: "examples/cholesky.py:by_halves"}
 
-  # - name: launcher
-  #   operation: sgemm
-  #   library: examples/liblauncher.so
+  # It needs nvcc.
+  - name: launcher
+    operation: sgemm
+    library: examples/launcher.cu:multiply
+    arguments: [m, n, k, alpha, a, b, beta, c]
+    layout: row
+
+  # It needs an H100 or H200.
+  - name: hopper
+    operation: gemm
+    cuda: examples/hopper_bf16.cu
+    dtype: bfloat16
+    plain: true
+    layout: {a: row, b: column, c: row}
+    tensor_maps:
+      a_map: {of: a, box: [64, 256], swizzle: 128}
+      b_map: {of: b, box: [64, 128], swizzle: 128}
+    arguments: [a_map, b_map, c, m, n, k]
+    block: 288
+    grid: ["ceil_div(m, 256)", "ceil_div(n, 128)"]
+    shared_bytes: 4 * (256 + 128) * 128 + 1024
+    requires: n % 2 == 0
+
+  # It needs PyTorch.
+  - name: triton
+    operation: gemm
+    python: examples/triton_matmul.py:multiply
+    arrays: torch
+    dtype: [float16, bfloat16]
+    plain: true
+    layout: row
+    trans: NN

@@ -21,6 +21,7 @@ from gpuperf.measuring.contest import Contest
 from gpuperf.measuring.process import python_path
 from gpuperf.measuring.referee import hold
 from gpuperf.measuring.sampling import Clock
+from gpuperf.measuring.supervisor import Supervisor
 from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.config import load
 from gpuperf.sweep.planning import plan_jobs
@@ -127,3 +128,9 @@ def write_config(folder, *sweep, **settings):
 def compiler():
     pytest.importorskip("cuda.bindings", reason="needs the extra nvrtc or cuda1x")
     return import_module("gpuperf.backends.cuda.compiler")
+
+
+def supervise(job):
+    """One point, in fresh workers."""
+    with Supervisor() as supervisor:
+        return supervisor.measure(job)

@@ -41,14 +41,17 @@ def squared_norm(xp: Any, array: Array) -> float:
 
 
 class Guarded:
+    is_bare = False  # For a tool that watches each allocation's own bounds.
+
     def __init__(self, xp: Any, name: str, shape: tuple[int, ...], dtype: Any, byte: int) -> None:
         item_bytes = np.dtype(dtype).itemsize
         size = prod(shape) * item_bytes
         wanted = _GUARD_COLUMNS * shape[-1] * item_bytes
         guard = min(max(wanted, _GUARD_BYTES[0]), _GUARD_BYTES[1]) // _ALIGNMENT * _ALIGNMENT
-        block = xp.empty(size + 2 * guard + _ALIGNMENT, np.uint8)
+        guard, slack = (0, 0) if self.is_bare else (guard, _ALIGNMENT)
+        block = xp.empty(size + 2 * guard + slack, np.uint8)
         # NumPy aligns to 16 bytes only, and a BLAS's speed depends on the rest.
-        start = guard + -address(block) % _ALIGNMENT
+        start = guard + -address(block) % (slack or 1)
         self.name, self._byte = name, np.uint8(byte)
         self.array: Array = block[start : start + size].view(dtype).reshape(shape)
         self._zones = {

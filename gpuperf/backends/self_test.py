@@ -46,6 +46,22 @@ def _gate(device: Device) -> Iterator[str]:
     yield f"ok    clock: {timer.clock_mhz():.0f} MHz, counted on the device"
 
 
+def _compilers() -> str:
+    from gpuperf.backends.cuda import nvrtc, tools
+
+    nvcc = tools.nvcc_version()
+    found = f"compilers: {nvrtc.name()}, {f'nvcc {nvcc}' if nvcc else 'no nvcc'}"
+    if not nvrtc.widens_shared_addresses():
+        return f"ok    {found}"
+    slower = "This NVRTC makes kernels that use shared memory up to a fifth slower"
+    if nvcc:
+        return f"note  {found}. {slower}, so nvcc builds yours"
+    return (
+        f"note  {found}. {slower}, and their rows are flagged slow-compiler. "
+        "Install nvidia-cuda-nvrtc 13.1 or later, or nvcc"
+    )
+
+
 def examine(device: Device) -> Iterator[str]:
     if device.kind == "cuda":
         from gpuperf.backends.cuda import cublas, cusolver
@@ -53,6 +69,7 @@ def examine(device: Device) -> Iterator[str]:
         cublas.handle()
         cusolver.handle()
         yield from _gate(device)
+        yield _compilers()
         shared = device.telemetry.shared()
         others = {None: "unknown", False: "none", True: "yes; rows will be flagged shared-gpu"}
         yield f"{'note' if shared else 'ok  '}  other processes on the GPU: {others[shared]}"

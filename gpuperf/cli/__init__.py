@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gpuperf.cli import doctor, history, project, run
+from gpuperf.cli import compiling, doctor, history, project, run
 from gpuperf.core.errors import UsageError
 from gpuperf.core.version import __version__
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command()(project.init)
 app.command(context_settings=_PASS_ON)(project.sweep)
 app.command(context_settings=_PASS_ON, epilog=run.axis_help())(run.run)
+app.command("compile")(compiling.compile_contenders)
 app.command()(project.report)
 app.command()(history.compare)
 app.command(context_settings=_PASS_ON)(history.nightly)

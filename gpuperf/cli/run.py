@@ -1,27 +1,16 @@
 """`gpuperf run`: single points now."""
 
-import json
 import re
-import sys
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
 from gpuperf.core.job import Job
-from gpuperf.core.operation import Operation
 from gpuperf.operations.registry import BUILT_IN
-from gpuperf.sweep.config import load
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import pyarrow as pa
-
-    from gpuperf.measuring.supervisor import Supervisor
-    from gpuperf.views.base import Views
+from gpuperf.sweep.config.typed import changed_keys
 
 Axis = list[str] | None
 
@@ -76,16 +65,6 @@ def axis_help() -> str:
     return "\n\n".join([lead, *lines])
 
 
-def _pairs(given: Axis) -> dict[str, Any]:
-    found = {}
-    for text in given or ():
-        key, equals, value = text.partition("=")
-        if not equals:
-            raise UsageError(f"--with: found {text!r}; write KEY=VALUE, such as plain=true")
-        found[values.folded(key)] = load.parse_yaml(value, f"--with {key}")
-    return found
-
-
 def run(
     words: Annotated[
         list[str],
@@ -95,12 +74,12 @@ def run(
         ),
     ],
     contender: Annotated[
-        Axis, _axis("A name, a ladder step, FILE.py:FUNCTION, FILE.cu or FILE.so.")
+        Axis, _axis("A name, a ladder step, FILE.py:FUNCTION, FILE.cu[:LAUNCHER] or FILE.so.")
     ] = None,
     declaration: Annotated[
         Axis,
         typer.Option(
-            "--with", metavar="KEY=VALUE", help="A key of a contender that is given as a file."
+            "--with", metavar="KEY=VALUE", help="Set a key or parameter of your contender."
         ),
     ] = None,
     streams: Annotated[Axis, _axis("Streams for a loop.")] = None,
@@ -121,9 +100,21 @@ def run(
     watch: Annotated[
         bool, typer.Option("--watch", help="Measure again whenever one of its files is saved.")
     ] = False,
+    dump: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Save each wrong answer, and a picture of its errors."),
+    ] = None,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Then run the contender's launch under ncu.")
+    ] = False,
+    sanitize: Annotated[
+        bool, typer.Option("--sanitize", help="Then run it under compute-sanitizer.")
+    ] = False,
 ) -> None:
     """Check and time single points now. Stores nothing."""
-    from gpuperf.sweep.direct import measure_now, plan_now
+    from gpuperf.cli.showing import Wishes
+    from gpuperf.measuring.supervisor import Supervisor
+    from gpuperf.sweep.direct import plan_now
 
     try:
         form = values.pick("format", form, ("table", "csv", "json"))
@@ -135,57 +126,17 @@ def run(
     entry |= {"sustained_s": sustained_s, "slow_max_size": slow_max_size}
     settings = {"device": device, "repeats": repeats, "seed": seed, "timeout_s": timeout_s}
 
-    plan = partial(plan_now, entry, settings, config, _pairs(declaration), "run")
+    def plan() -> list[Job]:
+        jobs = plan_now(entry, settings, config, changed_keys(declaration), "run")
+        return wishes.applied_to(jobs)
 
-    def show(jobs: list[Job], supervisor: "Supervisor | None" = None) -> bool:
-        tables = measure_now(jobs, lambda x: print(f"Measuring {x}", file=sys.stderr), supervisor)
-        return _print_results(jobs[0].operation, tables, form)
-
+    wishes = Wishes(form, dump, profile, sanitize)
     if watch:
         from gpuperf.sweep.watching import on_each_save
 
-        on_each_save(plan, show, [Path("config.yaml"), *filter(None, [config])])
-    elif not show(plan()):
-        raise typer.Exit(1)
-
-
-def _print_results(operation: Operation, tables: "list[pa.Table]", form: str) -> bool:
-    """Says whether no row is wrong or failed."""
-    from gpuperf.report import summary
-    from gpuperf.report.operations import views_of
-    from gpuperf.store.runs import to_frame
-    from gpuperf.views import text
-    from gpuperf.views.rows import records
-
-    raw = to_frame(tables)
-    (views,) = views_of(raw, {operation.name: operation.description()}).values()
-    table = summary.operation_table(raw, summary.summarize(raw), views)
-    if form == "table":
-        _print_table(table, views)
-    elif form == "csv":
-        print(text.csv(table), end="")
-    else:
-        print(json.dumps(records(table), indent=1))
-    if faults := summary.fault_lines(raw):
-        print("\n".join(faults), file=sys.stderr)
-    return not faults
-
-
-def _print_table(table: "pd.DataFrame", views: "Views") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    from gpuperf.report import terminal
-
-    for title, lines, notes in terminal.blocks(table, views):
-        shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for heading in lines[0]:
-            shown.add_column(heading, justify="left" if heading in terminal.WORDS else "right")
-        for line in lines:
-            shown.add_row(*map(Text, line.values()))
-        print(title)
-        # Never narrower than the table, which Rich would otherwise cut short.
-        Console(width=1000).print(shown)
-        print(*(f"{note}\n" for note in notes), sep="")
+        on_each_save(plan, wishes.show, [Path("config.yaml"), *filter(None, [config])])
+        return
+    jobs = plan()
+    with Supervisor() as supervisor:
+        is_well = wishes.show(jobs, supervisor)
+    raise typer.Exit(0 if is_well else 1)

@@ -17,7 +17,7 @@ from gpuperf.backends.cuda.plan import Source
 from gpuperf.contenders.arguments import Scope
 from gpuperf.contenders.cuda_code import CudaCode
 from gpuperf.core.contender import Built, Call, Operands, Pointer
-from gpuperf.core.errors import CompileError, Unsupported
+from gpuperf.core.errors import CompileError, Crash, Unsupported
 from gpuperf.core.points import Point
 
 _UNSUPPORTED = -1
@@ -159,4 +159,4 @@ class _CallInC:
         if status == _UNSUPPORTED:
             raise Unsupported(f"{self.name} returned {_UNSUPPORTED} for this point")
         if status:
-            raise RuntimeError(f"{self.name} returned {status}")
+            raise Crash(f"{self.name} returned {status}")

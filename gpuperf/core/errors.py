@@ -1,7 +1,8 @@
 """The errors that users see, and the ways in which a contender loses its time."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
 
 class UsageError(Exception):
@@ -32,10 +33,20 @@ class CompileError(Refusal):
 
 class Wrong(Refusal):
     status = "wrong"
+    # Makes a gpuperf.core.solver.Evidence, until another call overwrites the answer.
+    evidence: Callable[[], Any] | None = None
+
+    def preceded_by(self, words: str) -> Self:
+        self.args = (f"{words}{self}",)
+        return self
 
 
 class Trespass(Wrong):
     """A write outside the output, after which no memory of the process can be trusted."""
+
+
+class Crash(Refusal):
+    """A failure of the contender's own, which may have left the device's context unusable."""
 
 
 class NotQueueable(Exception):

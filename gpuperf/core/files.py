@@ -1,7 +1,9 @@
 """Finding a file that a user names, and writing one so that readers see all of it or none."""
 
 import os
+import re
 import uuid
+import zlib
 from pathlib import Path
 
 from gpuperf.core.errors import unknown
@@ -34,3 +36,10 @@ def existing(key: str, name: str) -> Path:
     neighbours = [str(file) for file in path.parent.glob(f"*{path.suffix}")][:20]
     guess = f"; {unknown('file', name, neighbours)}" if neighbours else ""
     raise ValueError(f"{key}: {name} is not a file (paths start at {Path.cwd()}){guess}")
+
+
+def file_name(text: str) -> str:
+    """Short, and safe in any folder or command."""
+    name = re.sub(r"[^\w.=+]+", "-", text, flags=re.ASCII).strip("-.")
+    is_faithful = len(name) <= 150 and text.isascii()
+    return name if is_faithful else f"{name[:150]}-{zlib.crc32(text.encode()):08x}".lstrip("-")

@@ -6,6 +6,7 @@ from typing import Any
 
 from gpuperf.core.contender import Contender
 from gpuperf.core.device import DeviceInfo
+from gpuperf.core.files import file_name
 from gpuperf.core.operation import Operation
 from gpuperf.core.points import Mode, Point
 from gpuperf.core.timing import Sample, StoppingRule
@@ -42,15 +43,27 @@ class Job:
     sources: tuple[Path, ...]
     source_hash: str
     alternatives: tuple[DeviceInfo, ...] = ()  # of the same model; the first one free is used
+    dump: Path | None = None  # the folder for the evidence against wrong contenders
 
     @property
     def baseline(self) -> str | None:
         return self.operation.baselines.get(self.device.kind)
 
     @property
-    def extra_processes(self) -> int:
+    def hosted(self) -> list[tuple[str, int]]:
+        """The entrants that get a process of their own."""
         measured = (entry for entry in self.entries if not entry.refusal)
-        return len({entry.entrant for entry in measured if entry.contender.has_host_code})
+        return [*{entry.entrant: 0 for entry in measured if entry.contender.has_host_code}]
+
+    @property
+    def extra_processes(self) -> int:
+        return len(self.hosted)
+
+    def file_for(self, contender: Contender, folder: Path, suffix: str) -> Path:
+        """The variants of a family share one."""
+        return folder / (
+            file_name(f"{contender.family or contender.name} {self.point.label}") + suffix
+        )
 
 
 @dataclass

@@ -1,11 +1,13 @@
 """What an operation gives the measuring code: a problem, and a solver for each contender."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from gpuperf.core.contender import Built, Call, Contender
+from gpuperf.core.errors import Wrong
 
 MAIN, FRESH = "main", "fresh"
 
@@ -17,6 +19,24 @@ class Finding:
     error: float
     flags: tuple[str, ...] = ()
     details: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Of a wrong call, with each array in its mathematical shape."""
+
+    arrays: Mapping[str, Any]  # the inputs, the answer and the reference
+    excess: Any  # each element's error, in multiples of what it is allowed
+    of: str  # what those are the elements of
+
+
+@contextmanager
+def witnessed(evidence: Callable[[], Evidence]) -> Iterator[None]:
+    try:
+        yield
+    except Wrong as fault:
+        fault.evidence = evidence
+        raise
 
 
 class Solver(ABC):
@@ -87,6 +107,7 @@ class Problem(ABC):
     probes: tuple[str, ...] = ()
     first_case: str | None = None  # for a user's very first call, if MAIN could hide its fault
     traffic_bytes: float | None = None  # where it takes the arrays to tell
+    is_judged = True  # If not, `load` may leave out the reference.
 
     @abstractmethod
     def load(self, case: str) -> None: ...

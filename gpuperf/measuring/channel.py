@@ -1,21 +1,30 @@
 """The worker's line to its supervisor: whose code is running, and who has dropped out."""
 
+import contextlib
 import ctypes
+import re
 import signal
 import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import dropwhile
 from multiprocessing.connection import Connection
 
-from gpuperf.core.errors import OperationFault, Refusal, Trespass
+from gpuperf.core.errors import Crash, OperationFault, Refusal, Trespass
+from gpuperf.core.sources import PACKAGE
 from gpuperf.measuring import printed
 
 Entrant = tuple[str, int]
 
 # Compiling and importing are no call of the contender, but must not hang for ever either.
 SETUP_TIMEOUT_S = 120.0
+# As the driver, the runtime and PyTorch all word them.
+_KERNEL_FAULT = re.compile(
+    r"an illegal (memory access|instruction) was encountered|misaligned address"
+    r"|device-side assert triggered|unspecified launch failure"
+)
 
 
 class Restart(BaseException):
@@ -36,6 +45,18 @@ def _set_timer(after_s: float) -> None:
     once = (ctypes.c_long * 4)(0, 0, *divmod(int(min(after_s, 1e9) * 1e9), 10**9))
     if _librt.timer_settime(_timer(), 0, once, None):
         raise OSError("the timer for `timeout_s` cannot be set")
+
+
+def _explained(error: BaseException) -> str:
+    """Also prints the traceback, from the user's code on, unless a kernel is at fault."""
+    if fault := _KERNEL_FAULT.search(str(error)):
+        return f"its kernel faulted: {fault[0]}. `gpuperf run --sanitize` names the line"
+    shown = traceback.TracebackException.from_exception(error)
+    ours = (f"{PACKAGE}/", contextlib.__file__)
+    if theirs := [*dropwhile(lambda frame: frame.filename.startswith(ours), shown.stack)]:
+        shown.stack[:] = theirs
+    shown.print()
+    return " ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])
 
 
 class Channel:
@@ -67,15 +88,10 @@ class Channel:
             raise
         except Refusal as refusal:
             self.drop(entrant, refusal.status, str(refusal))
-            if isinstance(refusal, Trespass):
+            if isinstance(refusal, Trespass | Crash):
                 raise Restart from None
         except (Exception, SystemExit) as error:
-            traceback.print_exc()
-            self.drop(
-                entrant,
-                "failed",
-                " ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())]),
-            )
+            self.drop(entrant, "failed", _explained(error))
             # After some errors a CUDA context fails every later call.
             raise Restart from None
 

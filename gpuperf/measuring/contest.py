@@ -19,6 +19,7 @@ from gpuperf.core.solver import FRESH, MAIN, Finding, Solver
 from gpuperf.core.timing import Sample
 from gpuperf.measuring import printed
 from gpuperf.measuring.channel import SETUP_TIMEOUT_S, Channel, Entrant
+from gpuperf.measuring.dump import Dump
 from gpuperf.measuring.flags import sample_flags
 from gpuperf.measuring.sampling import Clock, ClockWatch, Series, race, take_round
 from gpuperf.measuring.sustained import sustain
@@ -70,6 +71,7 @@ class Contest:
         self._unqueued: list[Outcome] = []  # which have an eager row anyway
         self._unfinished: list[Series] = []
         self._was_shared = False
+        self._dump = Dump(job, device)
 
     def step(self, name: str, *arguments: Any) -> Any:
         return getattr(self, name)(*arguments)
@@ -211,6 +213,9 @@ class Contest:
                 solver.activate()
             try:
                 yield
+            except Wrong as fault:
+                self._dump.save(entrant[0], fault)
+                raise
             finally:
                 self.device.reclaim()
 
@@ -276,6 +281,7 @@ class Contest:
                 except Trespass:
                     raise
                 except Wrong as fault:
+                    self._dump.save(entrant[0], fault)
                     faults[entrant] = (
                         "its first call is wrong and later ones are right, as when an autotuner "
                         f"repeats a launch that adds to its output: {fault}"
@@ -365,7 +371,7 @@ class Contest:
             solver.inspect()
             solver.judge(None)
         except Wrong as fault:
-            raise type(fault)(f"it passed its checks, but a timed call did not: {fault}") from None
+            raise fault.preceded_by("it passed its checks, but a timed call did not: ") from None
 
     def _keep_trace(self, lane: _Lane) -> None:
         for name, value in lane.solver.trace().items():

@@ -95,9 +95,14 @@ class Supervisor:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Leave the device. Another point would take it again."""
         for worker in filter(None, (self._house, *self._spares.values())):
             worker.end()
         self._lock.close()
+        self._held, self._house, self._spares = None, None, {}
 
     def rest(self, job: Job) -> None:
         """Free the device for others, and get ready for a point like this one."""
@@ -130,8 +135,7 @@ class Supervisor:
         self, job: Job, dropped: dict[Entrant, tuple[str, str]], measurement: Measurement
     ) -> bool:
         """Says whether it came to an end. If not, the next has fewer entrants or workers."""
-        hosted = {entry.entrant: 0 for entry in job.entries if entry.contender.has_host_code}
-        apart = [] if self._one_process else [{entrant} for entrant in hosted]
+        apart = [] if self._one_process else [{entrant} for entrant in job.hosted]
         ours = {entry.entrant for entry in job.entries}.difference(*apart)
         parties = [_Party(self._house_for(job), job, ours, True, dropped, self._on_poll)]
         parties += [_Party(self._worker(job), job, x, False, dropped, self._on_poll) for x in apart]
@@ -141,7 +145,7 @@ class Supervisor:
                 party.step("begin", job, party.entrants)
             measurement.outcomes, clock = referee.hold(parties, Clock(self._clock_mhz))
             self._clock_mhz = clock.expected_mhz
-            if house.present and not ours & hosted.keys():
+            if house.present and ours.isdisjoint(job.hosted):
                 is_clean = "done" in dict(house.worker.ask(("clear", ()), self._on_poll))
         except _Again:
             if cause := house.said.get("unusable"):
@@ -155,7 +159,7 @@ class Supervisor:
             measurement.outcomes = []
             return False
         finally:
-            for party in parties[is_clean:]:
+            for party in parties[1:] if is_clean else parties:
                 party.leave()
             _keep_what_was_said(parties, measurement)
         return True
@@ -185,9 +189,3 @@ def _keep_what_was_said(parties: list[_Party], measurement: Measurement) -> None
         measurement.log += str(party.worker.log)
         party.worker.log = printed.Log()
     measurement.fault = parties[0].said.get("fault", "")
-
-
-def supervise(job: Job) -> Measurement:
-    """One point, in fresh workers."""
-    with Supervisor() as supervisor:
-        return supervisor.measure(job)

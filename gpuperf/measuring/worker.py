@@ -9,6 +9,7 @@ import traceback
 from contextlib import suppress
 from functools import cache
 from multiprocessing.connection import Connection
+from typing import NoReturn
 
 from gpuperf.backends.opening import device_class, open_device
 from gpuperf.core.device import Device
@@ -22,10 +23,20 @@ _PR_SET_PDEATHSIG = 1
 _open = cache(open_device)
 
 
-def _done(connection: Connection, result: object) -> None:
+def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError, OSError, ValueError):  # A contender may have closed it.
             stream.flush()
+
+
+def _leave(status: int) -> NoReturn:
+    """Freeing anything can fail or hang, on a broken context or a contender's threads."""
+    _flush()
+    os._exit(status)
+
+
+def _done(connection: Connection, result: object) -> None:
+    _flush()
     connection.send(("done", result))
 
 
@@ -54,8 +65,9 @@ def serve(connection: Connection) -> None:
             _done(connection, None)
     except OperationFault as fault:
         connection.send(("fault", str(fault)))
+        _leave(0)
     except (Restart, EOFError):
-        pass
+        _leave(0)
 
 
 def main() -> None:
@@ -69,12 +81,7 @@ def main() -> None:
         serve(Connection(descriptor))
     except BaseException:
         traceback.print_exc()
-        sys.stderr.flush()
-        os._exit(1)
-    sys.stdout.flush()
-    sys.stderr.flush()
-    # An orderly shutdown can hang on a broken context or a contender's threads.
-    os._exit(0)
+        _leave(1)
 
 
 if __name__ == "__main__":

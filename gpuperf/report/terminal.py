@@ -3,13 +3,29 @@
 from collections.abc import Iterator
 
 import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from gpuperf.core.points import Point
 from gpuperf.views.base import Views
 from gpuperf.views.rows import FAULTS, Row, contender_label, contender_name, point_of, records
 from gpuperf.views.text import rounded
 
-WORDS = ("contender", "mode", "status", "path", "best vendor", "flags")
+_WORDS = (
+    "contender",
+    "kernel",
+    "mode",
+    "status",
+    "path",
+    "best vendor",
+    "occupancy",
+    "compiler",
+    "arch",
+    "flags",
+)
+_MOST_VARIANTS = 20
 _SUSTAINED = (
     ("sustained_gflops", "sustained", 1),
     ("sustained_power_w", "W", 1),
@@ -23,9 +39,9 @@ def blocks(
     """For each point a title, its lines by heading, and the reasons that are no fault."""
     for _, point in table.groupby(point_of(table), dropna=False, sort=False):
         rows, with_streams = records(point), bool(point["streams"].max() > 1)
+        rows, winners = _ranked(rows)
         with_best = any(row["best_vendor"] not in (None, row["baseline"]) for row in rows)
         lines = [_line(row, views, with_streams, with_best) for row in rows]
-        filled = [heading for heading in lines[0] if any(line[heading] for line in lines)]
         label = Point.of_row(rows[0]).label
         notes = (
             f"{contender_name(row)}: {row['reason']}"
@@ -34,9 +50,55 @@ def blocks(
         )
         yield (
             f"{label} on {rows[0]['device']}",
-            [{heading: line[heading] for heading in filled} for line in lines],
-            list(dict.fromkeys(notes)),
+            lines,
+            [*dict.fromkeys(notes), *winners],
         )
+
+
+def print_lines(lines: list[dict[str, str]]) -> None:
+    """Without the columns that no line fills."""
+    filled = [heading for heading in lines[0] if any(line[heading] for line in lines)]
+    shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in filled:
+        shown.add_column(heading, justify="left" if heading in _WORDS else "right")
+    for line in lines:
+        shown.add_row(*(Text(line[heading]) for heading in filled))
+    # Never narrower than the table, which Rich would otherwise cut short.
+    Console(width=1000).print(shown)
+
+
+def rank(row: Row) -> tuple[bool, bool, float]:
+    return row["status"] != "ok", "outrun" in (row["flags"] or "").split(","), row["time_s"] or 0
+
+
+def _ranked(rows: list[Row]) -> tuple[list[Row], list[str]]:
+    """Each family's variants from the fastest down, and a line that names its winner."""
+    groups: dict[tuple[object, ...], list[Row]] = {}
+    for place, row in enumerate(rows):
+        key = (row["family"], row["launch"], row["cache"]) if row["family"] else (place,)
+        groups.setdefault(key, []).append(row)
+    shown, notes = [], []
+    for variants in groups.values():
+        variants.sort(key=rank)
+        shown += variants[:_MOST_VARIANTS]
+        if len(variants) > 1 and (best := variants[0])["status"] == "ok":
+            more = f" The first {_MOST_VARIANTS} are shown; --format csv has all."
+            notes.append(
+                f"Winner of {len(variants)} variants ({best['launch']}, {best['cache']}): "
+                f"{best['contender']}.{more * (len(variants) > _MOST_VARIANTS)}"
+            )
+    return shown, notes
+
+
+def resources(row: Row) -> dict[str, str]:
+    def whole(key: str) -> str:
+        return "" if row.get(key) is None else f"{row[key]:.0f}"
+
+    occupancy = row.get("occupancy")
+    return {
+        **{key: whole(key) for key in ("registers", "spill_bytes", "shared_bytes")},
+        "occupancy": "" if occupancy is None else f"{occupancy:.0%} ({row['occupancy_limit']})",
+    }
 
 
 def _line(row: Row, views: Views, with_streams: bool, with_best: bool) -> dict[str, str]:
@@ -60,5 +122,7 @@ def _line(row: Row, views: Views, with_streams: bool, with_best: bool) -> dict[s
         "best vendor": (row["best_vendor"] or "") * with_best,
         "error": number("error"),
         **{heading: extra(key, scale) for key, heading, scale in (*views.shown, *_SUSTAINED)},
+        "roofline": "" if row["roofline_share"] is None else f"{row['roofline_share']:.0%}",
+        **resources(row),
         "flags": row["flags"],
     }

@@ -64,9 +64,13 @@ def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) ->
         for job in jobs
     ]
     if with_ceilings and device.kind == "cuda":
-        rates = [Entry(rate, 1, Mode("queued", "cold")) for rate in CEILINGS.contenders]
-        jobs.insert(0, builder.build(CEILINGS, CEILINGS_POINT, rates, 0))
+        jobs.insert(0, ceilings_job(config, device))
     return jobs
+
+
+def ceilings_job(config: Config, device: DeviceInfo) -> Job:
+    rates = [Entry(rate, 1, Mode("queued", "cold")) for rate in CEILINGS.contenders]
+    return _JobBuilder(config, device).build(CEILINGS, CEILINGS_POINT, rates, 0)
 
 
 def file_stem(job: Job) -> str:
@@ -120,7 +124,7 @@ def _choose(
     known = [*built_in_beside(operation, (c.family or c.name for c in own)), *own]
     baseline = operation.baselines.get(device.kind)
     if sweep.contenders:
-        wanted = {baseline}.union(*(_matching(name, known) for name in sweep.contenders))
+        wanted = {baseline}.union(*(matching(name, known) for name in sweep.contenders))
     else:
         # Where the device has no baseline it has nothing, and the rows should say so.
         wanted = {
@@ -136,7 +140,7 @@ def _choose(
     return sorted((c for c in known if c.name in wanted), key=lambda c: c.name != baseline)
 
 
-def _matching(name: str, known: Sequence[Contender]) -> set[str]:
+def matching(name: str, known: Sequence[Contender]) -> set[str]:
     matches = {
         contender.name
         for contender in known

@@ -7,8 +7,7 @@ import pytest
 
 from gpuperf.backends import lock
 from gpuperf.backends.discovery import host
-from gpuperf.measuring.supervisor import supervise
-from tests.helpers import jobs_for
+from tests.helpers import jobs_for, supervise
 
 
 @pytest.fixture

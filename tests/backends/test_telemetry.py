@@ -50,7 +50,7 @@ def test_readings_become_flags(monkeypatch):
 
 @pytest.mark.gpu
 def test_a_job_sees_this_process_on_the_gpu():
-    from gpuperf.measuring.supervisor import supervise
+    from tests.helpers import supervise
 
     if opened("cuda").telemetry.shared() is None:
         pytest.skip("this driver does not list processes")

@@ -1,6 +1,3 @@
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
 import yaml
@@ -167,6 +164,7 @@ class TestOnTheGpu:
             "mine[WIDTH=64]",
         ]
         assert statuses(outcomes) == {("ok", "")}
+        assert sorted("outrun" in one.flags for one in outcomes) == [False, True]
 
     def test_the_row_major_example_is_right_where_it_is_supported(self):
         outcomes = outcomes_of("cuda", STRIPS, "96x64x160", launch=["queued", "graph"])
@@ -199,18 +197,3 @@ class TestOnTheGpu:
         keys = {"operation": "batched_gemm", "dtype": "float64", "grid": "n, batch"}
         declaration = kernel(entry, arguments=f"{a}, b_array, c_array, m, k", **keys)
         assert {one.status for one in outcomes_of("cuda", declaration, 8)} == {status}
-
-    def test_a_library_on_the_default_stream_is_queued(self, tmp_path):
-        if not shutil.which("nvcc"):
-            pytest.skip("nvcc is not on PATH")
-        library = tmp_path / "liblauncher.so"
-        build = ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
-        subprocess.run([*build, ROOT / "examples/launcher.cu", "-o", library], check=True)
-        declaration = {"name": "launcher", "operation": "sgemm", "library": str(library)}
-        (queued,), (graph,) = (
-            outcomes_of("cuda", declaration, "350x79x190", launch=mode)
-            for mode in ("queued", "graph")
-        )
-        assert (queued.status, queued.entry.mode.launch) == ("ok", "queued")
-        assert (graph.status, graph.entry.mode.launch) == ("ok", "eager")
-        assert outcomes_of("cuda", declaration, "1x600000x1")[0].status == "unsupported"

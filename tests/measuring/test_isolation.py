@@ -11,9 +11,9 @@ import pytest
 
 from gpuperf.backends import lock
 from gpuperf.measuring import supervisor
-from gpuperf.measuring.supervisor import Supervisor, supervise
+from gpuperf.measuring.supervisor import Supervisor
 from gpuperf.sweep.planning import file_stem
-from tests.helpers import jobs_for, own
+from tests.helpers import jobs_for, own, supervise
 
 HONEST = "def f(a, b, c, alpha, beta):\n    c[...] = alpha * a @ b + (beta * c if beta else 0)\n"
 LIBRARY = """

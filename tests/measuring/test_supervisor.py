@@ -4,9 +4,8 @@ import sys
 
 import pytest
 
-from gpuperf.measuring.supervisor import supervise
 from gpuperf.store import rows
-from tests.helpers import DATA, jobs_for, own
+from tests.helpers import DATA, jobs_for, own, supervise
 
 FAULTS = {
     "raises": "ValueError: planted",

@@ -109,7 +109,7 @@ KERNEL = f"cuda: {ROOT}/examples/strips.cu, block: 1"
         (contender(f"python: '{DATA}/contenders.py:honest', grid: 1"), "for `cuda` contenders"),
         (contender(KERNEL), "grid: give 1 to 3 sides"),
         (contender(f"{KERNEL}, grid: open(m)"), "grid: 'open.m.' is not allowed"),
-        (contender(f"{KERNEL}, grid: 1, parameters: {{A: {[*range(65)]}}}"), "limit is 64"),
+        (contender(f"{KERNEL}, grid: 1, parameters: {{A: {[*range(1001)]}}}"), "limit is 1,000"),
         (
             sweep("sizes: 8") + "\nreport: {figures: {name: f, operation: sgemm, y: gflop}}",
             "gflops",

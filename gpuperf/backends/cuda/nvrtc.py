@@ -49,6 +49,14 @@ def name() -> str:
     return f"NVRTC {version()}"
 
 
+def widens_shared_addresses() -> bool:
+    return _checked(nvrtc.nvrtcVersion()) < (13, 1)
+
+
+def capabilities() -> list[int]:
+    return [*_checked(nvrtc.nvrtcGetSupportedArchs())[0]]
+
+
 def build(source: Source, architecture: str) -> Binary:
     folders = (source.path.parent, *source.include_dirs)
     options = [

@@ -51,7 +51,7 @@ class Case:
         """Without this, a norm would see only the largest rows and columns."""
         return like_c if self.scaling is None else like_c / self.scaling
 
-    def _factors(self, members: slice) -> tuple[Array, Array]:
+    def factors(self, members: slice) -> tuple[Array, Array]:
         """The two that multiply to C as it lies in memory, which is op(B)^T op(A)^T."""
         xp, trans = self.device.xp, self.point.get("trans", "NN")
         return _apply(xp, self.b[members], trans[1]), _apply(xp, self.a[members], trans[0])
@@ -64,7 +64,7 @@ class Case:
         step = max(1, _CHUNK_ELEMENTS // max(x[0].size for x in (self.a, self.b, self.c)))
         for first in range(0, len(self.c), step):
             members = slice(first, first + step)
-            left, right = (x.astype(wide, order="C", copy=False) for x in self._factors(members))
+            left, right = (x.astype(wide, order="C", copy=False) for x in self.factors(members))
             exact = _split_product(xp, left, right) if self.a.dtype == wide else left @ right
             answer[members] = exact * self.alpha
             scale[members] = (xp.abs(left) @ xp.abs(right)) * abs(self.alpha)
@@ -84,7 +84,7 @@ class Case:
         side = max(1, min(_HOST_SIDE, _CHUNK_ELEMENTS // self.terms))
         corner = slice(-side, None)
         for member in sorted({0, len(self.c) // 2, len(self.c) - 1}):
-            left, right = self._factors(slice(member, member + 1))
+            left, right = self.factors(slice(member, member + 1))
             left, right, old = (
                 self.device.to_host(x).astype(wide)
                 for x in (left[0, corner], right[0, :, corner], self.c[member, corner, corner])

@@ -13,7 +13,7 @@ from gpuperf.core.device import Array, Device
 from gpuperf.core.errors import Wrong
 from gpuperf.core.points import Point
 from gpuperf.core.precision import DTYPES
-from gpuperf.core.solver import MAIN, Finding, Problem, Solver
+from gpuperf.core.solver import MAIN, Evidence, Finding, Problem, Solver, witnessed
 from gpuperf.operations.gemm import cases, faults
 from gpuperf.operations.gemm.cases import DENSE, EXACT, FIRST, SCALARS, SPARSE, TWINS, Case
 from gpuperf.operations.gemm.check import Comparison, agrees_with_host, compare
@@ -40,7 +40,7 @@ class GemmProblem(Problem):
         reloading = self._case is not None and case == MAIN
         self._case = None  # Frees one case's memory before the next takes its own.
         self._case = cases.make_case(self.device, self.point, self._seed, case)
-        if not reloading:
+        if self.is_judged and not reloading:
             # Now, so that no contender is blamed if the reference does not fit.
             _ = self._case.expected
 
@@ -106,6 +106,20 @@ class GemmSolver(Solver):
 
     def judge(self, again: Call | None) -> Finding:
         case, self._own_case = self._own_case or self._problem.case, None
+        with witnessed(partial(self._evidence, case)):
+            return self._judge(case, again)
+
+    def _evidence(self, case: Case) -> Evidence:
+        found = compare(case, output := self._workspace.output, self._arithmetic)
+        members = slice(None) if case.point.get("batch") else 0
+        b, a = case.factors(slice(None))
+        stored = {"a": a, "b": b, "c": case.c, "answer": output, "reference": case.expected[0]}
+        arrays = {name: x.swapaxes(1, 2)[members] for name, x in stored.items()}
+        excess = found.excess / (found.limit or 2.0**-24)  # An exact product has no limit.
+        scalars = {"alpha": case.alpha, "beta": case.beta}
+        return Evidence(arrays | scalars, excess.swapaxes(1, 2)[members], "C")
+
+    def _judge(self, case: Case, again: Call | None) -> Finding:
         if again is None:
             # At once: work that the call has left running must not finish during the reference.
             output = self._workspace.output.copy(order="K")
@@ -121,9 +135,9 @@ class GemmSolver(Solver):
                 self._fail(case, found)
         except Wrong as fault:
             if self._contender.pointer_arrays and case.name == SPARSE:
-                raise type(fault)(f"on separately allocated buffers, {fault}") from None
+                raise fault.preceded_by("on separately allocated buffers, ") from None
             if case.kind != case.point.input:
-                raise type(fault)(f"on a probe with {case.kind} input, {fault}") from None
+                raise fault.preceded_by(f"on a probe with {case.kind} input, ") from None
             raise
         if self._slightly_off:
             if case.name == self._problem.precision_probes[-1]:

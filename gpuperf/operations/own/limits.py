@@ -20,6 +20,7 @@ from gpuperf.core.device import Array
 from gpuperf.core.errors import OperationFault, Wrong
 from gpuperf.core.points import Point
 from gpuperf.core.precision import ARITHMETICS, DTYPES
+from gpuperf.core.solver import Evidence
 from gpuperf.core.values import apart
 from gpuperf.operations.own.code import (
     Code,
@@ -130,6 +131,21 @@ class ReferenceCheck:
         with np.errstate(all="ignore"):
             pairs = zip(self.outputs, map(self._xp.atleast_1d, found), strict=True)
             return max(self._judge(output, got, arithmetic) for output, got in pairs)
+
+    def evidence(self, found: Outputs, arithmetic: str) -> Evidence:
+        """The picture is of the output with the most wrong elements."""
+        xp, arrays, excess = self._xp, dict(self._inputs), {}
+        for output, got in zip(self.outputs, map(xp.atleast_1d, found), strict=True):
+            number = output.name.removeprefix("out")
+            arrays |= {f"answer{number}": got, f"reference{number}": output.answer}
+            if output.rounding:
+                off = xp.where(got == output.answer, 0, xp.abs(widened(got) - output.answer))
+                finite = xp.where(xp.isfinite(off), off, 0)
+                excess[output.name] = off / self._limit(output, finite, arithmetic)
+            else:
+                excess[output.name] = (got != output.answer) * 2.0
+        worst = min(excess, key=lambda name: float((excess[name] <= 1).mean()))
+        return Evidence(arrays, excess[worst], worst)
 
     def _judge(self, output: _Output, got: Array, arithmetic: str) -> float:
         xp = self._xp

@@ -24,7 +24,7 @@ from gpuperf.core.contender import Call, Contender
 from gpuperf.core.device import Array, Device
 from gpuperf.core.errors import OperationFault, Wrong
 from gpuperf.core.points import Point
-from gpuperf.core.solver import FRESH, MAIN, Finding, Problem, Solver
+from gpuperf.core.solver import FRESH, MAIN, Finding, Problem, Solver, witnessed
 from gpuperf.operations.own import code as own
 from gpuperf.operations.own import probe
 from gpuperf.operations.own.buffers import Buffer, output_steps, steps_of
@@ -234,10 +234,11 @@ class OwnSolver(Solver):
                 raise Wrong(f"it modified its input {buffer.name}")
         self.collect()
         found = tuple(buffer.view for buffer in problem.outputs)
-        if problem.name in problem.probes:
+        with witnessed(lambda: case.check.evidence(found, self._arithmetic)):
+            if problem.name not in problem.probes:
+                return Finding(case.check.judge(found, self._arithmetic), problem.flags)
             assert isinstance(case.check, ReferenceCheck)
             probe.judge(
                 problem.device.xp, problem.name, case.check, case.inputs, found, self._arithmetic
             )
             return Finding(0.0)
-        return Finding(case.check.judge(found, self._arithmetic), problem.flags)

@@ -8,6 +8,7 @@ from gpuperf.backends.host import generator
 from gpuperf.core.errors import OperationFault, Wrong
 from gpuperf.core.points import Point
 from gpuperf.core.precision import DTYPES
+from gpuperf.core.solver import Evidence
 from gpuperf.operations.own.code import Code, Inputs, Outputs, is_floating, output_names, widened
 from gpuperf.operations.own.limits import MOST_ERROR, allowance, longest_sum, nudged, region
 
@@ -34,6 +35,13 @@ class ResidualCheck:
         if not isfinite(own):
             raise self._code.fault("residual", f"is {own} for the baseline at {self._point.label}")
         return own, max(1.0, far / _STEP) if isfinite(far) else 1.0
+
+    def evidence(self, found: Outputs, arithmetic: str) -> Evidence:
+        """A residual does not say where the errors lie, so the picture shows only NaN."""
+        names = output_names(len(found))
+        answers = {name.replace("out", "answer"): x for name, x in zip(names, found, strict=True)}
+        excess = self._xp.abs(self._xp.atleast_1d(widened(found[0]))) * 0.0
+        return Evidence({**self._inputs, **answers}, excess, f"{names[0]} (only NaN and Inf show)")
 
     def judge(self, found: Outputs, arithmetic: str) -> float:
         """The residual. Raises Wrong."""

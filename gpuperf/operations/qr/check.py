@@ -10,22 +10,30 @@ from gpuperf.core import precision
 from gpuperf.core.device import Array
 from gpuperf.core.errors import Wrong
 from gpuperf.core.points import Point
-from gpuperf.core.solver import Finding
+from gpuperf.core.solver import Evidence, Finding
 
 # Well under what rounding the input to TF32 or FP16 costs, however tall the matrix.
 _MOST_ROUNDINGS = 1024
 _PIECES, _LEAST_PIECE = 256, 512  # of the rows
 
 
-def judge(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) -> Finding:
-    """Takes the transposes of A, Q and R, which is how they lie in memory; Q and R in FP64.
-
-    LAPACK's own test divides by m, and passes garbage when m is large. This limit grows with
-    the square root, and holds for each element, so that one wrong column shows too.
-    """
+def _limit(point: Point, arithmetic: str) -> float:
+    """LAPACK's own test divides by m, and passes garbage when m is large. This limit grows with
+    the square root, and holds for each element, so that one wrong column shows too."""
     rounding = precision.unit_roundoff(arithmetic, point.arithmetic)
     limit = min(64 + 2 * sqrt(max(point.m, point.n)), _MOST_ROUNDINGS) * rounding
-    limit += 16 * precision.input_error(arithmetic, point.arithmetic)
+    return limit + 16 * precision.input_error(arithmetic, point.arithmetic)
+
+
+def evidence(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) -> Evidence:
+    """Takes what `judge` does."""
+    allowed = _limit(point, arithmetic) * (sqrt(squared_norm(xp, a) / len(a)) or 1)
+    return Evidence({"a": a.T, "q": q.T, "r": r.T}, xp.abs(r @ q - a).T / allowed, "QR - A")
+
+
+def judge(xp: Any, point: Point, arithmetic: str, a: Array, q: Array, r: Array) -> Finding:
+    """Takes the transposes of A, Q and R, which is how they lie in memory; Q and R in FP64."""
+    limit = _limit(point, arithmetic)
     with np.errstate(all="ignore"):
         error, worst_residual = _residuals(xp, a, q, r)
         defect = gram_defect(xp, q)

@@ -10,7 +10,7 @@ from gpuperf.core.contender import Call, Contender
 from gpuperf.core.device import Array, Device
 from gpuperf.core.errors import Wrong
 from gpuperf.core.points import Point
-from gpuperf.core.solver import FRESH, Finding, Problem, Solver
+from gpuperf.core.solver import FRESH, Finding, Problem, Solver, witnessed
 from gpuperf.operations.qr import check
 from gpuperf.operations.qr.inputs import make_matrix
 
@@ -76,4 +76,6 @@ class FactorSolver(Solver):
             raise Wrong(f"it reported info = {info}")
         q, r = self._factors()
         a, self._given = self._given, None
-        return check.judge(device.xp, problem.point, self._arithmetic, a, q, r)
+        judged = device.xp, problem.point, self._arithmetic, a, q, r
+        with witnessed(lambda: check.evidence(*judged)):
+            return check.judge(*judged)
