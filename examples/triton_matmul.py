@@ -1,5 +1,6 @@
 """C = A * B in Triton, autotuned, for `arrays: torch`."""
 
+import torch
 import triton
 import triton.language as tl
 
@@ -11,7 +12,7 @@ TILES = [
 
 @triton.autotune(TILES, key=["m", "n", "k"])
 @triton.jit
-def product(a, b, c, m, n, k, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr):
+def product(a, b, c, m, n, k, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr):  # noqa: ANN001, ANN201
     """All three are row-major."""
     rows = (tl.program_id(0) * ROWS + tl.arange(0, ROWS))[:, None]
     columns = (tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS))[None, :]
@@ -24,10 +25,10 @@ def product(a, b, c, m, n, k, ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: 
     tl.store(c + rows * n + columns, sums, (rows < m) & (columns < n))
 
 
-def multiply(a, b, c, alpha, beta):
+def multiply(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor, alpha: float, beta: float) -> None:
     (m, k), n = a.shape, b.shape[1]
 
-    def grid(tile):
+    def grid(tile: dict[str, int]) -> tuple[int, int]:
         return triton.cdiv(m, tile["ROWS"]), triton.cdiv(n, tile["COLUMNS"])
 
     product[grid](a, b, c, m, n, k)

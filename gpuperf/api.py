@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from pydantic import ValidationError
 
-from gpuperf.core.columns import SUMMARY
+from gpuperf.core.columns import BUILT, RESOURCES, SUMMARY
 from gpuperf.core.errors import UsageError
 from gpuperf.core.operation import Operation
 from gpuperf.core.sections import explain
@@ -78,7 +78,8 @@ def measure(
     measured, tables = jobs[0].operation, measure_now(jobs)
     summary = summarize(raw := to_frame(tables))
     (views,) = views_of(summary, {measured.name: measured.description()}).values()
-    return operation_table(raw, summary, views)[[*summary, *views.returned]]
+    table = operation_table(raw, summary, views)
+    return table[[*summary, *views.returned, *(x for x in (*RESOURCES, *BUILT) if x in table)]]
 
 
 def figure(summary: pd.DataFrame, operation: str, *, style: str = "ieee", **keys: Any) -> "Figure":

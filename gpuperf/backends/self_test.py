@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from gpuperf.backends import discovery
+from gpuperf.backends.cuda.binary import widens_shared_addresses
 from gpuperf.backends.opening import open_device
 from gpuperf.core.device import Device
 from gpuperf.core.errors import NotQueueable
@@ -51,7 +52,7 @@ def _compilers() -> str:
 
     nvcc = tools.nvcc_version()
     found = f"compilers: {nvrtc.name()}, {f'nvcc {nvcc}' if nvcc else 'no nvcc'}"
-    if not nvrtc.widens_shared_addresses():
+    if not widens_shared_addresses(nvrtc.name()):
         return f"ok    {found}"
     slower = "This NVRTC makes kernels that use shared memory up to a fifth slower"
     if nvcc:

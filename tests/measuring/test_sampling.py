@@ -9,7 +9,7 @@ import pytest
 from gpuperf.core.statistics import estimate
 from gpuperf.core.timing import Sample, StoppingRule
 from gpuperf.measuring.flags import sample_flags
-from gpuperf.measuring.sampling import Clock, ClockWatch, Series, take_round
+from gpuperf.measuring.sampling import Clock, ClockWatch, Series, race, take_round
 from gpuperf.measuring.sustained import sustain
 
 RULE = StoppingRule(precision=0.005, min_samples=10, budget_s=0.2, limit_s=2.0)
@@ -153,3 +153,23 @@ def test_a_point_waits_out_the_heat_of_the_one_before():
     watch = ClockWatch(card.read_mhz, 2000, card.now, Clock(expected_mhz=2000))
     take_round([series := card.series(itertools.repeat(1e-4))], RULE, watch, card.now)
     assert series.times_s == [1e-4] * 3
+
+
+def raced(times_s, spread=0.0):
+    card, rng = Card(), np.random.default_rng(0)
+    series = [card.series(one * (1 + spread * rng.standard_normal(1000))) for one in times_s]
+    winner = race(series, RULE, ClockWatch(card.read_mhz, now=card.now), card.now)
+    return series.index(winner), [len(one.samples) for one in series]
+
+
+def test_clear_losers_leave_a_race_after_three_samples():
+    winner, counts = raced([2e-4, 1.2e-4, 1.01e-4, 1e-4], spread=0.002)
+    assert (winner, counts[:2]) == (3, [3, 3])
+    assert min(counts[2:]) >= RULE.min_samples
+
+
+def test_a_race_of_near_equals_is_short_and_ends_near_the_best():
+    times_s = np.linspace(1e-4, 1.04e-4, 200)
+    winner, counts = raced(times_s, spread=0.003)
+    assert times_s[winner] < 1.003e-4
+    assert sum(counts) < 7 * len(times_s)

@@ -6,10 +6,9 @@ from functools import cached_property
 
 from gpuperf.core.errors import CompileError
 
-# NVRTC before 13.1 does this, which costs registers and up to a fifth of a kernel's speed.
-_WIDE_SHARED = re.compile(r"\.shared\S*\s[^;]*\[%rd")
+_WIDE_SHARED = re.compile(r"\b(ld|st|atom|red)[\w.]*\.shared\S*\s[^;]*\[%rd")
 _CHATTER = re.compile(
-    r"^(ptxas info +: (?!\(C\d)|\s+\d+ bytes stack frame|Remark: The warnings|\s*$).*\n?", re.M
+    r"^(ptxas info +: (?!\(C\d)|.* bytes stack frame|Remark: The warnings|\s*$).*\n?", re.M
 )
 
 
@@ -37,7 +36,7 @@ class Binary:
     @cached_property
     def is_slow(self) -> bool:
         """Whether nvcc would have made better code."""
-        return self.compiler.startswith("NVRTC") and bool(_WIDE_SHARED.search(self.ptx))
+        return widens_shared_addresses(self.compiler) and bool(_WIDE_SHARED.search(self.ptx))
 
     def function(self, entry: str) -> Function:
         symbol = re.escape(self.symbols[entry])
@@ -56,6 +55,12 @@ class Binary:
             tuple(int(bits) // 8 * int(times or 1) for bits, times in sizes),
             *map(count, ("registers", "bytes spill stores", "bytes smem")),
         )
+
+
+def widens_shared_addresses(compiler: str) -> bool:
+    """To 64 bits, which costs registers and up to a fifth of a kernel's speed."""
+    name, version = compiler.split()
+    return name == "NVRTC" and tuple(map(int, version.split("."))) < (13, 1)
 
 
 def without_chatter(log: str) -> str:

@@ -16,14 +16,15 @@ int call(Result (*launcher)(Own...), cudaStream_t stream, Given... given) {
   if constexpr (sizeof...(Own) == sizeof...(Given) + 1) {
     using Last = typename decltype((std::common_type<Own>{}, ...))::type;
     static_assert(std::is_same_v<Last, cudaStream_t>,
-                  "the launcher takes one argument more than `arguments` lists, and not a stream");
+                  "the launcher takes one argument more than 'arguments' lists, and not a stream");
     return call(launcher, stream, given..., stream);
   } else if constexpr (sizeof...(Own) != sizeof...(Given)) {
     static_assert(sizeof...(Own) == sizeof...(Given),
-                  "`arguments` must list the launcher's arguments, less a last stream");
+                  "'arguments' must list the launcher's arguments, less a last stream");
+    return 0;
   } else {
     static_assert(((std::is_pointer_v<Own> == std::is_pointer_v<Given>) && ...),
-                  "`arguments` has a pointer where the launcher takes a number, or the reverse");
+                  "'arguments' has a pointer where the launcher takes a number, or the reverse");
     int status = 0;
     if constexpr (std::is_void_v<Result> || std::is_floating_point_v<Result>) {
       launcher((Own)given...);

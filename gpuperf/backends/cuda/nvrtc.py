@@ -49,10 +49,6 @@ def name() -> str:
     return f"NVRTC {version()}"
 
 
-def widens_shared_addresses() -> bool:
-    return _checked(nvrtc.nvrtcVersion()) < (13, 1)
-
-
 def capabilities() -> list[int]:
     return [*_checked(nvrtc.nvrtcGetSupportedArchs())[0]]
 

@@ -40,6 +40,7 @@ class Qr:
     Its call returns (q, r), which are these buffers, parts of `a`, or arrays of its own.
     """
 
+    point: Point
     a: Array  # m x n
     q: Array  # m x min(m, n)
     r: Array  # min(m, n) x n
@@ -62,7 +63,7 @@ class QrProblem(FactorProblem):
 class QrSolver(FactorSolver):
     def __init__(self, problem: QrProblem, contender: Contender) -> None:
         self._q, self._r = problem.q.array.T, problem.r.array.T
-        operands = Qr(problem.a.array.T, self._q, self._r, problem.info)
+        operands = Qr(problem.point, problem.a.array.T, self._q, self._r, problem.info)
         super().__init__(problem, contender, operands, [problem.q, problem.r])
 
     def collect(self) -> None:

@@ -33,6 +33,7 @@ def footprint_bytes(point: Point) -> float:
 class Geqrf:
     """What a contender's `prepare` gets. It overwrites all three."""
 
+    point: Point
     a: Array  # m x n, column-major
     tau: Array
     info: Array  # one int32
@@ -52,7 +53,7 @@ class GeqrfProblem(FactorProblem):
 
 class GeqrfSolver(FactorSolver):
     def __init__(self, problem: GeqrfProblem, contender: Contender) -> None:
-        operands = Geqrf(problem.a.array.T, problem.tau.array, problem.info)
+        operands = Geqrf(problem.point, problem.a.array.T, problem.tau.array, problem.info)
         super().__init__(problem, contender, operands, [problem.tau])
 
     def _factors(self) -> tuple[Array, Array]:

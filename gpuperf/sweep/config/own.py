@@ -26,18 +26,17 @@ _ONLY_FOR = {
     "setup": (("python", "library", "launcher"), "`python` and `library` contenders"),
     "arrays": (("python",), "`python` contenders"),
 }
-_COLUMNS = ("column",) * 3
 
 
-def _layout(value: object) -> tuple[str, ...]:
+def _layout(value: object) -> dict[str, str]:
     def one(given: object) -> str:
         side = values.folded(given).removesuffix("major").rstrip("_")
         return values.pick("layout", "column" if side == "col" else side, ("column", "row"))
 
     if not isinstance(value, Mapping):
-        return (one(value),) * 3
+        return dict.fromkeys("abc", one(value))
     each = values.named_once("operand", value, ("a", "b", "c"))
-    return tuple(one(each.get(name, "column")) for name in "abc")
+    return {name: one(each.get(name, "column")) for name in "abc"}
 
 
 class OwnContender(KernelKeys):
@@ -54,8 +53,10 @@ class OwnContender(KernelKeys):
     dtype: Annotated[tuple[str, ...], axis(values.dtype, str)] = ()
     plain: bool = Field(False, description="It computes C = A*B, without alpha and beta")
     layout: Annotated[
-        tuple[str, ...], BeforeValidator(_layout, json_schema_input_type=str | dict[str, str])
-    ] = Field(_COLUMNS, description="column or row, for all or as {a: row, b: column, c: row}")
+        dict[str, str], BeforeValidator(_layout, json_schema_input_type=str | dict[str, str])
+    ] = Field(
+        _layout("column"), description="column or row, for all or as {a: row, b: column, c: row}"
+    )
     trans: Annotated[tuple[str, ...], axis(values.text, str)] = Field(
         (), description="Those that it takes. Default: NN"
     )
@@ -119,7 +120,7 @@ class OwnContender(KernelKeys):
             "form": self.form,
             "arithmetic": self.arithmetic,
             "plain": self.plain,
-            "layout": self.layout,
+            "layout": tuple(self.layout.values()),
             "trans": self._trans(operation),
             "dtypes": self.dtype or (None if self.python else (usual,)),
         }
