@@ -134,18 +134,16 @@ def _chosen(
 def _kernels(prepare: CudaKernel | Launcher, binary: Binary, capability: int) -> dict[str, Built]:
     """What depends on a point's sizes is left out."""
     if isinstance(prepare, Launcher):
-        return {x[:60]: describe(binary, x, capability, None, 0) for x in binary.symbols} or {
-            "": Built(binary.compiler)
-        }
+        return {x[:60]: describe(binary, x) for x in binary.symbols} or {"": Built(binary.compiler)}
     found, scope = {}, Scope({}, dict(prepare.parameters))
     for launch, source in zip(prepare.launches, prepare.sources(), strict=True):
         if launch.arguments != (_UNKNOWN,):
             require_count(launch.entry, launch.arguments, binary.function(source.entry))
-        threads, dynamic_bytes = None, 0
+        threads = dynamic_bytes = None
         with suppress(ValueError):
             dynamic_bytes = scope.integer(launch.shared_bytes)
             threads = prod(scope.integers(launch.block))
-        found[source.entry] = describe(binary, source.entry, capability, threads, dynamic_bytes)
+        found[source.entry] = describe(binary, source.entry, capability, dynamic_bytes, threads)
     return found
 
 

@@ -140,7 +140,7 @@ class Launcher(SharedLibrary):
 def describe_library(binary: Binary) -> Built:
     """Which kernel its launcher starts is known only if there is just one."""
     if len(binary.symbols) == 1:
-        return describe(binary, next(iter(binary.symbols)), 0, None, 0)
+        return describe(binary, next(iter(binary.symbols)))
     return Built(binary.compiler, warnings=binary.warnings)
 
 

@@ -135,7 +135,7 @@ class Starter:
         """Of the launch with the most registers, which is the one that does the arithmetic."""
         loaded, launch = max(self._launches, key=lambda pair: pair[0].function.registers)
         entry, threads = launch.kernel.source.entry, prod(three(launch.kernel.threads))
-        return describe(loaded.binary, entry, self._capability, threads, launch.shared_bytes)
+        return describe(loaded.binary, entry, self._capability, launch.shared_bytes, threads)
 
     def __call__(self, stream: int | None = None) -> None:
         stream = cupy.cuda.get_current_stream().ptr if stream is None else stream

@@ -47,17 +47,20 @@ def occupancy(
 
 
 def describe(
-    binary: Binary, entry: str, capability: int, threads: int | None, dynamic_bytes: int
+    binary: Binary,
+    entry: str,
+    capability: int = 0,
+    dynamic_bytes: int | None = None,
+    threads: int | None = None,
 ) -> Built:
-    """Without `threads` there is no occupancy."""
-    function = binary.function(entry)
-    shared_bytes = function.shared_bytes + dynamic_bytes
+    """Leaves out what depends on a part of the launch that is not known."""
+    function, limit = binary.function(entry), None
     resources: dict[str, float] = {
         "registers": function.registers,
         "spill_bytes": function.spill_bytes,
-        "shared_bytes": shared_bytes,
     }
-    limit = None
-    if threads and (found := occupancy(capability, threads, function.registers, shared_bytes)):
-        resources["occupancy"], limit = found
+    if dynamic_bytes is not None:
+        resources["shared_bytes"] = shared_bytes = function.shared_bytes + dynamic_bytes
+        if threads and (found := occupancy(capability, threads, function.registers, shared_bytes)):
+            resources["occupancy"], limit = found
     return Built(binary.compiler, resources, limit, binary.is_slow, binary.warnings)
