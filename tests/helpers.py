@@ -1,6 +1,7 @@
 """Ways to run gpuperf in tests."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -91,7 +92,8 @@ def outcomes_of(device, declaration, size, operations=(), **entry):
         contenders=[declaration],
         operations=list(map(str, operations)),
     )
-    return [one for one in contest(job) if one.entry.contender.origin == "user"]
+    outcomes = [one for one in contest(job) if one.entry.contender.origin == "user"]
+    return pickle.loads(pickle.dumps(outcomes))  # as from a worker
 
 
 def statuses(outcomes):

@@ -1,8 +1,8 @@
 """A user's Python function, on the device's own arrays or on PyTorch's tensors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,6 @@ class PythonFunction:
     name: str
     setup: str | None = None
     takes_tensors: bool = False
-    _states: dict[Point, object] = field(
-        default_factory=dict, init=False, repr=False, compare=False
-    )
 
     @cached_property
     def _resolved(self) -> Path:
@@ -35,9 +32,7 @@ class PythonFunction:
         call = operands.apply(self._function(self.name))
         if tensors:
             call = tensors.convert(call)
-        if self.setup and point not in self._states:
-            self._states[point] = UsersCall(partial(self._function(self.setup), point), folder)()
-        if (state := self._states.get(point)) is not None:
+        if self.setup and (state := _set_up(self._function(self.setup), point, folder)) is not None:
             call = partial(call, state=state)
         if tensors:
             return UsersCall(tensors.on_current_stream(call), folder, tensors.unwrap)
@@ -50,6 +45,12 @@ class PythonFunction:
             known = [name for name, value in vars(module).items() if callable(value)]
             raise CompileError(f"{self.path}: {unknown('function', name, known)}")
         return function
+
+
+@cache
+def _set_up(setup: Callable[[Point], object], point: Point, folder: Path) -> object:
+    """Once, though a contender is prepared for each alpha and beta."""
+    return UsersCall(partial(setup, point), folder)()
 
 
 @dataclass(frozen=True)

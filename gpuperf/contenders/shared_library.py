@@ -4,8 +4,8 @@ import ctypes
 import mmap
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ from gpuperf.core.points import Point
 _UNSUPPORTED = -1
 # The section that holds its kernels, or the libraries that it calls.
 _SIGNS_OF_CUDA = (b".nv_fatbin", b"libcuda.so", b"libcudart.so", b"libcublas")
+# A contender is prepared for each alpha and beta. It holds no state, as it goes between processes.
+_were_set_up: set[tuple["SharedLibrary", Point]] = set()
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,6 @@ class SharedLibrary:
     symbol: str
     arguments: tuple[str, ...]  # before the stream
     setup: str | None = None
-    _set_up: set[Point] = field(default_factory=set, init=False, repr=False, compare=False)
 
     def uses_cuda(self) -> bool:
         if not (self.path.is_file() and self.path.stat().st_size):
@@ -48,9 +49,9 @@ class SharedLibrary:
             arguments = [*map(self._in_c, values)]
             return _CallInC(name, self._function(library, name), arguments, device, built)
 
-        if self.setup and operands.point not in self._set_up:
+        if self.setup and (self, operands.point) not in _were_set_up:
             bound(self.setup, [Pointer(0) if isinstance(x, Pointer) else x for x in values])()
-            self._set_up.add(operands.point)
+            _were_set_up.add((self, operands.point))
         return bound(self.symbol, values)
 
     @cached_property
@@ -61,9 +62,9 @@ class SharedLibrary:
         return str(self.path.resolve())
 
     def _open(self, device: Any) -> tuple[ctypes.CDLL, Built | None]:
-        return self._load(self._resolved), None
+        return self.load(self._resolved), None
 
-    def _load(self, file: str) -> ctypes.CDLL:
+    def load(self, file: str) -> ctypes.CDLL:
         try:
             return ctypes.CDLL(file)
         except OSError as error:
@@ -92,7 +93,6 @@ class Launcher(SharedLibrary):
 
     code: CudaCode
     types: tuple[str, ...]  # of the adapter's arguments
-    _opened: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
 
     def uses_cuda(self) -> bool:
         return True
@@ -112,21 +112,7 @@ class Launcher(SharedLibrary):
         return "gpuperf_glue_call" if function == self.symbol else "gpuperf_glue_setup"
 
     def _open(self, device: Any) -> tuple[ctypes.CDLL, Built]:
-        from cuda import pathfinder
-
-        from gpuperf.backends.cuda.compiler import compile_kernel
-
-        if not self._opened:
-            binary = compile_kernel(self.sources()[0], device.card.architecture)
-            # It is not linked to these, and finds their functions in the process.
-            blas = (pathfinder.load_nvidia_dynamic_lib(x).abs_path for x in ("cublasLt", "cublas"))
-            for needed in ("libcuda.so.1", *blas):
-                ctypes.CDLL(needed, ctypes.RTLD_GLOBAL)
-            with tempfile.NamedTemporaryFile(suffix=".so") as file:
-                Path(file.name).write_bytes(binary.image)
-                built = describe_library(binary)
-                self._opened.extend((self._load(file.name), built))
-        return self._opened[0], self._opened[1]
+        return _build(self, device.card.architecture)
 
     def _function(self, library: ctypes.CDLL, name: str) -> Any:
         return library[self._adapter(name)]
@@ -137,7 +123,23 @@ class Launcher(SharedLibrary):
         return ctypes.c_longlong(value) if isinstance(value, int) else ctypes.c_double(value.real)
 
 
-def describe_library(binary: Binary) -> Built:
+@cache
+def _build(launcher: Launcher, architecture: str) -> tuple[ctypes.CDLL, Built]:
+    from cuda import pathfinder
+
+    from gpuperf.backends.cuda.compiler import compile_kernel
+
+    binary = compile_kernel(launcher.sources()[0], architecture)
+    # It is not linked to these, and finds their functions in the process.
+    blas = (pathfinder.load_nvidia_dynamic_lib(x).abs_path for x in ("cublasLt", "cublas"))
+    for needed in ("libcuda.so.1", *blas):
+        ctypes.CDLL(needed, ctypes.RTLD_GLOBAL)
+    with tempfile.NamedTemporaryFile(suffix=".so") as file:
+        Path(file.name).write_bytes(binary.image)
+        return launcher.load(file.name), _described(binary)
+
+
+def _described(binary: Binary) -> Built:
     """Which kernel its launcher starts is known only if there is just one."""
     if len(binary.symbols) == 1:
         return describe(binary, next(iter(binary.symbols)))

@@ -7,6 +7,7 @@ import pytest
 
 from gpuperf.backends.cuda import tools
 from gpuperf.core.errors import UsageError
+from gpuperf.measuring import alone
 from gpuperf.report import error_map
 from gpuperf.sweep import diagnosis
 from tests.helpers import DATA, ROOT, contest, gpuperf, jobs_for, own
@@ -82,6 +83,31 @@ def test_a_tool_that_cannot_be_used_is_named_before_measuring(monkeypatch, found
     monkeypatch.setattr(tools, "find", lambda name: found)
     with pytest.raises(UsageError, match=message):
         diagnosis.require("ncu", jobs_for("cpu", {"operation": "sgemm", "sizes": 8})[0])
+
+
+def test_a_profile_comes_down_to_a_few_lines():
+    """The file is some columns of ncu's raw page."""
+    name, shares, occupancy, stalls = diagnosis.profile_lines((DATA / "ncu_raw.csv").read_text())
+    assert name.endswith("521.6 us under the profiler")
+    assert shares == "  share of peak: compute 53%, L1 and shared 48%, L2 8%, DRAM 1%"
+    assert occupancy == "  occupancy: 94% reached, 100% possible"
+    assert stalls.startswith("  warps stall on: long scoreboard")
+
+
+def test_a_sanitizers_finding_is_shown_once_and_only_if_it_is_the_contenders():
+    def finding(place, thread):
+        lines = (
+            "Invalid __global__ read",
+            f"  at k+0x{thread}0 in {place}",
+            f"  by thread {thread}",
+            "",
+        )
+        return "".join(f"========= {line}\n" for line in lines)
+
+    log = finding("reference.cu:1", 0) + f"{alone.BEGINS}\n"
+    assert diagnosis.findings(log + "========= ERROR SUMMARY: 1 error\n") == []
+    log += finding("k.cu:6", 1) + finding("k.cu:6", 2) + finding("k.cu:9", 3)
+    assert [x.strip() for x in diagnosis.findings(log)[2::3]] == ["by thread 1", "by thread 3"]
 
 
 def run_kernel(tmp_path, entry, *options, block=1, grid="m*n"):

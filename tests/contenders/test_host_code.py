@@ -30,10 +30,10 @@ import numpy
 seen = []
 def before(point):
     seen.append(point)
-    return numpy.empty((point.m, point.n), point.dtype)
+    return lambda: numpy.empty((point.m, point.n), point.dtype)
 def f(a, b, c, alpha, beta, state):
     assert len(seen) == 1
-    c[...] = numpy.matmul(a, b, out=state)
+    c[...] = numpy.matmul(a, b, out=state())
 """
     assert statuses(outcomes_of("cpu", written(tmp_path, text, setup="before"), "5x7x9")) == OK
     (outcome,) = outcomes_of("cpu", written(tmp_path, text, setup="befor"), "5x7x9")

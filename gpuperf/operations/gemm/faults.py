@@ -31,25 +31,25 @@ def diagnose(
     earlier: Sequence[Array],
 ) -> str:
     """`output` began as `case.c`; `earlier` has the heads of answers it got right before."""
-    xp = case.device.xp
+    # Masks go to the host, since CuPy takes seconds to compile each of any, mean and argmax.
+    xp, to_host = case.device.xp, case.device.to_host
     arithmetic = (contender and contender.arithmetic) or case.point.arithmetic
-    not_finite = ~xp.isfinite(output)
+    not_finite = ~to_host(xp.isfinite(output))
     if not_finite.any():
-        kind = "NaN" if xp.isnan(output).any() else "Inf"
+        kind = "NaN" if to_host(xp.isnan(output)).any() else "Inf"
         in_half = ARITHMETICS[arithmetic].format == "fp16"
         hint = _RANGE if in_half and case.scaling is not None else ""
-        return f"{kind} in {_region(case, not_finite)}{hint}"
+        return f"{kind} in {_region(not_finite)}{hint}"
 
-    bad = found.excess > found.limit
+    bad, unchanged = to_host(found.excess > found.limit), to_host(output == case.c)
     remembered = (
         ". It was right on earlier inputs: is something remembered from an earlier call?"
         if earlier and case.name not in (SCALARS, DENSE)
         else ""
     )
-    if not (bad & (output != case.c)).any():
-        everything = bool((output == case.c).all())
+    if not (bad & ~unchanged).any():
         hint = remembered or ". The result must be written into C, not returned"
-        return f"it left unwritten {_region(case, bad)}{hint if everything else ''}"
+        return f"it left unwritten {_region(bad)}{hint if unchanged.all() else ''}"
 
     if head(case, bad).mean() > 0.5:
         got, right = head(case, output), head(case, case.expected[0])
@@ -69,7 +69,7 @@ def diagnose(
         promotion = "; FP8's must move there every 128 terms" if arithmetic == "fp8" else ""
         return (
             "its sums are less precise than FP32: a product of small integers is inexact in "
-            f"{_region(case, bad)}, as from partial sums in FP16 or BF16. "
+            f"{_region(bad)}, as from partial sums in FP16 or BF16. "
             f"Keep them in FP32{promotion}"
         )
     if case.name == SPARSE and is_slight(case, found):
@@ -78,11 +78,11 @@ def diagnose(
             f"it is less precise than {arithmetic}: relative error {found.error:.1e}, as from "
             f"{suspects} arithmetic. If that is meant, declare it with `arithmetic:`"
         )
-    where = np.unravel_index(int(found.excess.argmax()), output.shape)
+    where = np.unravel_index(int(to_host(found.excess == worst).argmax()), output.shape)
     value, right_value = apart(output[where].item(), case.expected[0][where].item())
     allowed = allowed_error(case, arithmetic, found.limit, where)
     return (
-        f"wrong values in {_region(case, bad)}: the worst is {value} and should be {right_value}, "
+        f"wrong values in {_region(bad)}: the worst is {value} and should be {right_value}, "
         f"within {allowed:.1e}{remembered * (share > 0.5)}"
     )
 
@@ -92,7 +92,7 @@ def is_slight(case: Case, found: Comparison) -> bool:
     if DTYPES[case.point.dtype].is_narrow:
         # The output's rounding hides most of them, and a long sum in 16 bits is off by much.
         return found.error < (2.0**-5 if case.name == SPARSE else 1.0)
-    widespread = float((found.excess > found.limit / 32).mean()) > 0.5
+    widespread = case.device.to_host(found.excess > found.limit / 32).mean() > 0.5
     return widespread and float(found.excess.max()) < 2.0**-6 and found.error < 2.0**-7
 
 
@@ -119,12 +119,12 @@ def _ignored_scalars(case: Case, output: Array) -> str | None:
     return f"it ignores {names}" + (" and adds to C" if beta == 1 != case.beta else "")
 
 
-def _region(case: Case, mask: Array) -> str:
+def _region(mask: Array) -> str:
     """Such as "79 of 2765 elements of C (row 34, the last)"."""
     places = []
     for name, axis in (("batch member", 0), ("row", 2), ("column", 1)):
         others = tuple(other for other in range(3) if other != axis)
-        hit, last = np.flatnonzero(case.device.to_host(mask.any(axis=others))), mask.shape[axis] - 1
+        hit, last = np.flatnonzero(mask.any(axis=others)), mask.shape[axis] - 1
         if len(hit) == 1 and last:
             places.append(f"{name} {hit[0]}" + (", the last" if hit[0] == last else ""))
         elif hit[-1] - hit[0] < last:
