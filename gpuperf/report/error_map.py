@@ -51,7 +51,7 @@ def draw(dump: Path) -> Figure:
     image = _show(close_up, part, [1, 1], (top, left), norm)
     close_up.set_title(f"Around row {first[0]}, column {first[1]}")
     figure.colorbar(image, ax=close_up, label="Error, in multiples of its limit")
-    keys = {"within the limit": _RIGHT, "NaN, Inf or unwritten": _NOT_FINITE}
+    keys = {"within the limit": _RIGHT, "NaN or Inf": _NOT_FINITE}
     marks = [Patch(facecolor=colour, edgecolor="0.5", label=x) for x, colour in keys.items()]
     figure.legend(handles=marks, loc="outside lower center", ncols=2, frameon=False)
     figure.suptitle(fill(f"{contender}: {reason}", 130, max_lines=3), size=10, parse_math=False)
