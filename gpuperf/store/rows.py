@@ -14,7 +14,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.json
-import pyarrow.parquet as pq
 
 from gpuperf.core.columns import BUILT, LAYOUT, SAMPLES, STORED
 from gpuperf.core.errors import UsageError
@@ -22,7 +21,7 @@ from gpuperf.core.files import write_atomically
 from gpuperf.core.job import Job, Measurement, Outcome
 from gpuperf.core.sources import PACKAGE
 from gpuperf.core.version import __version__
-from gpuperf.store import FORMAT_VERSION
+from gpuperf.store import FORMAT_VERSION, sealed
 from gpuperf.store.format_1 import ADDED_SINCE
 
 _TYPES = {
@@ -103,19 +102,22 @@ def _row(job: Job, outcome: Outcome) -> dict[str, Any]:
     }
 
 
+def _listed_as(path: Path) -> str:
+    """In a manifest. Without the run, whose folder may be renamed."""
+    return f"{path.parent.name}/{path.name}"
+
+
 def write(path: Path, table: pa.Table) -> None:
-    buffer = io.BytesIO()
-    pq.write_table(
+    data = sealed.to_bytes(
         table,
-        buffer,
+        _listed_as(path),
         compression="zstd",
         compression_level=19,
         # A file has few rows, so a dictionary pays only where the samples themselves recur.
         use_dictionary=[f"{name}.list.element" for name in SAMPLES if "clock" in name],
         write_statistics=False,
-        store_schema=False,  # Parquet's own schema says the same.
     )
-    write_atomically(path, buffer.getvalue(), overwrite=False)
+    write_atomically(path, data, overwrite=False)
 
 
 def read(path: Path, without: Collection[str] = ()) -> pa.Table:
@@ -123,13 +125,8 @@ def read(path: Path, without: Collection[str] = ()) -> pa.Table:
 
     Raises UsageError, with the file's name, unless it is a result that this version reads.
     """
-    try:
-        file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), pre_buffer=False)
-        wanted = [name for name in file.schema_arrow.names if name not in without]
-        table = file.read(wanted, use_threads=False)
-    except (OSError, pa.ArrowException) as error:
-        raise UsageError(f"{path} is not a whole Parquet file ({error})") from None
-    if "format_version" not in wanted or not len(table):
+    table = sealed.read(path, _listed_as(path), without)
+    if "format_version" not in (wanted := table.column_names) or not len(table):
         raise UsageError(f"{path} is not a gpuperf result")
     version = table["format_version"][0].as_py()
     if isinstance(version, int) and version > FORMAT_VERSION:

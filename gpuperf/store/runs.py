@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from gpuperf.core.columns import STORED
+from gpuperf.core.columns import STANDING, STORED
 from gpuperf.core.errors import UsageError
 from gpuperf.store import manifest, rows
 from gpuperf.store.format_1 import upgraded
@@ -20,6 +20,7 @@ class Results:
     report_config: dict[str, Any] = field(default_factory=dict)  # of the first run
     left_out: tuple[str, ...] = ()  # a message for each file that is missing or unreadable
     operations: dict[str, dict[str, Any]] = field(default_factory=dict)  # as the manifests have it
+    unreadable: tuple[Path, ...] = ()  # of the files left out, those that are there
 
 
 def column(values: Sequence[Any]) -> pd.Series:
@@ -45,17 +46,25 @@ def to_frame(tables: Sequence[pa.Table]) -> pd.DataFrame:
     return upgraded(frame)
 
 
+def _job_of(table: pa.Table) -> tuple[object, ...]:
+    own = (table["size_names"][0].as_py(), table["axis_names"][0].as_py())
+    names = dict.fromkeys(
+        ["operation", "repeat", *STANDING, *",".join(filter(None, own)).split(",")]
+    )
+    return tuple(table[name][0].as_py() for name in names if name)
+
+
 def load_results(folders: Sequence[Path], without: Collection[str] = ()) -> Results:
     """The files that each run's manifest names, and no others."""
     manifests = [manifest.read(folder) for folder in folders]
-    tables, run_of_row, left_out, names = [], [], [], set()
+    tables, run_of_row, left_out, unreadable, names = [], [], [], [], set()
     for folder, listed in zip(folders, manifests, strict=True):
         # Two runs are never pooled, even under one name.
         name, copy = listed.run, 1
         while name in names:
             name = f"{listed.run} ({(copy := copy + 1)})"
         names.add(name)
-        model = None
+        model, jobs = None, dict[object, str]()
         for file in listed.files:
             if not (folder / file).exists():
                 left_out.append(f"{folder / file} is missing: its job has not finished")
@@ -64,12 +73,18 @@ def load_results(folders: Sequence[Path], without: Collection[str] = ()) -> Resu
                 table = rows.read(folder / file, without)
             except UsageError as error:
                 left_out.append(str(error))
+                unreadable.append(folder / file)
                 continue
             # A cluster may hand out unlike cards under one type.
             found = table["device"][0].as_py(), table["sm_count"][0].as_py()
             if found != (model := model or found):
                 left_out.append(f"{folder / file} is from {found[0]}, and the run from {model[0]}")
                 continue
+            # A file without a checksum does not know its name, so only its twin gives it away.
+            if (job := _job_of(table)) in jobs:
+                left_out.append(f"{folder / file} holds the same job as {jobs[job]}")
+                continue
+            jobs[job] = file
             tables.append(table)
             run_of_row += [name] * len(table)
     if not tables:
@@ -79,4 +94,5 @@ def load_results(folders: Sequence[Path], without: Collection[str] = ()) -> Resu
     described = [pair for listed in manifests for pair in listed.operations.items()]
     # Last, and so the one that counts, a user's operation that has a built-in one's name.
     described.sort(key=lambda pair: pair[1].get("origin") == "user")
-    return Results(frame, manifests[0].config.get("report", {}), tuple(left_out), dict(described))
+    settings = manifests[0].config.get("report", {})
+    return Results(frame, settings, tuple(left_out), dict(described), tuple(unreadable))
