@@ -7,6 +7,9 @@ min_version("9.0")
 # gpuperf reads config.yaml and any --configfile itself, to name the file in its messages.
 project = Project(workflow)
 
+# Ctrl-C reaches every job too, and each would print a traceback. The project stops them.
+shell.prefix("set -euo pipefail; trap '' INT; ")
+
 
 report: "workflow/report/workflow.rst"
 

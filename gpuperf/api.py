@@ -99,7 +99,7 @@ def figure(summary: pd.DataFrame, operation: str, *, style: str = "ieee", **keys
         given = {"name": operation, "operation": operation, **keys}
         view = FigureView.model_validate(given, context=known)
     except ValidationError as error:
-        raise explain(error, {}, "gpuperf.figure") from None
+        raise explain(error, "gpuperf.figure") from None
     views = views_of(summary).get(view.operation, Views(view.operation))
     selection = require(summary, view, views.extras)
     for warning in selection.warnings:

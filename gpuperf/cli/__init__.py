@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuperf.cli import doctor, history, project, run
-from gpuperf.core.errors import UsageError
+from gpuperf.core.errors import UsageError, plainly
 from gpuperf.core.version import __version__
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -49,6 +49,6 @@ def _options(
 def main() -> None:
     try:
         app(prog_name="gpuperf")
-    except UsageError as error:
-        print(f"gpuperf: {error}", file=sys.stderr)
+    except (UsageError, OSError) as error:
+        print(plainly(error), file=sys.stderr)
         sys.exit(2)

@@ -13,7 +13,9 @@ from gpuperf.core.errors import UsageError
 from gpuperf.store import manifest
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.cluster import Compare
+from gpuperf.sweep.launch import Arguments
 from gpuperf.sweep.night import Record
+from gpuperf.sweep.stopping import PATIENCE_S, stop_on_signals
 
 Threshold = Annotated[str | None, typer.Option(help="0.01 is 1%. Default: the config's.")]
 
@@ -74,10 +76,15 @@ def nightly(
     Other arguments go to Snakemake, such as `--profile slurm`. Exits 1 on a regression
     or a lost job.
     """
+    stop_on_signals(patience_s=PATIENCE_S + 1)  # The sweep in it takes its own.
     from gpuperf.history.nightly import open_night, run_night
 
-    if any(argument.startswith("--configfile") for argument in context.args):
-        raise UsageError("A night's config is frozen at its start; give the file as --config FILE.")
+    given = Arguments.parse(context.args)
+    if given.configfile or given.config or given.directory:
+        raise UsageError(
+            "A night runs in this folder, with a config that is frozen at its start; "
+            "give a file as --config FILE."
+        )
     digests = run_night(open_night(date.date() if date else None, config), context.args)
     shown = (one for one in digests if not quiet or (one.alarming and not one.repeated))
     print(*(one.markdown for one in shown), sep="\n", end="")

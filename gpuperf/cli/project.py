@@ -12,8 +12,9 @@ from gpuperf.core.errors import UsageError
 from gpuperf.store import manifest
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.model import Config
-from gpuperf.sweep.launch import check_config, snakemake_command
+from gpuperf.sweep.launch import Arguments
 from gpuperf.sweep.planning import built_in_beside
+from gpuperf.sweep.stopping import hold_signals, stop_on_signals
 
 
 def init(
@@ -36,8 +37,11 @@ def sweep(context: typer.Context) -> None:
 
     Arguments go to Snakemake: `--config preset=quick`, `--configfile FILE`, `--dry-run`, `paper`.
     """
-    check_config(context.args)
-    command, environment = snakemake_command(context.args)
+    stop_on_signals()
+    arguments = Arguments.parse(context.args)
+    arguments.check_config()
+    command, environment = arguments.command()
+    hold_signals()
     # In place of this process, so that a signal meant for the sweep reaches it.
     os.execve(sys.executable, command, environment)
 

@@ -42,10 +42,18 @@ class NotQueueable(Exception):
     """The contender's work cannot wait behind the gate; the message says why."""
 
 
-def unknown(kind: str, found: object, known: Iterable[str]) -> str:
+def unknown(kind: str, found: object, known: Iterable[str], with_choices: bool = True) -> str:
     """The message for a name that does not exist, with the nearest one that does."""
     names = list(known)
     by_folded = {name.casefold(): name for name in names}
     nearest = difflib.get_close_matches(str(found).casefold(), by_folded, n=1, cutoff=0.5)
     guess = f"did you mean {by_folded[nearest[0]]!r}? " if nearest else ""
-    return f"unknown {kind} {found!r}; {guess}Choose from: {', '.join(names)}"
+    choices = f"Choose from: {', '.join(names)}" if with_choices else ""
+    return f"unknown {kind} {found!r}; {guess}{choices}".rstrip("; ")
+
+
+def plainly(error: UsageError | OSError) -> str:
+    """What a command prints before it exits with 2."""
+    if isinstance(error, OSError) and error.filename:
+        return f"gpuperf: {error.filename}: {error.strerror}"
+    return f"gpuperf: {error}"

@@ -1,10 +1,13 @@
 """Finding a file that a user names, and writing one so that readers see all of it or none."""
 
+import errno
 import os
+import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
-from gpuperf.core.errors import unknown
+from gpuperf.core.errors import UsageError, unknown
 
 
 def write_atomically(path: Path, data: bytes, *, overwrite: bool = True) -> None:
@@ -17,10 +20,23 @@ def write_atomically(path: Path, data: bytes, *, overwrite: bool = True) -> None
             file.flush()
             os.fsync(file.fileno())
         if not overwrite and path.exists():
-            raise FileExistsError(f"{path} exists already")
+            raise FileExistsError(errno.EEXIST, "It exists already")
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def require_writable(*folders: Path) -> None:
+    """Before the work whose results would go there. Creates none of them."""
+    for folder in folders:
+        nearest = next(one for one in (folder, *folder.parents) if os.path.lexists(one))
+        try:
+            tempfile.TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise UsageError(f"Cannot write in {nearest.absolute()}: {error.strerror}") from None
 
 
 def cache_folder() -> Path:

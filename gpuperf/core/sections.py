@@ -15,7 +15,22 @@ from pydantic import (
 )
 
 from gpuperf.core.errors import UsageError
-from gpuperf.core.values import as_list, count, each_once, integer, named_once, number, pick, text
+from gpuperf.core.values import (
+    BadKeys,
+    as_list,
+    count,
+    each_once,
+    integer,
+    named_once,
+    number,
+    pick,
+    text,
+)
+
+# A name for messages, or what finds the file and line of a path in the config.
+Origin = str | Callable[[Sequence[object]], str]
+_MOST_PROBLEMS = 20
+_ENDS = 400  # characters kept at each end of a line that quotes a huge value
 
 
 def _one_of(names: Iterable[str]) -> Any:
@@ -90,21 +105,34 @@ class Section(BaseModel):
         return cls.model_fields
 
 
-def explain(
-    error: ValidationError, origins: Mapping[str, str], fallback: str, within: Sequence[str] = ()
-) -> UsageError:
-    lines = []
+def explain(error: ValidationError, origin: Origin, within: Sequence[str] = ()) -> UsageError:
+    problems = []
     for problem in error.errors():
         path = [*within, *(part for part in problem["loc"] if part != "[key]")]
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
         if problem["type"] == "value_error":
-            cause = str(problem["ctx"]["error"])
+            cause = problem["ctx"]["error"]
         elif problem["type"] == "missing":
             cause = "this key is missing; add it"
         else:
             cause = f"found {problem['input']!r}: {problem['msg'][0].lower()}{problem['msg'][1:]}"
-        origin = origins.get(str(path[0]), fallback) if path else fallback
-        lines.append(": ".join(filter(None, [origin, place.lstrip("."), cause])))
+        problems.append((path, cause))
+    return refusal(problems, origin)
+
+
+def refusal(problems: Sequence[tuple[Sequence[object], object]], origin: Origin) -> UsageError:
+    """A line for each problem, which is a path in the config and a cause."""
+    lines = []
+    for path, cause in problems[:_MOST_PROBLEMS]:
+        keys = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+        # A cause that is about one key of a mapping opens with that key.
+        by_key = cause.args[0] if isinstance(cause, BadKeys) else {str(cause).split(":")[0]: cause}
+        for key, said in by_key.items():
+            place = origin if isinstance(origin, str) else origin([*path, key])
+            line = ": ".join(filter(None, [place, keys.lstrip("."), str(said)]))
+            is_long = len(line) > 2 * _ENDS
+            lines.append(f"{line[:_ENDS]} ... {line[-_ENDS:]}" if is_long else line)
+    if len(problems) > _MOST_PROBLEMS:
+        lines.append(f"and {len(problems) - _MOST_PROBLEMS:,} more")
     return UsageError("\n".join(lines))
 
 

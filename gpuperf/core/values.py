@@ -4,7 +4,8 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -80,7 +81,8 @@ def count(value: object) -> int:
 
 def text(value: object) -> str:
     if value is None or isinstance(value, Mapping | list):
-        raise ValueError(f"found {'nothing' if value is None else value} where text belongs")
+        found = "nothing" if value is None else value
+        raise ValueError(f"found {found} where text belongs; put a name like this in quotes")
     return str(value).strip()
 
 
@@ -95,7 +97,23 @@ def repeated(names: Iterable[str]) -> str | None:
     return next((name for name, times in Counter(names).items() if times > 1), None)
 
 
+class BadKeys(ValueError):
+    """Holds a mapping from each key at fault to its message."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args[0].values())
+
+
+def unknown_keys(kind: str, given: Iterable[object], names: Collection[str]) -> dict[object, str]:
+    """The last message lists the choices for all."""
+    known = set(map(folded, names))
+    bad = [key for key in given if folded(key) not in known]
+    return {key: unknown(kind, key, names, with_choices=key is bad[-1]) for key in bad}
+
+
 def named_once(kind: str, given: Mapping[Any, Any], names: Iterable[str]) -> dict[str, Any]:
+    if bad := unknown_keys(kind, given, names := list(names)):
+        raise BadKeys(bad)
     named = {pick(kind, key, names): value for key, value in given.items()}
     if len(named) < len(given):
         raise ValueError(f"a {kind} is given twice among: {', '.join(map(str, given))}")
@@ -110,15 +128,23 @@ def shape(value: object) -> tuple[int, ...]:
 def sizes(value: object) -> tuple[tuple[int, ...], ...]:
     """Sizes and ranges, one or a list. A size is N, MxN, MxNxK or a list of its sides."""
     items = as_list(value)
-    ranges = {place: _range(item) for place, item in enumerate(items) if isinstance(item, Mapping)}
-    if (total := sum(map(len, ranges.values()))) > MAX_JOBS:
-        raise ValueError(f"it has {total:,} sizes; the limit is {MAX_JOBS:,} jobs")
+    require_few_sizes(items)
     found: list[tuple[int, ...]] = []
-    for place, item in enumerate(items):
-        found += [(side,) for side in ranges[place]] if place in ranges else [shape(item)]
+    for item in items:
+        found += [(side,) for side in _range(item)] if isinstance(item, Mapping) else [shape(item)]
     if not found:
         raise ValueError("it is empty; give at least one size, such as [256, 512]")
     return tuple(dict.fromkeys(found))
+
+
+def require_few_sizes(items: Iterable[object]) -> None:
+    """Counts ranges without expanding them."""
+    total = 0
+    for item in items:
+        with suppress(ValueError):  # `sizes` says what is wrong with it.
+            total += len(_range(item)) if isinstance(item, Mapping) else 0
+    if total > MAX_JOBS:
+        raise ValueError(f"it has {total:,} sizes; the limit is {MAX_JOBS:,} jobs")
 
 
 def _range(given: Mapping[Any, Any]) -> Sequence[int]:

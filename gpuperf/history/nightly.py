@@ -9,7 +9,7 @@ from datetime import date
 from pathlib import Path
 
 from gpuperf.core.errors import UsageError
-from gpuperf.core.files import write_atomically
+from gpuperf.core.files import require_writable, write_atomically
 from gpuperf.history import render, trends
 from gpuperf.history.comparison import Comparison, compare_runs, faulty_rows
 from gpuperf.history.medians import RunMedians, load_medians
@@ -19,8 +19,9 @@ from gpuperf.store import manifest
 from gpuperf.store.runs import load_results
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.cluster import Compare
-from gpuperf.sweep.launch import snakemake_command
+from gpuperf.sweep.launch import Arguments
 from gpuperf.sweep.night import NIGHTS, Night, Record, runs_of, target_of
+from gpuperf.sweep.stopping import stop_with_parent
 from gpuperf.views import text
 
 # Under a day, so that a night which died does not take the next one's place.
@@ -37,6 +38,7 @@ class Digest:
 
 def open_night(day: date | None, config_file: Path | None) -> Night:
     """The night that is under way, or else a new one with the config as it is now."""
+    require_writable(NIGHTS, *map(Path, ("results", "logs", "reports", ".snakemake")))
     stored = sorted(NIGHTS.glob("*.json"))
     if day is None and stored:
         latest = Night.read(stored[-1])
@@ -57,7 +59,7 @@ def run_night(night: Night, snakemake_arguments: Sequence[str]) -> list[Digest]:
     """One digest for each target."""
     if night.digests:
         return [Digest(markdown, alarming, repeated=True) for markdown, alarming in night.digests]
-    settings = Compare.model_validate(night.config.get("compare", {}))
+    settings = load.section([load.Layer(str(night.path), night.config)], "compare", Compare)
     runs = _measure(night, snakemake_arguments)
     # A point is measured again once at most, so no restart goes on until it likes the answer.
     before = {run.name: night.recheck.get(run.name, []) for run in runs}
@@ -76,17 +78,22 @@ def run_night(night: Night, snakemake_arguments: Sequence[str]) -> list[Digest]:
 
 
 def _measure(night: Night, arguments: Sequence[str]) -> list[Path]:
-    given = ["measurements", "--keep-going", *arguments, "--config", f"night={night.path}"]
-    command, environment = snakemake_command(given)
+    others = ["measurements", "--keep-going", *arguments]
+    command, environment = Arguments([], [f"night={night.path}"], None, others).command()
     log = Path("logs", f"nightly-{night.date}.log")
     log.parent.mkdir(exist_ok=True)
     with log.open("ab") as file:
-        status = subprocess.call(command, env=environment, stdout=file, stderr=file)
+        status = subprocess.call(
+            command, env=environment, stdout=file, stderr=file, preexec_fn=stop_with_parent
+        )
     runs = [run for run in runs_of("*") if run.name.startswith(night.date)]
     if status == 2 or not runs:
         if not runs:
             night.path.unlink()  # Nothing was measured, so a mended config may take its place.
-        ending = "\n".join(log.read_text(errors="replace").splitlines()[-8:])
+        lines = log.read_text(errors="replace").splitlines()[-8:]
+        if lines and lines[-1].startswith("gpuperf: "):
+            raise UsageError(lines[-1].removeprefix("gpuperf: "))
+        ending = "\n".join(lines)
         raise UsageError(f"The sweep did not start. The end of {log}:\n{ending}")
     return runs
 

@@ -37,7 +37,7 @@ def stored_settings(results: Results) -> ReportSettings:
             results.report_config, context=columns_by_operation(results)
         )
     except ValidationError as error:
-        raise explain(error, {}, manifest.NAME, ["report"]) from None
+        raise explain(error, manifest.NAME, ["report"]) from None
 
 
 def build_report(

@@ -41,7 +41,7 @@ def plan_now(
     """
     base = [load.default_layer(), *([load.read_layer(config_file)] if config_file else [])]
     base, entry = _with_operation_file(base, entry, origin)
-    declared = values.as_list(load.merge(base)[0].get("contenders"))
+    declared = values.as_list(load.merge(base).get("contenders"))
     known = {values.folded(own.get("name")) for own in declared if isinstance(own, Mapping)}
     names, added = [], []
     for given in values.as_list(entry.get("contenders")):
@@ -104,7 +104,7 @@ def _with_operation_file(
         name = values.pick("operation", name or names[0], names)
     except ValueError as error:
         raise UsageError(f"{origin}: {error}") from None
-    files = [*values.as_list(load.merge(base)[0].get("operations")), file]
+    files = [*values.as_list(load.merge(base).get("operations")), file]
     return [*base, load.Layer(origin, {"operations": files})], {**entry, "operation": name}
 
 

@@ -1,41 +1,74 @@
 """Start Snakemake on the workflow that gpuperf ships."""
 
 import argparse
+import json
 import os
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
+from gpuperf.core.errors import UsageError
+from gpuperf.core.files import require_writable
 from gpuperf.measuring.process import python_path
-from gpuperf.sweep.config.load import WORKFLOW_ROOT, layers, load, parse_yaml
+from gpuperf.sweep.config.load import WORKFLOW_ROOT, layers, load
+
+# Past Snakemake, whose own reader refuses files that ours takes, and has no limits.
+_CONFIG_FILES = "GPUPERF_CONFIG_FILES"
 
 
-def snakemake_command(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    """The command and its environment. `--profile slurm` means the shipped profile."""
-    given = [part for argument in arguments for part in _apart(argument)]
-    for place, name in enumerate(given[1:], 1):
-        if given[place - 1] == "--profile" and name == "slurm" and not Path(name).exists():
-            given[place] = str(WORKFLOW_ROOT / "profiles" / name)
-    # On a cluster --cores would be the total over all nodes.
-    decided = any(re.match(r"--(cores|jobs|profile|executor)|-[cje](\d*|all)$", x) for x in given)
-    cores = [] if decided else ["--cores", "1"]
-    snakemake = ["snakemake", *cores, "--snakefile", str(WORKFLOW_ROOT / "Snakefile"), *given]
-    return [sys.executable, "-P", "-m", *snakemake], os.environ | {"PYTHONPATH": python_path()}
+@dataclass(frozen=True)
+class Arguments:
+    """Snakemake's, with those apart that gpuperf reads too."""
+
+    configfile: list[Path]
+    config: list[str]
+    directory: Path | None
+    others: list[str]
+
+    @classmethod
+    def parse(cls, arguments: Sequence[str]) -> Self:
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+        parser.add_argument(
+            "--configfile", "--configfiles", nargs="+", action="extend", default=[], type=Path
+        )
+        parser.add_argument("--config", "-C", nargs="*", action="extend", default=[])
+        parser.add_argument("--directory", "-d", type=Path)
+        try:
+            given, others = parser.parse_known_args(arguments)
+        except argparse.ArgumentError as error:
+            raise UsageError(str(error)) from None
+        return cls(**vars(given), others=others)
+
+    def check_config(self) -> None:
+        """Sooner than Snakemake starts."""
+        given = layers(self.configfile, self.config)
+        # `paper` reads stored results alone, even if a file that the config names is gone.
+        if self.directory is None and "paper" not in self.others:
+            load(given)
+
+    def command(self) -> tuple[list[str], dict[str, str]]:
+        """With its environment. `--profile slurm` means the shipped profile."""
+        require_writable(Path(self.directory or "", ".snakemake"))
+        given = [part for argument in self.others for part in _apart(argument)]
+        for place, name in enumerate(given[1:], 1):
+            if given[place - 1] == "--profile" and name == "slurm" and not Path(name).exists():
+                given[place] = str(WORKFLOW_ROOT / "profiles" / name)
+        # On a cluster --cores would be the total over all nodes.
+        decided = r"--(cores|jobs|profile|executor)|-[cje](\d*|all)$"
+        options = [] if any(re.match(decided, one) for one in given) else ["--cores", "1"]
+        options += ["--config", *self.config] if self.config else []
+        options += ["--directory", str(self.directory)] if self.directory else []
+        options += ["--snakefile", str(WORKFLOW_ROOT / "Snakefile")]
+        files = json.dumps([str(file.absolute()) for file in self.configfile])
+        environment = os.environ | {"PYTHONPATH": python_path(), _CONFIG_FILES: files}
+        return [sys.executable, "-P", "-m", "gpuperf.sweep", *options, *given], environment
 
 
-def check_config(arguments: Sequence[str]) -> None:
-    """Sooner than Snakemake starts, which also reads a --configfile first and explains less."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    parser.add_argument("--configfile", "--configfiles", nargs="*", default=[], type=Path)
-    parser.add_argument("--config", "-C", nargs="*", default=[])
-    parser.add_argument("--directory", "-d", nargs="?")
-    given = parser.parse_known_args(arguments)[0]
-    # `paper` reads stored results alone, even if a file that the config names is gone.
-    if given.directory is None and "paper" not in arguments:
-        pairs = (text.partition("=") for text in given.config)
-        overrides = {key: parse_yaml(value, "--config") for key, equals, value in pairs if equals}
-        load(layers(given.configfile, overrides))
+def passed_config_files() -> list[Path]:
+    return [*map(Path, json.loads(os.environ.get(_CONFIG_FILES, "[]")))]
 
 
 def _apart(argument: str) -> list[str]:

@@ -3,20 +3,32 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+from pydantic import TypeAdapter, ValidationError
+
+from gpuperf.core import values
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import write_atomically
+from gpuperf.core.sections import explain
 
 NIGHTS = Path("results", ".nights")
 RECORD = "nightly.json"
 
 
-def _read(path: Path) -> dict[str, Any]:
+_Stored = TypeVar("_Stored")
+
+
+def _read(path: Path, kind: type[_Stored]) -> _Stored:
     try:
-        return dict(json.loads(path.read_bytes()))
+        content = dict(json.loads(path.read_bytes()))
+        known = values.named_once("key", content, kind.__annotations__)
+        return TypeAdapter(kind).validate_python(known)
+    except ValidationError as error:
+        cause = str(explain(error, ""))
     except (OSError, ValueError, TypeError) as error:
-        raise UsageError(f"{path} cannot be read: {error}") from None
+        cause = str(error)
+    raise UsageError(f"{path} cannot be read; mend or delete it: {'; '.join(cause.splitlines())}")
 
 
 def _write(path: Path, content: dict[str, Any]) -> None:
@@ -39,7 +51,7 @@ class Night:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls(**_read(path))
+        return _read(path, cls)
 
     def save(self) -> None:
         _write(self.path, asdict(self))
@@ -54,7 +66,7 @@ class Record:
 
     @classmethod
     def read(cls, run: Path) -> Self:
-        return cls(**_read(run / RECORD)) if (run / RECORD).exists() else cls()
+        return _read(run / RECORD, cls) if (run / RECORD).exists() else cls()
 
     def save(self, run: Path) -> None:
         _write(run / RECORD, asdict(self))

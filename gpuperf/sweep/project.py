@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from gpuperf.core.errors import UsageError
+from gpuperf.core.files import require_writable
 from gpuperf.core.job import Job
 from gpuperf.measuring.process import python_path
 from gpuperf.store import manifest
-from gpuperf.sweep import cluster
+from gpuperf.sweep import cluster, slurm
 from gpuperf.sweep.config import load
+from gpuperf.sweep.launch import passed_config_files
 from gpuperf.sweep.night import Night
 from gpuperf.sweep.runs import Sweep, plan_runs
 from gpuperf.sweep.steps import plain_errors
+from gpuperf.sweep.stopping import stop_on_signals
 
 # Divides evenly among any number of GPUs up to 16.
 DEVICE_UNITS = 720_720
@@ -26,12 +29,15 @@ class Project:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
         self.pid, self.python = os.getpid(), sys.executable
+        if workflow.is_main_process:
+            stop_on_signals()
 
     @cached_property
     def _night(self) -> Night | None:
         """`gpuperf nightly` passes its frozen plan, which replaces every config file."""
-        folder = self._workflow.config_settings.config.get("night")
-        return Night.read(Path(folder)) if folder else None
+        file = self._workflow.config_settings.config.get("night")
+        with plain_errors():
+            return Night.read(Path(file)) if file else None
 
     @cached_property
     def layers(self) -> list[load.Layer]:
@@ -39,7 +45,9 @@ class Project:
         with plain_errors():
             if self._night:
                 return [load.Layer(str(self._night.path), self._night.config)]
-            return load.layers(given.configfiles, given.config)
+            # As typed, since Snakemake reads `run=1.10` as the number 1.1.
+            files = [*given.configfiles, *passed_config_files()]
+            return load.layers(files, given.config_args or [])
 
     @cached_property
     def sweeps(self) -> dict[str, Sweep]:
@@ -99,11 +107,21 @@ class Project:
         os.environ["PYTHONPATH"] = python_path()
         # Snakemake pastes this into a shell command unquoted, and a path may have spaces.
         sys.executable = shlex.quote(sys.executable)
+        # Again, since the scheduler has set a handler that waits for the running jobs.
+        stop_on_signals(self._cancel_for(self._workflow.scheduler._executor))
         with plain_errors():
+            require_writable(Path("logs"))
             for sweep in vars(self).get("sweeps", {}).values():
                 if sweep.device.remote and not self._workflow.non_local_exec:
                     raise UsageError("`targets` are a cluster's: add --profile, or remove them.")
                 sweep.begin()
+
+    def _cancel_for(self, executor: Any) -> Callable[[], None]:
+        if type(executor).__module__ == slurm.PLUGIN:
+            return slurm.adapt(executor)
+        if self._workflow.non_local_exec:
+            return lambda: executor.cancel_jobs(list(executor.active_jobs))
+        return lambda: None
 
     def after_failure(self) -> None:
         """Report what there is if jobs were lost, and name each fault below Snakemake's output."""

@@ -13,6 +13,7 @@ from gpuperf.backends import discovery, lock
 from gpuperf.core import sources
 from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
+from gpuperf.core.files import require_writable
 from gpuperf.core.job import Job
 from gpuperf.store import manifest
 from gpuperf.sweep import batches
@@ -150,6 +151,9 @@ class Sweep:
 
     def begin(self) -> None:
         """Claim the run until this process ends. Unlike Snakemake's lock, kill -9 frees it."""
+        folders = {Path(self.run), *(Path(self.run, name).parent for name in self.pending)}
+        require_writable(*(Path(top, one) for top in ("results", "logs") for one in folders))
+        require_writable(Path("reports", self.run))
         self.results.mkdir(parents=True, exist_ok=True)
         claimed = lock.try_lock(lock.open_lock(self.results / ".lock"))
         if not claimed or any((self.results / name).exists() for name in self.pending):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpuperf.core.errors import UsageError
+from gpuperf.core.errors import UsageError, plainly
 
 if TYPE_CHECKING:
     from gpuperf.store.manifest import Manifest
@@ -22,9 +22,9 @@ def plain_errors() -> Iterator[None]:
     """
     try:
         yield
-    except UsageError as error:
+    except (UsageError, OSError) as error:
         sys.stdout.flush()
-        print(f"gpuperf: {error}", file=sys.stderr, flush=True)
+        print(plainly(error), file=sys.stderr, flush=True)
         os._exit(2)
 
 

@@ -152,3 +152,80 @@ def test_the_published_schema_is_the_models_and_rejects_unknown_keys():
     for bad in ({"repeat": 1}, {"repeats": 0}, {"sweep": [{"operation": "sgemm"}]}):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(bad, schema)
+
+
+def complaints(tmp_path, text):
+    with pytest.raises(UsageError) as raised:
+        plan(tmp_path, text)
+    return str(raised.value).replace(f"{tmp_path}/", "").splitlines()
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed", "line"),
+    [
+        ("repeats: 2", "Repeats: 0", 1),
+        ("geqrf", "geqr", 3),
+        ("float64", "float65", 4),
+        ("1000", "0", 5),
+        ("    sizes: [1024x128, 1000, 4096]\n", "", 3),
+        ("cusolver", "cusolve", 6),
+        ("[cusolver]", "cusolver\ntiming:\n  budget_s: 1\n  precision: 2", 9),
+        ("  - operation: geqrf\n    dtype: [float64]", "    operation: geqrf\n    dtype: x", 4),
+        ("[cusolver]", "\x07", 6),
+    ],
+)
+def test_an_error_gives_its_line(tmp_path, clean, typed, line):
+    (said,) = complaints(tmp_path, CLEAN.replace(clean, typed))
+    assert said.startswith(f"mine.yaml, line {line}: ")
+
+
+@pytest.mark.parametrize("above", ["", "timing:\n", "sweep:\n- operation: qr\n"])
+def test_every_unknown_key_is_named_with_its_line(tmp_path, above):
+    keys, indent = ["bogus", "trans", "other"], "  " * bool(above)
+    text = above + "".join(f"{indent}{key}: 1\n" for key in keys)
+    said = complaints(tmp_path, text + "sweep: {operation: qr, sizes: 8}" * ("sweep" not in above))
+    for line, (key, complaint) in enumerate(zip(keys, said, strict=True), above.count("\n") + 1):
+        assert re.match(f"mine.yaml, line {line}: .*['`]{key}['`]", complaint)
+
+
+def test_an_error_in_a_merged_section_names_the_layer_that_set_the_key():
+    first = load.Layer("a.yaml", yaml.safe_load(CLEAN) | {"timing": {"precision": 2}})
+    with pytest.raises(UsageError, match=r"^a\.yaml: timing\.precision"):
+        load.load([first, load.Layer("b.yaml", {"timing": {"budget_s": 1}})])
+
+
+def nested_aliases(levels, form="[{}]"):
+    lines = [f"- &a{n + 1} " + form.format(", ".join([f"*a{n}"] * 9)) for n in range(levels)]
+    return "\n".join([sweep("sizes: 8"), "seed:", "- &a0 {x: y}", *lines])
+
+
+@pytest.mark.parametrize(
+    "text", [nested_aliases(12), nested_aliases(12, "{{<<: [{}]}}"), "sweep: &a [*a]"]
+)
+def test_aliases_past_the_limit_are_refused_unexpanded(tmp_path, text):
+    (said,) = complaints(tmp_path, text)
+    assert re.match(r"mine.yaml, line \d+: aliases add over 200,000 characters", said)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        nested_aliases(4),
+        "sweep: [&a 1" + ", *a" * 5000 + "]",
+        "sweep: [&a {operation: qr, sizes: {start: 1, stop: 1e5, step: 1}}" + ", *a" * 3000 + "]",
+    ],
+    ids=["a huge value", "many errors", "many ranges"],
+)
+def test_aliases_within_the_limit_give_a_short_message(tmp_path, text):
+    assert len("".join(complaints(tmp_path, text))) < 2000
+
+
+@pytest.mark.parametrize("name", ["1.10", "007", "1e3", "1_0", "True", "null", "{device}-x"])
+def test_a_run_keeps_its_name_as_typed(name):
+    for typed in (name, f"'{name}'"):
+        assert load.run_name(load.layers([], [f"run={typed}"])) == name
+
+
+@pytest.mark.parametrize("name", ["null", "{device}"])
+def test_a_name_that_yaml_reads_as_no_text_is_refused_with_the_mend(tmp_path, name):
+    assert "in quotes" in complaints(tmp_path, f"{CLEAN}run: {name}")[0]

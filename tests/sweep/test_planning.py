@@ -177,7 +177,7 @@ def test_each_point_and_repeat_has_one_file_whatever_the_order(
     [
         (
             "from gpuperf.sweep.project import *;"
-            "plan_runs(load.load(load.layers([], {'device': 'cpu'})), False, {})",
+            "plan_runs(load.load(load.layers([], ['device=cpu'])), False, {})",
             "pandas",
         ),
         (

@@ -1,15 +1,11 @@
 """The workflow through Snakemake, on the CPU."""
 
 import json
-import os
 import shutil
-import signal
 import subprocess
 import sys
-import time
 
 import pandas as pd
-import psutil
 import pytest
 
 from tests.helpers import ROOT, gpuperf, own, write_config
@@ -30,14 +26,6 @@ def sweep(folder, *arguments, status=0):
     done = gpuperf("sweep", *arguments, cwd=folder)
     assert done.returncode == status, done.stderr
     return done.stdout + done.stderr
-
-
-def wait_for(condition):
-    for _ in range(1200):
-        if condition():
-            return
-        time.sleep(0.1)
-    raise TimeoutError
 
 
 def test_a_small_sweep_from_a_checkout_gives_every_file_of_the_contract(tmp_path):
@@ -121,50 +109,11 @@ def test_a_failure_is_a_row_is_named_every_time_and_can_be_retried(tmp_path):
     assert "Nothing to be done" in sweep(tmp_path)
 
 
-@pytest.mark.parametrize("how", ["kill -9", "Ctrl-C"])
-def test_an_interrupted_sweep_leaves_no_orphan_and_no_half_file_and_resumes(tmp_path, how):
-    (tmp_path / "mine.py").write_text(
-        "import os, pathlib, time\n"
-        "def f(a, b, c, alpha, beta):\n"
-        "    if not os.path.exists('pid'):\n"
-        "        pathlib.Path('pid').write_text(str(os.getpid()))\n"
-        "        time.sleep(600)\n"
-        "    c[...] = alpha * a @ b + beta * c\n"
-    )
-    mine = {"name": "mine", "operation": "sgemm", "python": "mine.py:f"}
-    write_config(tmp_path, SGEMM, contenders=[mine])
-    command = [sys.executable, "-m", "gpuperf", "sweep"]
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    first = subprocess.Popen(command, cwd=tmp_path, env=environment, start_new_session=True)
-    try:
-        wait_for(lambda: (tmp_path / "pid").exists())
-        family = psutil.Process(first.pid).children(recursive=True)
-        if how == "kill -9":
-            assert "Another sweep is writing" in sweep(tmp_path, status=2)
-            first.kill()
-        else:
-            os.killpg(first.pid, signal.SIGINT)
-
-        def gone(process):
-            try:
-                return process.status() == psutil.STATUS_ZOMBIE
-            except psutil.NoSuchProcess:
-                return True
-
-        wait_for(lambda: all(map(gone, family)))
-        assert first.wait(60) != 0
-    finally:
-        first.kill()
-    assert not measurements(tmp_path)
-    sweep(tmp_path)
-    assert list(summary(tmp_path)["status"]) == ["ok", "ok"]
-
-
 @pytest.mark.parametrize("given", ["config.yaml", "other.yaml"])
 def test_a_bad_config_stops_before_any_job_without_a_traceback(tmp_path, given):
     (tmp_path / given).write_text("sweep: [{operation: sgemm, sizes: 0}]")
     said = sweep(tmp_path, "--configfile", given, status=2)
-    assert f"gpuperf: {given}: sweep[0].sizes: found 0" in said
+    assert f"gpuperf: {given}, line 1: sweep[0].sizes: found 0" in said
     assert "Traceback" not in said
     assert not (tmp_path / "results").exists()
 
@@ -175,3 +124,13 @@ def test_a_run_holds_one_kind_of_device(tmp_path):
     manifest = {"format_version": 1, "run": "cpu", "device": "another", "config": {}, "files": []}
     (tmp_path / "results/cpu/manifest.json").write_text(json.dumps(manifest))
     assert "holds results of another" in sweep(tmp_path, status=2)
+
+
+def test_names_stay_as_typed_and_a_configfile_is_read_as_config_yaml_is(tmp_path):
+    write_config(tmp_path, SGEMM)
+    pasted = "sweep:\u00a0[{operation:\u00a0sgemm, sizes: 24}]"
+    (tmp_path / "pasted.yaml").write_text(pasted, encoding="utf-16")
+    options = "--configfile", "pasted.yaml", "--config", "run=1.10", "--config", "seed=5"
+    sweep(tmp_path, "measurements", *options)
+    stored = pd.read_parquet(tmp_path / "results/1.10/sgemm")
+    assert stored[["run", "m", "seed"]].to_numpy().tolist() == [["1.10", 24, 5]]

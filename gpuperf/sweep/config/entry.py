@@ -78,13 +78,16 @@ class SweepEntry(Section):
         every = [name for known in operations.values() for name in known.axes]
         for operation in (one for one in operations.values() if values.folded(one.name) == named):
             own = [*operation.axes, *["streams"] * operation.is_streamed]
-            for name in keys.keys() & {*map(values.folded, [*every, "streams"])} - {
-                *map(values.folded, own)
-            }:
-                raise ValueError(f"{operation.name} has no axis `{name}`; remove that key")
+            known = [*cls.model_fields, *operation.axes]
+            bad = values.unknown_keys("key", keys, known)
+            foreign = {*map(values.folded, [*every, "streams"])} - {*map(values.folded, own)}
+            for name in keys.keys() & foreign:
+                bad[name] = f"{operation.name} has no axis `{name}`; remove that key"
             for name in keys.keys() & {*map(values.folded, operation.size)}:
-                raise ValueError(f"`{name}` is a size of {operation.name}; give it in `sizes`")
-            return [*cls.model_fields, *operation.axes]
+                bad[name] = f"`{name}` is a size of {operation.name}; give it in `sizes`"
+            if bad:
+                raise values.BadKeys(bad)
+            return known
         return [*cls.model_fields, *given]  # The operation's own message comes next.
 
     @model_validator(mode="after")

@@ -1,95 +1,54 @@
-"""From YAML files and overrides to a Config, or to a message that names the file and key."""
+"""From files and overrides to a Config, or to a message that names the file, line and key."""
 
-import codecs
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import ValidationError
 
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import existing
-from gpuperf.core.sections import Section, explain
+from gpuperf.core.sections import Section, explain, refusal
 from gpuperf.core.sources import PACKAGE
 from gpuperf.operations.registry import Operations, with_files
 from gpuperf.sweep.config.model import Config, Naming
+from gpuperf.sweep.config.text import Layer as Layer
+from gpuperf.sweep.config.text import parse_yaml as parse_yaml
+from gpuperf.sweep.config.text import read_layer as read_layer
 
 # The Snakefile and what goes with it: inside an installed package, or around a checkout's.
 WORKFLOW_ROOT = PACKAGE / "_workflow" if (PACKAGE / "_workflow").is_dir() else PACKAGE.parent
 PRESETS = WORKFLOW_ROOT / "workflow" / "presets"
-_LARGEST_BYTES = 8 << 20
 _SECTIONS = {
     key for key, field in Config.model_fields.items() if isinstance(field.default, Section)
 }
 _Section = TypeVar("_Section", bound=Section)
 
 
-class _Loader(yaml.SafeLoader):
-    """Leaves scalars as text, since YAML would read 024 as 20, 1e3 as text and NO as false."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                problem = f"the key `{key.value}` is given twice; remove one"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-for _tag in ("int", "float", "bool", "timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
-
-
-@dataclass(frozen=True)
-class Layer:
-    origin: str  # for messages
-    content: Mapping[str, Any]
-
-
 @dataclass(frozen=True)
 class Loaded:
     config: Config
-    origins: Mapping[str, str]  # by top-level key
+    layers: Sequence[Layer]
     operations: Operations  # that it may name
 
     def error(self, key: str, index: int, problem: object) -> UsageError:
-        return UsageError(f"{self.origins[key]}: {key}[{index}]: {problem}")
+        return refusal([([key, index], problem)], partial(_place, self.layers))
 
 
-def parse_yaml(text: str, origin: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
-        raise UsageError(f"{origin}{line}: {error.problem}{hint}") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(f"{origin} is not YAML: {error}") from None
+def _place(layers: Sequence[Layer], path: Sequence[object]) -> str:
+    """In the layer whose value counts."""
+    key, inner = map(values.folded, [*path, "", ""][:2])
 
+    def depth(layer: Layer) -> int:
+        given = [value for name, value in layer.content.items() if values.folded(name) == key]
+        is_merged = given and key in _SECTIONS and isinstance(given[0], Mapping)
+        return bool(given) + bool(is_merged and inner in map(values.folded, given[0]))
 
-def read_layer(path: Path) -> Layer:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST_BYTES + 1)
-        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from None
-    if len(data) > _LARGEST_BYTES:
-        raise UsageError(f"{path} is over {_LARGEST_BYTES >> 20} MiB, which no config is")
-    # No-break spaces come with text that was pasted from a page.
-    content = parse_yaml(text.replace("\u00a0", " "), str(path))
-    if not isinstance(content, dict):
-        found = "is empty" if content is None else "does not hold `key: value` lines"
-        raise UsageError(f"{path} {found}; `gpuperf init` writes a config to start from")
-    return Layer(str(path), content)
+    return max(reversed(layers), key=depth).place(path)
 
 
 def default_layer() -> Layer:
@@ -106,76 +65,78 @@ def preset_layer(name: object) -> Layer:
     return read_layer(PRESETS / f"{preset}.yaml")
 
 
-def layers(files: Sequence[Path], overrides: Mapping[str, Any]) -> list[Layer]:
-    """config.yaml, then a preset, then each --configfile, then --config."""
-    presets = [value for key, value in overrides.items() if values.folded(key) == "preset"]
-    rest = {key: value for key, value in overrides.items() if values.folded(key) != "preset"}
+def layers(files: Sequence[Path], overrides: Sequence[str]) -> list[Layer]:
+    """config.yaml, then a preset, then each --configfile, then each KEY=VALUE of --config."""
+    pairs = [*map(_override, overrides)]
+    presets = [value for key, value in pairs if key == "preset"]
     return [
         default_layer(),
-        *map(preset_layer, presets),
+        *map(preset_layer, presets[-1:]),
         *(read_layer(Path(os.path.relpath(file))) for file in files),
-        Layer("--config", rest),
+        *(Layer("--config", {key: value}) for key, value in pairs if key != "preset"),
     ]
 
 
-def merge(layers: Iterable[Layer]) -> tuple[dict[str, Any], dict[str, str]]:
+def _override(typed: str) -> tuple[str, Any]:
+    key, equals, value = typed.partition("=")
+    if not equals:
+        raise UsageError(f"--config: {typed!r} is not KEY=VALUE; a target goes before --config")
+    # As YAML, `null`, `{device}` and `a #2` would be other names, or none.
+    is_name = values.folded(key) == "run" and not value.startswith(("'", '"'))
+    return values.folded(key), value if is_name else parse_yaml(value, f"--config {key}")
+
+
+def merge(layers: Iterable[Layer]) -> dict[str, Any]:
     """Later layers win. As in Snakemake, mappings are merged and lists replaced."""
     merged: dict[str, Any] = {}
-    origins: dict[str, str] = {}
     for layer in layers:
-        for key, value in _folded_keys(layer.content, layer.origin).items():
-            try:
-                values.pick("key", key, Config.model_fields)
-            except ValueError as error:
-                raise UsageError(f"{layer.origin}: {error}") from None
+        if unknown := values.unknown_keys("key", layer.content, Config.model_fields):
+            raise refusal([([], values.BadKeys(unknown))], layer.place)
+        for key, value in _folded_keys(layer.content, layer).items():
             if key in _SECTIONS and isinstance(value, Mapping | None):
                 earlier = merged[key] if isinstance(merged.get(key), dict) else {}
-                value = earlier | _folded_keys(value or {}, layer.origin)
-            merged[key], origins[key] = value, layer.origin
-    return merged, origins
+                value = earlier | _folded_keys(value or {}, layer, key)
+            merged[key] = value
+    return merged
 
 
-def _folded_keys(content: Mapping[str, Any], origin: str) -> dict[str, Any]:
+def _folded_keys(content: Mapping[str, Any], layer: Layer, *within: str) -> dict[str, Any]:
     names = [values.folded(key) for key in content]
     if (twice := values.repeated(names)) is not None:
-        raise UsageError(f"{origin}: the key `{twice}` is given twice; remove one")
+        place = layer.place([*within, twice])
+        raise UsageError(f"{place}: the key `{twice}` is given twice; remove one")
     return dict(zip(names, content.values(), strict=True))
 
 
 def load(layers: Sequence[Layer]) -> Loaded:
-    merged, origins = merge(layers)
     operations = operations_in(layers)
     try:
-        return Loaded(Config.model_validate(merged, context=operations), origins, operations)
+        return Loaded(Config.model_validate(merge(layers), context=operations), layers, operations)
     except ValidationError as error:
-        raise explain(error, origins, origins.get("sweep", layers[-1].origin)) from None
+        raise explain(error, partial(_place, layers)) from None
 
 
 def operations_in(layers: Sequence[Layer]) -> Operations:
     """Runs the files that the config names."""
-    merged, origins = merge(layers)
     try:
-        names = map(values.text, values.as_list(merged.get("operations")))
+        names = map(values.text, values.as_list(merge(layers).get("operations")))
         return with_files([existing("operations", name) for name in names])
     except ValueError as error:
-        raise UsageError(f"{origins['operations']}: {error}") from None
+        raise UsageError(f"{_place(layers, ['operations'])}: {error}") from None
 
 
 def run_name(layers: Sequence[Layer]) -> str:
-    merged, origins = merge(layers)
     try:
-        return Naming.model_validate({"run": merged.get("run", "auto")}).run
+        return Naming.model_validate({"run": merge(layers).get("run", "auto")}).run
     except ValidationError as error:
-        raise explain(error, origins, "") from None
+        raise explain(error, partial(_place, layers)) from None
 
 
 def section(
     layers: Sequence[Layer], key: str, model: type[_Section], context: object = None
 ) -> _Section:
     """One section alone, so that a file needs no sweep to say how results are shown."""
-    for count, layer in enumerate(layers, 1):
-        try:
-            settings = model.model_validate(merge(layers[:count])[0].get(key, {}), context=context)
-        except ValidationError as error:
-            raise explain(error, {}, layer.origin, [key]) from None
-    return settings
+    try:
+        return model.model_validate(merge(layers).get(key, {}), context=context)
+    except ValidationError as error:
+        raise explain(error, partial(_place, layers), [key]) from None

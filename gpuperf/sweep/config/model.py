@@ -1,6 +1,7 @@
 """The whole config."""
 
 import re
+from collections.abc import Callable, Mapping
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -78,6 +79,15 @@ class Config(Naming):
         ):
             return setting
         return values.pick("device", setting, ("auto", "cpu", "cuda", "cuda:1", "cuda:all"))
+
+    @field_validator("sweep", mode="wrap")
+    @classmethod
+    def _few_sizes(cls, sweep: object, validate: Callable[[object], object]) -> object:
+        """Over all entries, before any of their ranges is expanded."""
+        entries = (entry for entry in values.as_list(sweep) if isinstance(entry, Mapping))
+        given = (one[key] for one in entries for key in one if values.folded(key) == "sizes")
+        values.require_few_sizes(item for sizes in given for item in values.as_list(sizes))
+        return validate(sweep)
 
     @field_validator("sweep")
     @classmethod
