@@ -17,9 +17,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
+from gpuperf.history.medians import keep, load_medians
 from gpuperf.store import manifest
 
 REFERENCE = Path(__file__).resolve().parent.parent / "reports" / "reference" / "results"
@@ -48,12 +47,13 @@ def main() -> None:
         found = [timed_history(runs, "not yet made")]
 
         for night, run in enumerate(runs):
-            stored = pq.read_table(run / ".medians")
-            table = pa.concat_tables([stored] * REPEATS)
-            step = 1 + 0.05 * (night // 100) * (np.arange(len(table)) % len(stored) % 10 == 0)
-            times_s = table["time_s"].to_numpy() * step * random.lognormal(0, 0.004, len(table))
-            place = table.column_names.index("time_s")
-            pq.write_table(table.set_column(place, "time_s", pa.array(times_s)), run / ".medians")
+            stored = load_medians(run)
+            jobs = pd.concat([stored.jobs] * REPEATS)
+            step = 1 + 0.05 * (night // 100) * (jobs.index % 10 == 0)
+            factor = step * random.lognormal(0, 0.004, len(jobs))
+            for column in ("time_s", "low_s", "high_s"):
+                jobs[column] *= factor
+            keep(run, replace(stored, jobs=jobs))
         found += [timed_history(runs[:count], "kept") for count in (91, 182, NIGHTS)]
     pd.DataFrame(found).to_csv(sys.stdout, index=False, float_format="%.3g")
 

@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -34,15 +36,30 @@ def compare(
     across_devices: Annotated[
         bool, typer.Option("--across-devices", help="Compare unlike devices, without alarms.")
     ] = False,
-    form: Annotated[str, typer.Option("--format", help="table, markdown or json.")] = "table",
+    form: Annotated[
+        str, typer.Option("--format", help="table, markdown, json or junit.")
+    ] = "table",
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also fail a row that vanished, or is still wrong.")
+    ] = False,
+    every_row: Annotated[
+        bool, typer.Option("--all", help="List the rows that did not change too.")
+    ] = False,
 ) -> None:
-    """Say what changed between two runs. Exits 1 if a row is slower or no longer ok."""
+    """Say what changed between two runs.
+
+    Exits 1 if a row is slower, no longer ok or newly wrong, and 2 if none can be compared.
+    """
     from gpuperf.history import render
     from gpuperf.history.comparison import Comparison, compare_runs
     from gpuperf.history.medians import load_medians
 
-    forms: dict[str, Callable[[Comparison], str]]
-    forms = {"table": render.table, "markdown": render.markdown, "json": render.as_json}
+    forms: dict[str, Callable[[Comparison], str]] = {
+        "table": partial(render.table, every_row=every_row),
+        "markdown": partial(render.markdown, every_row=every_row),
+        "json": render.as_json,
+        "junit": render.junit,
+    }
     try:
         form = values.pick("format", form, forms)
     except ValueError as error:
@@ -54,11 +71,21 @@ def compare(
             f"{base_dir} is from {base.device}, and {new_dir} from {new.device}. "
             "To compare them all the same, add --across-devices."
         )
-    comparison = compare_runs([base], new, settings)
-    print(forms[form](comparison), end="")
-    left_out = [*base.left_out, *new.left_out]
+    left_out = [*dict.fromkeys([*base.left_out, *new.left_out])]
     print(*(f"{line}\n" for line in left_out), sep="", end="", file=sys.stderr)
-    raise typer.Exit(1 if len(comparison.alarms) or left_out else 0)
+    if not base.jobs["row"].isin(new.jobs["row"]).any():
+        raise UsageError(
+            f"{base_dir} and {new_dir} share no row, so nothing was compared. Rows are matched "
+            "by point, contender, streams and mode; sweep both with one config."
+        )
+    comparison = replace(compare_runs([base], new, settings, strict=strict), left_out=left_out)
+    if comparison.is_empty and comparison.failures.empty:
+        raise UsageError(
+            f"No row that {base_dir} and {new_dir} share has a time, so nothing was compared. "
+            "Their reports give the reasons."
+        )
+    print(forms[form](comparison), end="")
+    raise typer.Exit(1 if len(comparison.failures) or left_out else 0)
 
 
 def nightly(

@@ -3,14 +3,16 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from gpuperf.history.medians import RunMedians, differences
-from gpuperf.history.verdicts import judge, window
+from gpuperf.history.verdicts import judge, repeats_to_decide, window
 from gpuperf.sweep.config.cluster import Compare
 from gpuperf.views.rows import FAULTS, WORST_FIRST
 
 COLUMNS = ["row", "verdict", "ratio", "low", "high", "base_s", "new_s", "scope", "reason"]
+COLUMNS += ["fails", "repeats_to_decide", "source_changed"]
 ORDER = ["no longer ok", "slower", "faster", "vanished", "appeared", "now ok"]
 ORDER += ["inconclusive", "same", "not measured"]
 _MOST_ROWS = 0.75
@@ -32,6 +34,16 @@ class Comparison:
         alike = self.devices[0] == self.devices[1]
         return self.rows[self.rows["verdict"].isin(ORDER[:2] if alike else [])]
 
+    @property
+    def failures(self) -> pd.DataFrame:
+        """The alarms, and the other rows that a gate must not pass."""
+        return self.rows[self.rows["fails"]]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no row is in both runs with a time in either."""
+        return bool(self.rows["verdict"].isin(["vanished", "appeared", "not measured"]).all())
+
 
 def row_states(run: RunMedians) -> pd.DataFrame:
     """By row, its worst job."""
@@ -49,6 +61,7 @@ def compare_runs(
     new: RunMedians,
     settings: Compare,
     ignoring: Mapping[str, Collection[str]] | None = None,
+    strict: bool = False,
 ) -> Comparison:
     """`bases` go from old to new. Each row is held against its `window` there,
     leaving out, by run, the rows in `ignoring`."""
@@ -75,7 +88,19 @@ def compare_runs(
         )
     rows["scope"] = _scopes(rows)
     rows["reason"] = (rows["status"] + ": " + rows["reason"]).where(~is_ok, "")
-    rows = rows.sort_values("verdict", key=lambda column: column.map(ORDER.index), kind="stable")
+    rows["repeats_to_decide"] = repeats_to_decide(judged)
+    sources = history.groupby("row")["source"].last().reindex(rows.index)
+    rows["source_changed"] = sources.notna() & is_ok & (sources != rows["source"])
+    is_faulty = rows["status"].isin(FAULTS) & (rows["verdict"] != "vanished")
+    fails = rows["verdict"].isin(ORDER[:2]) | (
+        is_faulty & ~rows.index.isin(faulty_rows(bases[-1]).index)
+    )
+    if strict:
+        fails |= is_faulty | (rows["verdict"] == "vanished")
+    rows["fails"] = fails & (bases[-1].device == new.device)
+    change = np.log(rows["ratio"].astype(float)).abs().fillna(0)
+    keys = -change, rows["verdict"].map(ORDER.index), ~(rows["fails"] & is_faulty), ~rows["fails"]
+    rows = rows.iloc[np.lexsort(keys)]
     # A standing alarm's cause lies between tonight and the last night that its row learnt from.
     alarming = history["row"].isin(rows.index[rows["verdict"].isin(ORDER[:2])])
     last_good = history[alarming].groupby("row")["night"].max().min() if alarming.any() else -1

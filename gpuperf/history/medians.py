@@ -4,31 +4,33 @@ import hashlib
 import json
 import multiprocessing
 import os
+import signal
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from gpuperf.core.columns import LAYOUT, SAMPLES
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import write_atomically
 from gpuperf.core.points import Point
+from gpuperf.core.statistics import Estimate, estimate
 from gpuperf.operations.registry import CEILINGS
-from gpuperf.store import manifest
+from gpuperf.report.summary import across_jobs
+from gpuperf.store import manifest, rows, sealed
 from gpuperf.store.runs import load_results
 from gpuperf.views.captions import distinct, libraries
 from gpuperf.views.rows import point_of, records
 
 # Without .parquet, so that a query over results/ does not take it for a job's file.
 _CACHE = ".medians"
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _WORTH_A_POOL, _MOST_WORKERS = 20, 4
 _ENVIRONMENT = {
     "driver": "driver_version",
@@ -43,32 +45,58 @@ _ENVIRONMENT = {
 @dataclass(frozen=True)
 class RunMedians:
     """`jobs` has a line for each row of each job: row, point, baseline_row, launch, status,
-    reason and time_s."""
+    reason, source and time_s, and the interval of the row over all its jobs, low_s and high_s."""
 
     name: str
     device: str
     environment: dict[str, str]
     jobs: pd.DataFrame
     left_out: Sequence[str] = ()
+    unreadable: Sequence[str] = ()  # of those, the files that are there
 
 
 def load_medians(folder: Path) -> RunMedians:
-    listed = manifest.read(folder)
-    sizes = [(name, _size_bytes(folder / name)) for name in listed.files]
-    key = hashlib.sha256(repr((_CACHE_VERSION, listed.run, sizes)).encode()).hexdigest()
-    with suppress(OSError, pa.ArrowException, KeyError, TypeError, ValueError):
-        table = pq.ParquetFile(folder / _CACHE).read(use_threads=False)
+    key = _key(folder)
+    with suppress(UsageError, KeyError, TypeError, ValueError):
+        table = sealed.read(folder / _CACHE, _CACHE)
         about = json.loads(table.schema.metadata[b"gpuperf"])
-        if about.pop("key") == key:
+        # A read can fail for a reason outside the file, so those that did are tried again.
+        if about.pop("key") == key and not any(_reads(folder / x) for x in about["unreadable"]):
             return RunMedians(**about, jobs=table.to_pandas(use_threads=False))
-
     found = _summarize(folder)
-    about = {name: value for name, value in vars(found).items() if name != "jobs"} | {"key": key}
-    table = pa.Table.from_pandas(found.jobs).replace_schema_metadata({"gpuperf": json.dumps(about)})
-    pq.write_table(table, sink := pa.BufferOutputStream())
     with suppress(OSError):  # Someone else's run is still read, only more slowly.
-        write_atomically(folder / _CACHE, sink.getvalue().to_pybytes())
+        keep(folder, found, key)
     return found
+
+
+def keep(folder: Path, found: RunMedians, key: str | None = None) -> None:
+    about = {name: value for name, value in vars(found).items() if name != "jobs"}
+    footer = {"gpuperf": json.dumps(about | {"key": key or _key(folder)})}
+    table = pa.Table.from_pandas(found.jobs, preserve_index=False).replace_schema_metadata(footer)
+    write_atomically(folder / _CACHE, sealed.to_bytes(table, _CACHE))
+
+
+def _key(folder: Path) -> str:
+    listed = manifest.read(folder)
+    states = [_state(folder / name) for name in listed.files]
+    return hashlib.sha256(repr((_CACHE_VERSION, listed, states)).encode()).hexdigest()
+
+
+def _state(path: Path) -> tuple[int, int] | None:
+    """Unlike the time of modification, no copy can set the time of change back."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_ctime_ns
+
+
+def _reads(path: Path) -> bool:
+    try:
+        rows.read(path)
+    except UsageError:
+        return False
+    return True
 
 
 def _load_or_explain(folder: Path) -> RunMedians | str:
@@ -83,37 +111,36 @@ def load_many(folders: Sequence[Path]) -> list[RunMedians | str]:
     if sum(not (folder / _CACHE).exists() for folder in folders) < _WORTH_A_POOL:
         return [*map(_load_or_explain, folders)]
     workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+    # Ctrl-C reaches them too, and the command speaks for them.
+    context, quietly = multiprocessing.get_context("spawn"), (signal.SIGINT, signal.SIG_IGN)
+    with ProcessPoolExecutor(workers, context, signal.signal, quietly) as pool:
         return [*pool.map(_load_or_explain, folders, chunksize=4)]
-
-
-def _size_bytes(path: Path) -> int | None:
-    try:
-        return path.stat().st_size
-    except OSError:
-        return None
 
 
 def _summarize(folder: Path) -> RunMedians:
     results = load_results([folder], without={*SAMPLES, "details"} - {"samples_s"})
     raw = results.rows
     wanted = [*point_of(raw), *LAYOUT, "contender", "baseline", "streams", "launch", "cache"]
-    wanted += ["status", "reason", "samples_s"]
-    lines = []
+    wanted += ["status", "reason", "source_hash", "samples_s"]
+    lines, estimates = [], dict[str, list[Estimate]]()
     for row in records(raw.loc[raw["operation"] != CEILINGS.name, wanted]):
         point = Point.of_row(row).label
         mode = f"{row['launch']}, {row['cache']}"
         streams = f", {row['streams']} streams" if row["streams"] > 1 else ""
+        label, time_s = f"{point}: {row['contender']}{streams} ({mode})", np.nan
+        if row["status"] == "ok":
+            estimates.setdefault(label, []).append(found := estimate(row["samples_s"].tolist()))
+            time_s = found.median
         lines.append(
             (
-                f"{point}: {row['contender']}{streams} ({mode})",
+                label,
                 point,
                 f"{point}: {row['baseline']} ({mode})",
-                *(row[name] for name in ("launch", "status", "reason")),
-                median(row["samples_s"].tolist()) if row["status"] == "ok" else np.nan,
+                *(row[name] for name in ("launch", "status", "reason", "source_hash")),
+                time_s,
             )
         )
-    columns = ["row", "point", "baseline_row", "launch", "status", "reason", "time_s"]
+    columns = ["row", "point", "baseline_row", "launch", "status", "reason", "source", "time_s"]
     environment = {
         label: ", ".join(sorted(distinct(raw[column]))) or "unknown"
         for label, column in _ENVIRONMENT.items()
@@ -123,7 +150,25 @@ def _summarize(folder: Path) -> RunMedians:
     first = records(raw.iloc[:1])[0]
     device = first["device"] + (f", {first['sm_count']} SMs" if first["sm_count"] else "")
     jobs = pd.DataFrame(lines, columns=columns)
-    return RunMedians(first["run"], device, environment | libraries(raw), jobs, results.left_out)
+    whole = {label: across_jobs(found) for label, found in estimates.items()}
+    jobs["low_s"] = jobs["row"].map({label: one.low for label, one in whole.items()})
+    jobs["high_s"] = jobs["row"].map({label: one.high for label, one in whole.items()})
+    environment |= libraries(raw) | _settings(manifest.read(folder).config)
+    unreadable = [str(path.relative_to(folder)) for path in results.unreadable]
+    return RunMedians(first["run"], device, environment, jobs, results.left_out, unreadable)
+
+
+def _settings(config: dict[str, Any]) -> dict[str, str]:
+    """Those that can change a row's time and leave its name, where they are not the default."""
+    groups = {key: config.get(key, {}) for key in ("timing", "cpu")}
+    for own in config.get("contenders", ()):
+        declared = {key: value for key, value in own.items() if key not in ("name", "operation")}
+        groups[f"{own['operation']} {own['name']}"] = declared
+    return {
+        f"{group} {key}": json.dumps(value, ensure_ascii=False, sort_keys=True)
+        for group, keys in groups.items()
+        for key, value in keys.items()
+    }
 
 
 def differences(before: dict[str, str], after: dict[str, str]) -> dict[str, tuple[str, str]]:

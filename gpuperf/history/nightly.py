@@ -23,6 +23,7 @@ from gpuperf.sweep.launch import Arguments
 from gpuperf.sweep.night import NIGHTS, Night, Record, runs_of, target_of
 from gpuperf.sweep.stopping import stop_with_parent
 from gpuperf.views import text
+from gpuperf.views.rows import records
 
 # Under a day, so that a night which died does not take the next one's place.
 _RESUME_WITHIN_S = 20 * 3600
@@ -162,7 +163,6 @@ def _conclude(run: Path, settings: Compare, rechecked: int) -> Digest:
     except UsageError as error:
         blocks = _bullets("Lost", str(error).splitlines())
         return _digest(report, f"{run.name}: every job was lost", blocks, alarming=True)
-    build_report(load_results([run]), report)
     history = _history(run, new.device)
     comparison = history.compare(new, settings)
     faults = faulty_rows(new).drop(history.known_faults(), errors="ignore")
@@ -171,10 +171,13 @@ def _conclude(run: Path, settings: Compare, rechecked: int) -> Digest:
     record.alarms = sorted({*faults.index, *(comparison.alarms["row"] if comparison else ())})
     record.save(run)
     alarms = [] if record.accepted is not None else record.alarms
+    worse = records(comparison.alarms) if comparison and alarms else []
+    alerts = [f"REGRESSION: {row['row']}: {render.outcome(row)}" for row in worse]
+    build_report(load_results([run]), report, alerts=alerts)
     blocks = ["This is the first night on this device, so there is nothing to compare with."]
     if comparison:
         write_atomically(report / "comparison.json", render.as_json(comparison).encode())
-        blocks = [render.markdown(comparison, _MOST_LINES).rstrip()]
+        blocks = [render.markdown(comparison, most_rows=_MOST_LINES).rstrip()]
         blocks.append(
             f"The window is {settings.window} nights. Points measured again: {rechecked}."
         )

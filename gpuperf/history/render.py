@@ -1,12 +1,15 @@
-"""A comparison as a table, as Markdown and as JSON."""
+"""A comparison as a table, Markdown, JSON and JUnit. Each opens with the verdict."""
 
 import json
+import re
+from xml.etree import ElementTree
 
 import pandas as pd
 
 from gpuperf.history.comparison import COLUMNS, ORDER, Comparison
+from gpuperf.history.verdicts import MOST_REPEATS
 from gpuperf.views import text
-from gpuperf.views.rows import Row, records
+from gpuperf.views.rows import FAULTS, Row, records
 from gpuperf.views.tables import Table
 
 _QUIET = ("inconclusive", "same", "not measured")
@@ -17,22 +20,53 @@ _SCOPES = {
     "machine at that time, or at a library that they share.",
     "contender": "Some contenders are slower while the rest are not: look at their code.",
 }
+_NOT_XML = re.compile("[^\t\n -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def _verdict(comparison: Comparison) -> str:
+    if count := len(comparison.failures):
+        return f"Regression in {count} row(s)"
+    if comparison.left_out:
+        return f"Incomplete, with {len(comparison.left_out)} file(s) left out"
+    return "Nothing compared" if comparison.is_empty else "Nothing got worse"
 
 
 def sentences(comparison: Comparison) -> list[str]:
-    counts = comparison.rows["verdict"].value_counts()
+    rows = comparison.rows
+    counts = rows["verdict"].value_counts()
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in ORDER if verdict in counts)
-    found = [f"{comparison.new} against {comparison.base}: {tally}."]
+    found = [f"{_verdict(comparison)}. {comparison.new} against {comparison.base}: {tally}."]
     if len(set(comparison.devices)) > 1:
         base, new = comparison.devices
         return [*found, f"The devices differ ({new} against {base}), so nothing is an alarm."]
     scopes = set(comparison.alarms["scope"])
-    return found + [sentence for scope, sentence in _SCOPES.items() if scope in scopes]
+    found += [sentence for scope, sentence in _SCOPES.items() if scope in scopes]
+    if standing := (rows["status"].isin(FAULTS) & (rows["verdict"] == "not measured")).sum():
+        found.append(f"{standing} row(s) are wrong or failed, and had no time before either.")
+    return found + _deciding(rows.loc[rows["verdict"] == "inconclusive", "repeats_to_decide"])
+
+
+def _deciding(needed: pd.Series) -> list[str]:
+    if needed.empty:
+        return []
+    if (known := needed.dropna()).empty:
+        return [f"The inconclusive rows are too near the threshold for {MOST_REPEATS} repeats."]
+    half, most = (int(known.quantile(share, interpolation="higher")) for share in (0.5, 1))
+    said = f"If the ratios hold, {half} repeats in each run would decide {(known <= half).sum()} "
+    said += f"of the {len(needed)} inconclusive row(s)"
+    return [said + (f", and {most} would decide {len(known)}." if most > half else ".")]
 
 
 def _environment(comparison: Comparison) -> list[str]:
     changes = [f"{key}: {old} -> {new}" for key, (old, new) in comparison.environment.items()]
     return changes or ["The environment is the same."]
+
+
+def _note(row: Row) -> str:
+    if row["repeats_to_decide"]:
+        return f"{row['repeats_to_decide']} repeats would decide"
+    source = "its point's source changed" if row["scope"] and row["source_changed"] else ""
+    return text.one_line(row["reason"])[:200] or "; ".join(filter(None, [row["scope"], source]))
 
 
 def _line(row: Row) -> dict[str, str]:
@@ -43,36 +77,46 @@ def _line(row: Row) -> dict[str, str]:
         "Time ratio": f"{row['ratio']:.3f}" if timed else "",
         "95% interval": f"{row['low']:.3f} to {row['high']:.3f}" if timed else "",
         "Now (us)": text.rounded(1e6 * row["new_s"]) if timed else "",
-        "Note": text.one_line(row["reason"])[:200] or row["scope"],
+        "Note": _note(row),
     }
 
 
-def _frame(rows: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(map(_line, records(rows)))
+def outcome(row: Row) -> str:
+    """What became of one row, in a line."""
+    line = _line(row)
+    ratio = f", time ratio {line['Time ratio']} ({line['95% interval']})" * bool(line["Time ratio"])
+    return "; ".join(filter(None, [row["verdict"] + ratio, line["Note"]]))
 
 
-def table(comparison: Comparison) -> str:
-    frame = _frame(comparison.rows)
+def _listed(comparison: Comparison, every_row: bool) -> pd.DataFrame:
+    rows = comparison.rows
+    shown = rows if every_row else rows[rows["fails"] | ~rows["verdict"].isin(_QUIET)]
+    return pd.DataFrame(map(_line, records(shown)))
+
+
+def table(comparison: Comparison, every_row: bool = False) -> str:
+    frame = _listed(comparison, every_row)
     widths = [max(len(name), frame[name].str.len().max()) for name in frame]
     lines = (
         "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
         for line in (frame.columns, *frame.to_numpy())
     )
-    return "\n".join([*lines, "", *sentences(comparison), *_environment(comparison), ""])
+    verdict, *more = sentences(comparison)
+    blocks = [verdict, "\n".join(lines), "\n".join([*more, *_environment(comparison)])]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def markdown(comparison: Comparison, most_rows: int | None = None) -> str:
-    """With `most_rows`, only that many of the rows that changed: short enough to mail."""
-    rows = comparison.rows
-    if most_rows is not None:
-        rows = rows[~rows["verdict"].isin(_QUIET)]
-    blocks = [text.markdown(sentence) for sentence in sentences(comparison)]
-    blocks.append("\n".join(f"- {text.markdown(line)}" for line in _environment(comparison)))
-    if len(rows):
-        more = len(rows) - len(shown := rows.iloc[:most_rows])
-        caption = f"And {more} more." if more else "A ratio is the new time over the old."
-        blocks.append(Table("", caption, {"": _frame(shown)}).markdown().rstrip())
-    return "\n\n".join(blocks) + "\n"
+def markdown(comparison: Comparison, every_row: bool = False, most_rows: int = 100) -> str:
+    """Short enough for a mail or a pull request's comment, unless it is to have every row."""
+    verdict, *more = map(text.markdown, sentences(comparison))
+    blocks = [verdict]
+    if len(frame := _listed(comparison, every_row)):
+        shown = frame if every_row else frame.iloc[:most_rows]
+        rest = f" And {len(frame) - len(shown)} more." if len(shown) < len(frame) else ""
+        listed = Table("", f"A ratio is the new time over the old.{rest}", {"": shown})
+        blocks.append(listed.markdown().rstrip())
+    environment = "\n".join(f"- {text.markdown(line)}" for line in _environment(comparison))
+    return "\n\n".join([*blocks, *more, environment]) + "\n"
 
 
 def as_json(comparison: Comparison) -> str:
@@ -80,10 +124,36 @@ def as_json(comparison: Comparison) -> str:
         "base": comparison.base,
         "new": comparison.new,
         "devices": comparison.devices,
-        "regression": bool(len(comparison.alarms)),
+        "regression": bool(len(comparison.failures)),
         "summary": sentences(comparison),
         "environment": comparison.environment,
         "left_out": comparison.left_out,
         "rows": records(comparison.rows[COLUMNS]),
     }
     return json.dumps(content, indent=1) + "\n"
+
+
+def junit(comparison: Comparison) -> str:
+    """A test case for each row, and one in error for each file that was left out."""
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="gpuperf compare")
+
+    def case(group: str, name: str, kind: str, said: str) -> None:
+        added = ElementTree.SubElement(suite, "testcase", classname=group, name=name)
+        message = {} if kind == "system-out" else {"message": said}
+        ElementTree.SubElement(added, kind, message).text = said
+
+    for line in comparison.left_out:
+        case("files", line, "error", "left out")
+    for row in records(comparison.rows):
+        is_open = row["verdict"] in ("inconclusive", "not measured", "vanished")
+        kind = "failure" if row["fails"] else "skipped" if is_open else "system-out"
+        case(row["point"], row["row"], kind, outcome(row))
+    counted = {"tests": ".", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for name, tag in counted.items():
+        suite.set(name, str(len(suite.findall(f"testcase/{tag}"))))
+    said = [*sentences(comparison), *_environment(comparison)]
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(said)
+    ElementTree.indent(root)
+    written = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, "unicode"))
+    return written.encode("ascii", "xmlcharrefreplace").decode() + "\n"

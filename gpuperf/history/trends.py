@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from gpuperf.core.errors import UsageError
-from gpuperf.core.files import write_atomically
+from gpuperf.core.files import require_writable, write_atomically
+from gpuperf.history import drawing
 from gpuperf.history.medians import RunMedians, differences, load_many
+from gpuperf.history.verdicts import threshold_for
 from gpuperf.report.html import template
 from gpuperf.sweep.config.cluster import Compare
 from gpuperf.views import text
 
 _FEWEST_NIGHTS = 2  # on each side of a step: one night alone is an outlier
 _STEP_SIGMAS = 5.0
-_WIDTH, _HEIGHT = 3000, 240  # of a plot, in the whole numbers that its SVG is drawn in
 _CAUSES_IGNORED = ("node",)  # On a cluster it changes every night.
 
 
@@ -63,6 +64,7 @@ def find_steps(logs: np.ndarray, smallest: float) -> list[int]:
 
 def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> list[str]:
     """Runs of the last one's device, in the order given. Returns what was left out, and why."""
+    require_writable(output)
     runs: list[RunMedians] = []
     left_out: list[str] = []
     for run in load_many(folders):
@@ -80,62 +82,58 @@ def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> l
     if len({run.name for run in runs}) < len(runs):
         runs = [replace(run, name=f"{run.name} ({place})") for place, run in enumerate(runs, 1)]
 
-    by_night = [run.jobs.groupby("row", sort=False)["time_s"].median() for run in runs]
-    times = pd.concat(by_night, axis=1, keys=[run.name for run in runs]).dropna(how="all")
+    numbers = ["time_s", "low_s", "high_s"]
+    by_night = [run.jobs.groupby("row", sort=False)[numbers].median().dropna() for run in runs]
+    times = pd.concat(by_night, keys=range(len(runs)), names=["night"]).reset_index()
     host_timed = {
         row for run in runs for row in run.jobs.loc[run.jobs["launch"] == "eager", "row"].unique()
     }
+    rows = times.groupby("row", sort=False)
+    usual_s = rows["time_s"].median()
+    thresholds = threshold_for(usual_s.index.to_series().isin(host_timed), usual_s, settings)
     plots, steps = [], []
-    for row, values in zip(times.index, times.to_numpy(), strict=True):
-        nights = np.flatnonzero(~np.isnan(values))
-        logs = np.log(values[nights])
-        threshold = settings.host_threshold if row in host_timed else settings.threshold
-        edges = find_steps(logs, np.log1p(threshold))
-        levels = [np.median(part) for part in np.split(logs, edges)]
-        own = [
-            Step(
-                row,
-                runs[nights[edge]].name,
-                np.exp(shift),
-                _cause(runs, nights[edge - 1 : edge + 1]),
-            )
-            for edge, shift in zip(edges, np.diff(levels), strict=True)
-        ]
-        steps += own
-        plots.append(_plot(row, nights, logs, len(runs), dict(zip(edges, own, strict=True))))
+    for row, own in rows:
+        nights, logs = own["night"].to_numpy(), np.log(own[numbers].to_numpy().T)
+        edges = find_steps(logs[0], np.log1p(thresholds[row]))
+        shifts = np.diff([np.median(part) for part in np.split(logs[0], edges)])
+        words = {}
+        for edge, shift in zip(edges, shifts, strict=True):
+            before, after = runs[nights[edge - 1]], runs[nights[edge]]
+            steps.append(step := Step(row, after.name, np.exp(shift), _cause(row, before, after)))
+            words[edge] = f"{step.run}: time {step.ratio - 1:+.1%}; {step.cause}"
+        plots.append(drawing.plot(row, (nights + 0.5) / len(runs), logs, thresholds[row], words))
 
-    plots.sort(key=lambda plot: not plot["steps"])
+    plots.sort(key=lambda plot: not plot.steps)
+    key = (
+        f"Each row's time in {len(runs)} runs, on a logarithmic axis. A mark is a run's median, "
+        "and its bar the 95% interval. The grey band is the threshold around the row's level. "
+        "Rows with a step come first."
+    )
     page = template(Path(__file__).with_name("trends.html.j2")).render(
-        device=device, runs=runs, plots=plots, left_out=left_out, width=_WIDTH, height=_HEIGHT
+        device=device, key=key, runs=runs, plots=plots, left_out=left_out, drawing=drawing
+    )
+    omitted = f" {len(left_out)} file(s) or run(s) were left out." if left_out else ""
+    printed = drawing.pdf(
+        f"History of {device}. {key}{omitted}", plots, runs[0].name, runs[-1].name
     )
     step_table = pd.DataFrame(map(vars, steps), columns=list(Step.__annotations__))
-    long = times.rename_axis(index="row", columns="run").stack().dropna().rename("time_s")
+    times["run"] = times["night"].map(dict(enumerate(run.name for run in runs)))
+    by_row = times.iloc[np.argsort(rows.ngroup(), kind="stable")][["row", "run", *numbers]]
     write_atomically(output / "index.html", page.encode())
+    write_atomically(output / "trends.pdf", printed)
     write_atomically(output / "steps.csv", text.csv(step_table).encode())
-    write_atomically(output / "times.parquet", long.reset_index().to_parquet(index=False))
+    write_atomically(output / "times.parquet", by_row.to_parquet(index=False))
     return left_out
 
 
-def _cause(runs: Sequence[RunMedians], around: np.ndarray) -> str:
-    changed = differences(*(runs[night].environment for night in around))
+def _cause(row: str, before: RunMedians, after: RunMedians) -> str:
+    changed = differences(
+        *(
+            {"its point's source": run.jobs.loc[run.jobs["row"] == row, "source"].iloc[0]}
+            | run.environment
+            for run in (before, after)
+        )
+    )
     named = [key for key in changed if key not in _CAUSES_IGNORED] or list(changed)
     causes = (f"{key} {changed[key][0]} \u2192 {changed[key][1]}" for key in named)
     return "; ".join(causes) or "nothing recorded changed"
-
-
-def _plot(
-    row: str, nights: np.ndarray, logs: np.ndarray, count: int, steps: dict[int, Step]
-) -> dict[str, object]:
-    # At least 4% of range, so that a steady row looks steady.
-    middle, reach = (logs.max() + logs.min()) / 2, max(np.ptp(logs) / 2, 0.02) * 1.1
-    x = np.rint((nights + 0.5) / count * _WIDTH).astype(int)
-    y = np.rint(_HEIGHT / 2 * (1 - (logs - middle) / reach)).astype(int)
-    # A night without a value lifts the pen.
-    moves = np.diff(nights, prepend=-2) > 1
-    path = "".join(
-        f"M{across} {up}h0" if move else f"L{across} {up}"
-        for move, across, up in zip(moves.tolist(), x.tolist(), y.tolist(), strict=True)
-    )
-    top, bottom = (text.rounded(1e6 * np.exp(middle + side * reach)) for side in (1, -1))
-    marks = [((x[edge - 1] + x[edge]) // 2, step) for edge, step in steps.items()]
-    return {"row": row, "path": path, "top": top, "bottom": bottom, "steps": marks}

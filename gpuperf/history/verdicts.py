@@ -17,10 +17,12 @@ _BORROWED_DEGREES = 4
 _FEWEST_ROWS_TO_POOL = 5
 # The standard deviation between jobs where the runs cannot say: about an H100's upper end.
 _USUAL_NOISE = {"long": 0.005, "short": 0.012, "host": 0.03}
+_VARIANCE = ("job_variance", "night_variance", "nights", "jobs")
+MOST_REPEATS = 100
 
 
 def judge(base: pd.DataFrame, new: pd.DataFrame, settings: Compare) -> pd.DataFrame:
-    """By row: base_s, new_s, ratio, low, high, threshold and verdict.
+    """By row: base_s, new_s, ratio, low, high, threshold, verdict, and what the variance is of.
 
     Both frames have a line for each job: row, launch and time_s. `base` also has `night`,
     and with several of those the interval also covers how nights differ.
@@ -36,7 +38,7 @@ def judge(base: pd.DataFrame, new: pd.DataFrame, settings: Compare) -> pd.DataFr
     )
     rows = tonight.index.intersection(history.index)
     if rows.empty:
-        numbers = ["base_s", "new_s", "ratio", "low", "high", "threshold"]
+        numbers = ["base_s", "new_s", "ratio", "low", "high", "threshold", *_VARIANCE]
         return pd.DataFrame(index=rows, columns=[*numbers, "verdict"], dtype=float)
     history, tonight = history.loc[rows], tonight.loc[rows]
     base_s = np.exp(history["mean"])
@@ -57,7 +59,7 @@ def judge(base: pd.DataFrame, new: pd.DataFrame, settings: Compare) -> pd.DataFr
 
     change = tonight["mean"] - history["mean"]
     reach = stdtrit(degrees + _BORROWED_DEGREES, 0.975) * np.sqrt(variance)
-    threshold = _threshold(on_host, base_s, settings)
+    threshold = threshold_for(on_host, base_s, settings)
     bound = np.log1p(threshold)
     verdict = np.select(
         [change - reach > bound, change + reach < -bound, change.abs() + reach <= bound],
@@ -66,10 +68,26 @@ def judge(base: pd.DataFrame, new: pd.DataFrame, settings: Compare) -> pd.DataFr
     )
     found = {"base_s": base_s, "new_s": np.exp(tonight["mean"]), "ratio": np.exp(change)}
     found |= {"low": np.exp(change - reach), "high": np.exp(change + reach), "threshold": threshold}
-    return pd.DataFrame(found | {"verdict": verdict}, rows)
+    parts = job_variance, night_variance, history["nights"], tonight["jobs"]
+    return pd.DataFrame(
+        found | dict(zip(_VARIANCE, parts, strict=True)) | {"verdict": verdict}, rows
+    )
 
 
-def _threshold(on_host: pd.Series, time_s: pd.Series, settings: Compare) -> pd.Series:
+def repeats_to_decide(judged: pd.DataFrame) -> pd.Series:
+    """The fewest jobs in every run with which an inconclusive row would get a verdict, if its
+    ratio and its noise stayed. Empty for other rows, and past MOST_REPEATS."""
+    rows = judged[judged["verdict"] == "inconclusive"]
+    job_variance, night_variance, nights, jobs = (rows[[x]].to_numpy(float) for x in _VARIANCE)
+    margin = (np.log(rows["ratio"]).abs() - np.log1p(rows["threshold"])).abs().to_numpy(float)
+    repeats = np.arange(2, MOST_REPEATS + 1)
+    variance = (night_variance + job_variance / repeats) * (1 + 1 / nights)
+    reach = stdtrit((repeats - 1) * (nights + 1) + _BORROWED_DEGREES, 0.975) * np.sqrt(variance)
+    decides = (reach < margin[:, None]) & (repeats > jobs)
+    return pd.Series(repeats[decides.argmax(1)], rows.index, "Int64").where(decides.any(1))
+
+
+def threshold_for(on_host: pd.Series, time_s: pd.Series, settings: Compare) -> pd.Series:
     return np.maximum(
         np.where(on_host, settings.host_threshold, settings.threshold), _SLACK_S / time_s
     )
@@ -86,7 +104,7 @@ def window(history: pd.DataFrame, settings: Compare) -> pd.DataFrame:
         return recent
     times_s = recent.groupby(["row", "age"])["time_s"].mean().unstack()
     on_host = recent.groupby("row")["launch"].first() == "eager"
-    gap = 1 + 2 * _threshold(on_host, times_s[1], settings)
+    gap = 1 + 2 * threshold_for(on_host, times_s[1], settings)
     oldest = pd.Series(settings.window, times_s.index)
     for nights in range(times_s.shape[1] - 1, 1, -1):
         since, before = times_s.iloc[:, :nights], times_s.iloc[:, nights:]

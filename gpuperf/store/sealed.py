@@ -22,7 +22,8 @@ def to_bytes(table: pa.Table, name: str, **options: Any) -> bytes:
     # Parquet's own schema says the same as Arrow's.
     with pq.ParquetWriter(buffer, table.schema, store_schema=False, **options) as writer:
         writer.write_table(table)
-        writer.add_key_value_metadata({_NAME_KEY: name, _CHECKSUM_KEY: _BLANK})
+        footer = table.schema.metadata or {}
+        writer.add_key_value_metadata({**footer, _NAME_KEY: name, _CHECKSUM_KEY: _BLANK})
     return _sealed(buffer.getvalue())
 
 
@@ -57,4 +58,4 @@ def read(path: Path, name: str, without: Collection[str] = ()) -> pa.Table:
             raise damaged
         if written_as.decode() != name:
             raise UsageError(f"{path} is another job's file, {written_as.decode()}")
-    return table
+    return table.replace_schema_metadata(file.metadata.metadata)

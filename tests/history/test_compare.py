@@ -2,8 +2,8 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
-import numpy as np
 import pytest
 
 from gpuperf.history import render
@@ -11,30 +11,14 @@ from gpuperf.history.comparison import compare_runs
 from gpuperf.history.medians import load_medians
 from gpuperf.sweep.config.cluster import Compare
 from tests.helpers import gpuperf
-from tests.report.synthetic import GPU, usual, write_run
-
-ENTRY = {"operation": "sgemm", "sizes": [256, 512], "contenders": [1, 2, 3]}
-
-
-def run(folder, change=lambda job, entry: 1, entry=ENTRY, noise=0.001, **keys):
-    random = np.random.default_rng(len(folder.name))
-
-    def fate(job, entry):
-        factor = change(job, entry)
-        is_status = isinstance(factor, tuple)
-        return factor if is_status else usual(job, entry) * factor * random.lognormal(0, noise)
-
-    return write_run(folder, entry, name=folder.name, fate=fate, **{"repeats": 3} | keys)
+from tests.history.runs import ENTRY, by_step, run
+from tests.report.synthetic import GPU
 
 
 def compared(tmp_path, *arguments, **keys):
     base = run(tmp_path / "base", entry=keys.get("entry", ENTRY))
     new = run(tmp_path / "new", *arguments, **keys)
     return compare_runs([load_medians(base)], load_medians(new), Compare())
-
-
-def by_step(changes):
-    return lambda job, entry: changes.get(entry.contender.step, 1)
 
 
 def verdicts(comparison):
@@ -136,7 +120,8 @@ def test_runs_that_share_no_measured_row(tmp_path, base, new, verdict):
     comparison = compare_runs([load_medians(runs[base])], load_medians(runs[new]), Compare())
     assert set(comparison.rows["verdict"]) == {verdict}
     assert all(
-        verdict in show(comparison) for show in (render.table, render.markdown, render.as_json)
+        verdict in show(comparison)
+        for show in (render.table, render.markdown, render.as_json, render.junit)
     )
 
 
@@ -154,3 +139,28 @@ def test_a_row_names_its_input_and_keeps_the_name_that_programs_know(tmp_path):
         for kind in (" input=scaled", "")
         for name in ("cublas", "cublas_tf32")
     ]
+
+
+@pytest.mark.parametrize("fault", ["a flipped bit", "a passing read error", "its own flipped bit"])
+def test_kept_medians_never_outlive_what_they_are_of(tmp_path, monkeypatch, fault):
+    folder = run(tmp_path / "run", repeats=1)
+    file = next((folder / "sgemm").iterdir())
+    if fault == "its own flipped bit":
+        expected, file = load_medians(folder).jobs, folder / ".medians"
+        time = expected["time_s"].to_numpy()[:1].tobytes()
+        assert time in (whole := file.read_bytes())
+        file.write_bytes(whole.replace(time, bytes([time[0] ^ 1]) + time[1:]))
+        assert load_medians(folder).jobs.equals(expected)
+        return
+    whole, read = file.read_bytes(), Path.read_bytes
+    with monkeypatch.context() as patch:
+        if fault == "a flipped bit":
+            load_medians(folder)
+            file.write_bytes(whole[:99] + bytes([whole[99] ^ 1]) + whole[100:])
+        else:
+            patch.setattr(Path, "read_bytes", lambda path: read(folder if path == file else path))
+        assert len(load_medians(folder).left_out) == 1
+    if fault == "a flipped bit":
+        file.write_bytes(whole)
+    mended = load_medians(folder)
+    assert (len(mended.left_out), len(mended.jobs)) == (0, 8)

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks import alarms
 from gpuperf.history import medians, nightly
+from gpuperf.report.build import build_report
 from gpuperf.store import manifest, rows
 from gpuperf.sweep.night import Record
 from gpuperf.sweep.planning import file_stem
@@ -21,7 +22,7 @@ ENTRY = {"operation": "sgemm", "sizes": [256, 512], "contenders": [1, 2, 3]}
 @pytest.fixture
 def night(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(nightly, "build_report", lambda results, output: "")
+    monkeypatch.setattr(nightly, "build_report", lambda results, output, alerts: "")
     write_config(tmp_path, ENTRY)
     random = np.random.default_rng(0)
 
@@ -66,6 +67,15 @@ def test_a_slowdown_alarms_until_it_is_accepted(night):
     assert Record.read(Path("results/2030-01-12-gpu")).accepted == "meant"
     assert not night(13, lambda job: 1.03).alarming
     assert night(14, lambda job: 1.06).alarming
+
+
+def test_a_nights_page_and_faults_name_its_regression(night, monkeypatch):
+    night(1)
+    monkeypatch.setattr(nightly, "build_report", build_report)
+    night(2, lambda job: 1.5)
+    line = "REGRESSION: sgemm float32 256x256x256: naive (queued, cold): slower, time ratio 1."
+    assert Path("reports/2030-01-02-gpu/faults.txt").read_text().startswith(line)
+    assert line in Path("reports/2030-01-02-gpu/index.html").read_text()
 
 
 def test_a_suspect_that_does_not_repeat_raises_no_alarm(night):

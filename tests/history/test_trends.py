@@ -5,10 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pypdf
 import pytest
 
 import gpuperf
-from gpuperf.history.trends import find_steps
+from gpuperf.history import drawing
+from gpuperf.history.trends import find_steps, write_history
+from gpuperf.store import manifest
+from gpuperf.sweep.config.cluster import Compare
 from tests.helpers import DATA, ROOT
 from tests.helpers import gpuperf as command
 from tests.report.synthetic import GPU, usual, write_run
@@ -55,6 +59,43 @@ def test_a_step_is_marked_with_what_changed_and_a_bad_file_is_named(tmp_path):
     done = command(*arguments)
     assert done.returncode == 1
     assert f"{truncated} is not a whole Parquet file" in done.stderr
+
+
+def test_a_step_names_a_changed_source_or_declaration_and_is_drawn_in_both_forms(tmp_path):
+    kernel, runs = tmp_path / "mine.py", []
+    for day, (code, time_s) in enumerate([(1, 1e-3)] * 3 + [(2, 2e-3)] * 3 + [(2, 3e-3)] * 3):
+        kernel.write_text(f"f = g = {code}")
+        mine = {"name": "$mine$", "operation": "sgemm", "python": f"{kernel}:{'fg'[day > 5]}"}
+
+        def fate(job, entry, time_s=time_s):
+            return time_s if entry.contender.origin == "user" else 1e-3
+
+        entry = {"operation": "sgemm", "sizes": 8, "contenders": "$mine$"}
+        runs.append(
+            write_run(tmp_path / f"n{day}", entry, name=f"n{day}", fate=fate, contenders=[mine])
+        )
+        listed = manifest.read(runs[-1])
+        manifest.write(runs[-1], replace(listed, config={"contenders": [mine]}))
+    assert write_history(runs, tmp_path, Compare(threshold=0.1)) == []
+    source, declaration = pd.read_csv(tmp_path / "steps.csv")["cause"]
+    assert re.fullmatch(r"its point's source \w{16} \u2192 \w{16}", source)
+    assert declaration == f'sgemm $mine$ python "{kernel}:f" \u2192 "{kernel}:g"'
+
+    first = pd.read_parquet(tmp_path / "times.parquet").iloc[0]
+    assert list(first[["low_s", "time_s", "high_s"]]) == pytest.approx([0.996e-3, 1e-3, 1.004e-3])
+    drawn = re.findall(r'<path class="(\w+)" d="(.*?)"', (tmp_path / "index.html").read_text())
+    strokes = [(look, path.count("M")) for look, path in drawn[:4]]
+    assert strokes == [("band", 3), ("step", 2), ("interval", 9), ("night", 9)]
+    printed = pypdf.PdfReader(tmp_path / "trends.pdf").pages[0].extract_text()
+    assert "$mine$ (queued, cold)" in printed and "n3: time +100.0%" in printed
+
+
+def test_marks_bars_and_the_band_lie_where_their_times_do():
+    logs = np.array([[0.0, 0.0], [-0.05, -0.1], [0.05, 0.1]])
+    strokes = drawing.plot("row", np.array([0.25, 0.75]), logs, np.expm1(0.1), {}).strokes
+    assert strokes["night"].tolist() == [[750, 120, 750, 120], [2250, 120, 2250, 120]]
+    assert strokes["interval"].tolist() == [[750, 68, 750, 172], [2250, 16, 2250, 224]]
+    assert strokes["band"].tolist() == [[0, 16, 3000, 224]]
 
 
 def test_the_documented_queries_see_every_run_as_one_dataset(tmp_path, monkeypatch):

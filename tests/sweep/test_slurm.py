@@ -6,12 +6,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
 
 from gpuperf.core.device import DeviceInfo
-from gpuperf.sweep import cluster
+from gpuperf.sweep import cluster, slurm
 from tests.helpers import DATA, ROOT, gpuperf, jobs_for, write_config
 
 PLUGIN = Path(sys.prefix, "slurm-plugin")
@@ -43,24 +45,32 @@ def beside_slurm(tmp_path):
     return run
 
 
-def test_a_cancelled_job_is_retried_and_an_edit_in_flight_changes_nothing(tmp_path, beside_slurm):
+def sleeper(tmp_path):
+    """A contender that sleeps the first time that it runs for each of a cluster's targets."""
     (tmp_path / "mine.py").write_text(
-        "import os, pathlib, time\n"
+        "import os, pathlib, psutil, time\n"
         "def f(a, b, c, alpha, beta):\n"
-        "    if not os.path.exists('job'):\n"
-        "        pathlib.Path('job').write_text(os.environ['SLURM_JOB_ID'])\n"
+        "    run = pathlib.Path(psutil.Process().parent().cmdline()[-3])\n"
+        "    if not run.exists():\n"
+        "        run.write_text(os.environ['SLURM_JOB_ID'])\n"
         "        time.sleep(600)\n"
         "    c[...] = alpha * a @ b + beta * c\n"
     )
-    mine = {"name": "mine", "operation": "sgemm", "python": "mine.py:f"}
-    targets = [{"name": "first", "gpu": "dummy"}, "second"]
-    write_config(tmp_path, SGEMM, contenders=[mine], targets=targets, slurm={"partition": "gpu"})
+    return [{"name": "mine", "operation": "sgemm", "python": "mine.py:f"}]
+
+
+def test_pre_empted_and_cancelled_jobs_are_retried_despite_an_edit(tmp_path, beside_slurm):
+    targets = [{"name": "first", "gpu": "dummy-80"}, "second"]
+    settings = {"targets": targets, "slurm": {"partition": "gpu"}}
+    write_config(tmp_path, SGEMM, contenders=sleeper(tmp_path), **settings)
     done = beside_slurm(
         f"""{GPUPERF} sweep {OPTIONS} & sweep=$!
-        until [ -s job ] || ! kill -0 $sweep; do sleep 0.2; done
+        asleep() {{ until [ -s $1 ] || ! kill -0 $sweep; do sleep 0.2; done; }}
+        (asleep second; scancel $(cat second)) &
+        asleep first
         echo 'sweep: [not, valid' > config.yaml
-        scancel $(cat job)
-        wait $sweep && squeue -h -t all -o '%T %P %b %m %l' > jobs"""
+        sbatch --partition urgent --gres gpu:dummy-80:1 --wrap true
+        wait $sweep && squeue -h -t all -p gpu -o '%T %b %m' > jobs"""
     )
     assert done.returncode == 0, done.stdout
     for run in ("first", "second"):
@@ -68,9 +78,54 @@ def test_a_cancelled_job_is_retried_and_an_edit_in_flight_changes_nothing(tmp_pa
         assert summary[["run", "m", "status"]].to_numpy().tolist() == [[run, 16, "ok"]] * 2
         assert summary["device"].str.startswith("CPU (").all()
     jobs = [line.split() for line in (tmp_path / "jobs").read_text().splitlines()]
-    assert sorted(job[0] for job in jobs) == ["CANCELLED", "COMPLETED", "COMPLETED"]
-    assert {job[2].removeprefix("gres").lstrip(":/") for job in jobs} == {"gpu:dummy:1", "N/A"}
-    assert all(job[1] == "gpu" and 3000 <= int(job[3].rstrip("M")) < 3700 for job in jobs)
+    assert sorted((job[0], job[1].removeprefix("gres").lstrip(":/")) for job in jobs) == [
+        ("CANCELLED", "N/A"),
+        ("COMPLETED", "N/A"),
+        ("COMPLETED", "gpu:dummy-80:1"),
+        ("PREEMPTED", "gpu:dummy-80:1"),
+    ]
+    assert all(3000 <= int(job[2].rstrip("M")) < 3700 for job in jobs)
+
+
+def test_a_stopped_night_cancels_its_jobs(tmp_path, beside_slurm):
+    write_config(tmp_path, SGEMM, targets="waits")
+    done = beside_slurm(
+        f"""scontrol update PartitionName=gpu State=DOWN
+        {GPUPERF} nightly {OPTIONS} & night=$!
+        until [ "$(squeue -h | wc -l)" = 3 ] || ! kill -0 $night; do sleep 0.2; done
+        kill $night; wait $night; echo $? $(squeue -h -t all -o %T)"""
+    )
+    assert done.stdout.splitlines() == [
+        "gpuperf: stopped by SIGTERM. The same command resumes.",
+        "143 CANCELLED CANCELLED CANCELLED",
+    ]
+
+
+def test_every_state_of_a_job_is_waited_for_or_reported(tmp_path, monkeypatch):
+    """With stand-ins for Slurm's commands. The states are those of squeue's manual."""
+    failed = "BOOT_FAIL CANCELLED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED REVOKED"
+    failed += " SPECIAL_EXIT TIMEOUT"
+    alive = "CONFIGURING COMPLETING PENDING RUNNING RESV_DEL_HOLD REQUEUE_FED REQUEUE_HOLD"
+    alive += " REQUEUED RESIZING SIGNALING STAGE_OUT STOPPED SUSPENDED"
+    states = [*failed.split(), *alive.split(), "COMPLETED"]
+    listing = "".join(f"{state}|{state}\n" for state in states)
+    for name, body in {"squeue": f"printf '{listing}'; exit $BROKEN", "scancel": ":"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    jobs = [SimpleNamespace(external_jobid=state) for state in (*states, "forgotten")]
+    executor = Mock(run_uuid="name", _submitted_job_clusters=set())
+
+    def names(found):
+        return " ".join(job.external_jobid for job in found)
+
+    monkeypatch.setenv("BROKEN", "1")
+    assert (slurm.still_active(executor, jobs), executor.mock_calls) == (jobs, [])
+    monkeypatch.setenv("BROKEN", "0")
+    assert names(slurm.still_active(executor, jobs)) == alive
+    assert names(call.args[0] for call in executor.report_job_error.mock_calls) == failed
+    ended = executor.report_job_success.mock_calls
+    assert names(call.args[0] for call in ended) == "COMPLETED forgotten"
 
 
 def test_a_job_without_its_gpu_fails_and_the_night_is_still_reported(tmp_path, beside_slurm):
