@@ -2,8 +2,10 @@
 
 import errno
 import os
+import re
 import tempfile
 import uuid
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,3 +52,10 @@ def existing(key: str, name: str) -> Path:
     neighbours = [str(file) for file in path.parent.glob(f"*{path.suffix}")][:20]
     guess = f"; {unknown('file', name, neighbours)}" if neighbours else ""
     raise ValueError(f"{key}: {name} is not a file (paths start at {Path.cwd()}){guess}")
+
+
+def file_name(text: str) -> str:
+    """Short, and safe in any folder or command."""
+    name = re.sub(r"[^\w.=+]+", "-", text, flags=re.ASCII).strip("-.")
+    is_faithful = len(name) <= 150 and text.isascii()
+    return name if is_faithful else f"{name[:150]}-{zlib.crc32(text.encode()):08x}".lstrip("-")

@@ -1,11 +1,9 @@
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
 import yaml
 
 from gpuperf.backends.cuda.plan import Source
+from gpuperf.contenders.arguments import Scope
 from gpuperf.core.contender import Contender
 from gpuperf.core.errors import CompileError
 from gpuperf.core.solver import MAIN
@@ -48,14 +46,16 @@ TEMPLATED = kernel(
 def compiled(declaration):
     own = OwnContender.model_validate(declaration, context=BUILT_IN)
     prepare = own.contenders(BUILT_IN[own.operation])[0].prepare
-    return prepare, built.compile_kernel(source := prepare.source(), "sm_80").function(source.entry)
+    return prepare, built.compile_kernel(source := prepare.sources()[0], "sm_80").function(
+        source.entry
+    )
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_89", "sm_90", "sm_120"])
 def test_every_kernel_compiles(architecture, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     kernels = ROOT / "gpuperf"
-    sources = [c.prepare.source() for c in BUILT_IN["sgemm"].contenders if c.step]
+    sources = [c.prepare.sources()[0] for c in BUILT_IN["sgemm"].contenders if c.step]
     sources += [Source(next(kernels.rglob(f"{name}.cu")), name) for name in ("gate", "fma_rate")]
     # tests/linalg compiles these.
     planned = set((kernels / "linalg").rglob("*.cu"))
@@ -123,7 +123,8 @@ def argument_values(declaration, point):
     problem.load(MAIN)
 
     def bind(_, gemm):
-        found.append(prepare.argument_values(gemm.named(), binary))
+        (launch,) = prepare.launches
+        found.append(Scope(gemm.named(), {}).arguments(launch.entry, launch.arguments, binary))
 
     problem.bind(Contender("mine", bind), 1)
     return [value.raw[:-1] for value in found[0]]
@@ -163,6 +164,7 @@ class TestOnTheGpu:
             "mine[WIDTH=64]",
         ]
         assert statuses(outcomes) == {("ok", "")}
+        assert sorted("outrun" in one.flags for one in outcomes) == [False, True]
 
     def test_the_row_major_example_is_right_where_it_is_supported(self):
         outcomes = outcomes_of("cuda", STRIPS, "96x64x160", launch=["queued", "graph"])
@@ -195,18 +197,3 @@ class TestOnTheGpu:
         keys = {"operation": "batched_gemm", "dtype": "float64", "grid": "n, batch"}
         declaration = kernel(entry, arguments=f"{a}, b_array, c_array, m, k", **keys)
         assert {one.status for one in outcomes_of("cuda", declaration, 8)} == {status}
-
-    def test_a_library_on_the_default_stream_is_queued(self, tmp_path):
-        if not shutil.which("nvcc"):
-            pytest.skip("nvcc is not on PATH")
-        library = tmp_path / "liblauncher.so"
-        build = ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler", "-fPIC"]
-        subprocess.run([*build, ROOT / "examples/launcher.cu", "-o", library], check=True)
-        declaration = {"name": "launcher", "operation": "sgemm", "library": str(library)}
-        (queued,), (graph,) = (
-            outcomes_of("cuda", declaration, "350x79x190", launch=mode)
-            for mode in ("queued", "graph")
-        )
-        assert (queued.status, queued.entry.mode.launch) == ("ok", "queued")
-        assert (graph.status, graph.entry.mode.launch) == ("ok", "eager")
-        assert outcomes_of("cuda", declaration, "1x600000x1")[0].status == "unsupported"

@@ -148,7 +148,8 @@ def test_kept_medians_never_outlive_what_they_are_of(tmp_path, monkeypatch, faul
     if fault == "its own flipped bit":
         expected, file = load_medians(folder).jobs, folder / ".medians"
         time = expected["time_s"].to_numpy()[:1].tobytes()
-        assert time in (whole := file.read_bytes())
+        whole = file.read_bytes()
+        assert time in whole
         file.write_bytes(whole.replace(time, bytes([time[0] ^ 1]) + time[1:]))
         assert load_medians(folder).jobs.equals(expected)
         return

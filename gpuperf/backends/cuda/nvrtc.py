@@ -49,6 +49,10 @@ def name() -> str:
     return f"NVRTC {version()}"
 
 
+def capabilities() -> list[int]:
+    return [*_checked(nvrtc.nvrtcGetSupportedArchs())[0]]
+
+
 def build(source: Source, architecture: str) -> Binary:
     folders = (source.path.parent, *source.include_dirs)
     options = [

@@ -40,12 +40,13 @@ class Qr:
     Its call returns (q, r), which are these buffers, parts of `a`, or arrays of its own.
     """
 
+    point: Point
     a: Array  # m x n
     q: Array  # m x min(m, n)
     r: Array  # min(m, n) x n
     info: Array  # one int32, which must stay 0
 
-    def apply(self, function: Callable[..., object]) -> Call:
+    def apply(self, function: Callable[..., object]) -> partial[object]:
         return partial(function, self.a)
 
 
@@ -62,12 +63,13 @@ class QrProblem(FactorProblem):
 class QrSolver(FactorSolver):
     def __init__(self, problem: QrProblem, contender: Contender) -> None:
         self._q, self._r = problem.q.array.T, problem.r.array.T
-        operands = Qr(problem.a.array.T, self._q, self._r, problem.info)
+        operands = Qr(problem.point, problem.a.array.T, self._q, self._r, problem.info)
         super().__init__(problem, contender, operands, [problem.q, problem.r])
 
     def collect(self) -> None:
         problem = self._problem
-        q, r = returned_factors(problem.device.xp, problem.point, plain(self.returned))
+        returned = self.unwrap(plain(self.returned))
+        q, r = returned_factors(problem.device.xp, problem.point, returned)
         for buffer, factor in ((self._q, q), (self._r, r)):
             if factor is not buffer:
                 buffer[...] = factor
