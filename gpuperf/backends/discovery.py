@@ -1,14 +1,15 @@
 """Which device a run uses. Asks the driver directly, so that planning needs no GPU package."""
 
 import ctypes
-import importlib.metadata
 import importlib.util
 import os
 import platform
 import re
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
+from gpuperf.backends import packages
 from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 
@@ -60,27 +61,24 @@ def host() -> DeviceInfo:
     return DeviceInfo("cpu", f"CPU ({named[1].strip() if named else platform.machine()})")
 
 
-def nvidia_hardware() -> bool:
+def nvidia_hardware(root: Path = Path("/")) -> bool:
     """Whether the machine has an NVIDIA GPU, working or not."""
-    if Path("/dev/nvidia0").exists() or any(Path("/proc/driver/nvidia/gpus").glob("*")):
+    if (root / "dev/nvidia0").exists() or any(root.glob("proc/driver/nvidia/gpus/*")):
+        return True
+    # WSL shows any maker's GPU as /dev/dxg, and lends the files of Windows' driver for it.
+    lent = ("usr/lib/wsl/lib/libcuda.so*", "usr/lib/wsl/drivers/*/libcuda.so*")
+    if (root / "dev/dxg").exists() and any(file for name in lent for file in root.glob(name)):
         return True
     return any(
         vendor.read_text().strip() == "0x10de"
         and vendor.with_name("class").read_text().startswith("0x03")
-        for vendor in Path("/sys/bus/pci/devices").glob("*/vendor")
+        for vendor in root.glob("sys/bus/pci/devices/*/vendor")
     )
 
 
 def library_versions(kind: str) -> dict[str, str]:
     """The installed packages that decide a device's speed."""
-    # Folder names, because reading every package's metadata takes ten times as long.
-    found: dict[str, str] = {}
-    for package in importlib.metadata.distributions():
-        folder = Path(str(getattr(package, "_path", ""))).name
-        name = folder.partition("-")[0].replace("_", "-").lower() or package.name
-        if _LIBRARY_PACKAGES[kind].fullmatch(name):
-            found.setdefault(name, package.version)
-    return dict(sorted(found.items()))
+    return packages.versions(_LIBRARY_PACKAGES[kind])
 
 
 def _driver_gpus() -> list[DeviceInfo]:
@@ -90,7 +88,8 @@ def _driver_gpus() -> list[DeviceInfo]:
     except OSError:
         raise OSError(
             "the driver's libcuda.so.1 does not load. Install the NVIDIA driver; "
-            "in a container, pass the GPU in (docker run --gpus all)."
+            "in a container, pass the GPU in (docker run --gpus all); "
+            "under WSL, put /usr/lib/wsl/lib on LD_LIBRARY_PATH."
         ) from None
 
     def ask(function: str, *arguments: object) -> None:
@@ -141,10 +140,16 @@ def _driver_gpus() -> list[DeviceInfo]:
 
 
 def _driver_version() -> str | None:
-    """From the name of the loaded library, which works without NVML."""
+    """From the name of the loaded library, which works without NVML. WSL's name has none."""
     maps = Path("/proc/self/maps").read_text(errors="replace")
     found = re.search(r"libcuda\.so\.(\d{3}[\d.]+)", maps)
-    return found[1] if found else None
+    if found:
+        return found[1]
+    with suppress(OSError):
+        nvml, version = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.create_string_buffer(80)
+        if not (nvml.nvmlInit_v2() or nvml.nvmlSystemGetDriverVersion(version, len(version))):
+            return version.value.decode()
+    return None
 
 
 def _importable(module: str) -> bool:
@@ -174,13 +179,16 @@ def _require_packages(gpu: DeviceInfo) -> None:
             f"or newer. Update the driver. {_OR_CPU}"
         )
     mend = f"In gpuperf's source folder, run: pip install '.[cuda{major}]'"
+    installed = packages.versions()
+    if len(built_for := packages.cuda_majors(installed)) > 1 or max(built_for, default=0) > major:
+        found = " and ".join(map(str, sorted(built_for)))
+        raise UsageError(
+            f"Packages for CUDA {found} are installed, and the {gpu.name} needs those for "
+            f"{major} alone. Uninstall all of them first: pip uninstall --yes "
+            f"{' '.join(installed)}. {mend}. {_OR_CPU}"
+        )
     if missing := [module for module in _GPU_MODULES if not _importable(module)]:
         raise UsageError(
             f"An {gpu.name} is present, but these modules are not installed: "
             f"{', '.join(missing)}. {mend}. {_OR_CPU}"
-        )
-    if major == 12 and "cupy-cuda13x" in library_versions("cuda"):
-        raise UsageError(
-            f"CuPy for CUDA 13 is installed, but the {gpu.name} and its driver need CUDA 12. "
-            f"Uninstall cupy-cuda13x. {mend}. {_OR_CPU}"
         )

@@ -1,6 +1,7 @@
 """A worker process, as its supervisor sees it."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,13 +18,11 @@ from gpuperf.core.sources import PACKAGE
 from gpuperf.measuring.printed import Log
 
 # Each would change what a vendor's contender computes, or make every launch synchronise.
-_OVERRIDES = (
-    "CUPY_TF32",
-    "NVIDIA_TF32_OVERRIDE",
-    "CUBLAS_EMULATE_SINGLE_PRECISION",
-    "CUBLAS_EMULATE_DOUBLE_PRECISION",
-    "CUBLAS_EMULATION_STRATEGY",
-    "CUDA_LAUNCH_BLOCKING",
+# cuBLAS and cuSOLVER get new switches with each release, so all go but those for their logs, for
+# finding them, and the one that PyTorch demands for determinism.
+_OVERRIDES = re.compile(
+    "CUPY_TF32|NVIDIA_TF32_OVERRIDE|CUDA_LAUNCH_BLOCKING"
+    "|(CUBLAS|CUBLASLT|CUSOLVER|CUSOLVERDN)_(?!LOG|ROOT|HOME|PATH|DIR|INC|LIB|WORKSPACE_CONFIG).*"
 )
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # glibc raises these up to here as a process frees large blocks. Left to it, whether an allocation
@@ -42,7 +41,7 @@ def python_path() -> str:
 
 
 def worker_environment(host_threads: int) -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if name not in _OVERRIDES}
+    kept = {name: value for name, value in os.environ.items() if not _OVERRIDES.fullmatch(name)}
     threads = dict.fromkeys(_THREAD_LIMITS, str(host_threads))
     return _MALLOC | kept | threads | {"PYTHONPATH": python_path()}
 

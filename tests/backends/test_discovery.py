@@ -7,6 +7,7 @@ from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 
 GPU = DeviceInfo("cuda", "NVIDIA H100", capability="9.0", cuda_version="13.0")
+THIRTEEN = {"cupy-cuda13x": "14.2.0", "cuda-bindings": "13.3.1", "nvidia-cublas": "13.1.1.3"}
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def machine(monkeypatch):
         monkeypatch.setattr(discovery, "_driver_gpus", driver)
         monkeypatch.setattr(discovery, "nvidia_hardware", lambda: hardware)
         monkeypatch.setattr(discovery, "_importable", lambda module: modules)
-        monkeypatch.setattr(discovery, "library_versions", lambda kind: dict.fromkeys(packages))
+        monkeypatch.setattr(discovery.packages, "versions", lambda: dict(packages))
 
     return set_up
 
@@ -55,9 +56,14 @@ def test_auto_takes_the_gpu_and_only_without_one_the_cpu(machine):
         ({"gpus": [GPU], "modules": False}, "auto", r"pip install '.\[cuda13\]'"),
         ({"gpus": [DeviceInfo("cuda", "x", cuda_version="11.8")]}, "auto", "Update the driver"),
         (
-            {"gpus": [DeviceInfo("cuda", "x", cuda_version="12.4")], "packages": ["cupy-cuda13x"]},
+            {"gpus": [DeviceInfo("cuda", "x", cuda_version="12.4")], "packages": THIRTEEN},
             "auto",
-            r"Uninstall cupy-cuda13x.*cuda12",
+            r"pip uninstall --yes cupy-cuda13x cuda-bindings nvidia-cublas\. .*\[cuda12\]",
+        ),
+        (
+            {"gpus": [GPU], "packages": {"cupy-cuda12x": "14.2.0", "cuda-bindings": "13.3.1"}},
+            "auto",
+            "CUDA 12 and 13 are installed",
         ),
     ],
 )
@@ -73,3 +79,19 @@ def test_several_gpus_must_be_of_one_model(machine):
     assert discovery.resolve_all("cuda:1,0") == (*gpus[:2],)
     with pytest.raises(UsageError, match="mixes models"):
         discovery.resolve_all("cuda:all")
+
+
+@pytest.mark.parametrize(
+    ("files", "is_there"),
+    [
+        (["dev/nvidia0"], True),
+        (["dev/dxg", "usr/lib/wsl/lib/libcuda.so.1"], True),
+        (["dev/dxg", "usr/lib/wsl/drivers/nv_dispi.inf_amd64_0/libcuda.so.1.1"], True),
+        (["dev/dxg", "usr/lib/wsl/lib/libd3d12.so"], False),
+    ],
+)
+def test_a_gpu_under_wsl_counts_if_it_is_nvidias(tmp_path, files, is_there):
+    for name in files:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert discovery.nvidia_hardware(tmp_path) is is_there

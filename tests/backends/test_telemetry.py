@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
+from gpuperf.backends.cuda.peaks import FLOPS_PER_CYCLE
 from gpuperf.backends.cuda.telemetry import NvmlTelemetry
 from tests.helpers import contest, jobs_for, opened
 
@@ -31,6 +32,38 @@ def test_what_is_not_reported_is_unknown(nvml):
 def test_the_card_is_found_by_its_uuid(nvml):
     nvml("EnforcedPowerLimit", {"GPU-a": 300_000, "GPU-b": 700_000}.get)
     assert NvmlTelemetry("GPU-b").settings()["power_limit_w"] == 700
+
+
+def test_a_mig_instance_has_its_cards_clocks_and_its_own_processes(nvml):
+    nvml("HandleByUUID", lambda uuid: "instance" if uuid == "MIG-a" else unsupported())
+    nvml("DeviceHandleFromMigDeviceHandle", {"instance": "card"}.get)
+    nvml("MaxClockInfo", lambda handle, kind: {"card": 1980}[handle])
+    nvml("TotalEnergyConsumption", lambda handle: 1000)
+    process = SimpleNamespace(pid=1)
+    nvml("ComputeRunningProcesses", {"instance": [process], "card": [process] * 2}.get)
+    telemetry = NvmlTelemetry("GPU-a")
+    assert (telemetry.max_clock_mhz(), telemetry.shared(), telemetry.energy_j()) == (
+        1980,
+        False,
+        None,
+    )
+
+
+@pytest.mark.parametrize(
+    ("capability", "sm_count", "clock_mhz", "kind", "published_tflops"),
+    [
+        ("8.7", 8, 625, "fp16", 40 / 4),  # Orin Nano, from its sparse INT8 rate
+        ("11.0", 20, 1575, "fp8", 2070 / 4),  # Thor, from its sparse FP4 rate
+    ],
+)
+def test_peaks_give_the_published_rates(capability, sm_count, clock_mhz, kind, published_tflops):
+    tflops = FLOPS_PER_CYCLE[capability][kind] * sm_count * clock_mhz / 1e6
+    assert tflops == pytest.approx(published_tflops, rel=0.03)
+
+
+@pytest.mark.parametrize("capability", ["8.7", "10.3", "11.0", "12.1"])
+def test_recent_cards_have_a_peak_in_each_usual_format(capability):
+    assert FLOPS_PER_CYCLE[capability].keys() >= {"fp32", "fp64", "tf32", "fp16", "bf16"}
 
 
 @pytest.mark.parametrize(("count", "shared"), [(0, None), (1, False), (2, True)])

@@ -52,6 +52,7 @@ def compiled(declaration):
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_89", "sm_90", "sm_120"])
+@pytest.mark.each_cuda
 def test_every_kernel_compiles(architecture, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     kernels = ROOT / "gpuperf"
@@ -76,6 +77,7 @@ def test_a_file_as_people_have_it_compiles_and_tells_its_argument_widths():
         *("limits", "complex", "omp.h", "sys/types.h", "cusolverDn.h", "curand.h"),
     ],
 )
+@pytest.mark.each_cuda
 def test_cudas_headers_are_found(header, tmp_path):
     (file := tmp_path / "k.cu").write_text(
         f"#include <cstdint>\n#include <cfloat>\n#include <{header}>\n"

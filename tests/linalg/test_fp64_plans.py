@@ -64,6 +64,7 @@ def test_an_old_card_and_too_large_a_problem_are_refused():
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90a"])
+@pytest.mark.each_cuda
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architecture):
     built = compiler()
     found = [

@@ -100,6 +100,7 @@ def test_the_fp32_kernel_compiles_for_cards_other_than_hopper(architecture):
     assert built.compile_kernel(launch.kernel.source, architecture).image.startswith(b"\x7fELF")
 
 
+@pytest.mark.each_cuda
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given():
     built = compiler()
     plan = split_fp16.plan(H100, product(4096, 4096, 4096))

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from gpuperf.measuring.process import worker_environment
 from gpuperf.store import rows
 from tests.helpers import DATA, jobs_for, own, supervise
 
@@ -63,6 +64,18 @@ def test_a_kernel_that_outlasts_the_timeout_is_ended():
     outcomes = by_name("cuda", [slow], timeout_s=1)
     assert "timeout_s: 1" in outcomes["slow"].reason
     assert outcomes["cublas"].status == "ok"
+
+
+def test_the_vendors_switches_do_not_reach_a_job(monkeypatch):
+    switches = {"CUBLAS_BATCH_INVARIANCE_FLAGS", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUPY_TF32"}
+    switches |= {
+        "CUBLAS_FIXEDPOINT_EMULATION_MANTISSA_BIT_COUNT",
+        "CUBLASLT_HEURISTICS_CACHE_CAPACITY",
+    }
+    harmless = {"CUBLASLT_LOG_LEVEL", "CUBLAS_WORKSPACE_CONFIG", "CUDA_VISIBLE_DEVICES"}
+    for name in switches | harmless:
+        monkeypatch.setenv(name, "1")
+    assert worker_environment(1).keys() & (switches | harmless) == harmless
 
 
 @pytest.mark.gpu

@@ -1,3 +1,4 @@
+import inspect
 from dataclasses import replace
 from functools import partial
 
@@ -101,6 +102,30 @@ def test_the_cap_is_checked_again_when_the_card_fills_up():
     allocator.free = lambda block: (free(block), setattr(allocator, "free_bytes", 0))
     assert measured_with(allocator, "managed").status == "skipped"
     assert allocator.calls.count("allocate managed") == 3
+
+
+@pytest.mark.each_cuda
+@pytest.mark.parametrize(("device", "kind"), [(None, "HOST"), (3, "DEVICE")])
+def test_a_prefetch_fits_the_bindings_own_signature(monkeypatch, device, kind):
+    """No call reaches the driver."""
+    driver = pytest.importorskip("cuda.bindings.driver")
+    from gpuperf.operations.memory.prefetch import prefetch
+
+    given, result = {}, [driver.CUresult.CUDA_SUCCESS]
+
+    def call(real, *arguments):
+        given.update(inspect.signature(real).bind(*arguments).arguments)
+        return result
+
+    for name in (name for name in dir(driver) if name.startswith("cuMemPrefetchAsync")):
+        monkeypatch.setattr(driver, name, partial(call, getattr(driver, name)))
+    prefetch(4096, 64, device)
+    location = given.pop("location")
+    assert (location.type.name, location.id) == (f"CU_MEM_LOCATION_TYPE_{kind}", device or 0)
+    assert given == {"devPtr": 4096, "count": 64, "flags": 0, "hStream": 0}
+    result[0] = driver.CUresult.CUDA_ERROR_INVALID_VALUE
+    with pytest.raises(RuntimeError, match="CUDA_ERROR_INVALID_VALUE"):
+        prefetch(4096, 64, device)
 
 
 def test_a_lost_copy_is_wrong():

@@ -8,25 +8,13 @@ import cupy
 
 from gpuperf.backends.cuda import nvrtc
 from gpuperf.backends.cuda.card import current_card
+from gpuperf.backends.cuda.peaks import FLOPS_PER_CYCLE
 from gpuperf.backends.cuda.telemetry import NvmlTelemetry
 from gpuperf.backends.cuda.timer import CudaTimer
 from gpuperf.backends.host import host_libraries, seeded_normal
 from gpuperf.core import precision
 from gpuperf.core.device import Array, DeviceInfo
 from gpuperf.core.sources import PACKAGE
-
-# Flops of one SM in one cycle, by compute capability; FP64 with tensor cores where it has
-# them. Cards of one capability differ, and these are the fastest.
-_FLOPS_PER_CYCLE = {
-    "7.0": {"fp32": 128, "fp64": 64, "fp16": 1024},
-    "7.5": {"fp32": 128, "fp64": 4, "fp16": 1024},
-    "8.0": {"fp32": 128, "fp64": 128, "tf32": 1024, "fp16": 2048, "bf16": 2048},
-    "8.6": {"fp32": 256, "fp64": 4, "tf32": 512, "fp16": 1024, "bf16": 1024},
-    "8.9": {"fp32": 256, "fp64": 4, "tf32": 512, "fp16": 1024, "bf16": 1024, "fp8": 2048},
-    "9.0": {"fp32": 256, "fp64": 256, "tf32": 2048, "fp16": 4096, "bf16": 4096, "fp8": 8192},
-    "10.0": {"fp32": 256, "fp64": 128, "tf32": 4096, "fp16": 8192, "bf16": 8192, "fp8": 16384},
-    "12.0": {"fp32": 256, "fp64": 4, "tf32": 512, "fp16": 1024, "bf16": 1024},
-}
 
 
 class CudaDevice:
@@ -70,7 +58,7 @@ class CudaDevice:
 
     def peak_flops(self, arithmetic: str) -> float | None:
         kind = precision.ARITHMETICS[arithmetic]
-        per_cycle = _FLOPS_PER_CYCLE.get(self.info.capability or "", {}).get(kind.format)
+        per_cycle = FLOPS_PER_CYCLE.get(self.info.capability or "", {}).get(kind.format)
         clock_mhz = self.telemetry.max_clock_mhz()
         if not (per_cycle and clock_mhz and self.info.sm_count):
             return None

@@ -13,19 +13,16 @@ _SLOWDOWN_REASONS = 0x08 | 0x20 | 0x40 | 0x80
 class NvmlTelemetry:
     def __init__(self, uuid: str | None) -> None:
         # By UUID, because NVML's indices ignore CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER.
-        try:
-            pynvml.nvmlInit()
-            self._handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
-        except pynvml.NVMLError:
-            self._handle = None
+        # CUDA does not say whether that is a card's or a MIG instance's, and NVML's prefix does.
+        _answer(pynvml.nvmlInit)
+        names = [uuid, uuid.replace("GPU-", "MIG-")] if uuid else []
+        found = (_answer(pynvml.nvmlDeviceGetHandleByUUID, name) for name in names)
+        self._own = next(filter(None, found), None)
+        # An instance has its own processes, and the clocks, heat and power of its card.
+        self._parent = _answer(pynvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle, self._own)
 
     def _read(self, query: Callable[..., Any], *arguments: int) -> Any:
-        if self._handle is None:
-            return None
-        try:
-            return query(self._handle, *arguments)
-        except pynvml.NVMLError:
-            return None
+        return _answer(query, self._parent or self._own, *arguments)
 
     def max_clock_mhz(self) -> int | None:
         clock: int | None = self._read(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM)
@@ -36,15 +33,17 @@ class NvmlTelemetry:
         return None if reasons is None else bool(reasons & _SLOWDOWN_REASONS)
 
     def shared(self, ours: int = 1) -> bool | None:
-        computing = self._read(pynvml.nvmlDeviceGetComputeRunningProcesses)
+        computing = _answer(pynvml.nvmlDeviceGetComputeRunningProcesses, self._own)
         if not computing:
             return None  # This process is on the card, so an empty list says nothing.
         # Counted, not named: in a container NVML's process numbers are not ours.
         known = {process.pid for process in computing}
-        drawing = self._read(pynvml.nvmlDeviceGetGraphicsRunningProcesses) or []
+        drawing = _answer(pynvml.nvmlDeviceGetGraphicsRunningProcesses, self._own) or []
         return len(computing) > ours or any(process.pid not in known for process in drawing)
 
     def energy_j(self) -> float | None:
+        if self._parent:
+            return None  # The card's includes that of its other instances.
         return _thousandths(self._read(pynvml.nvmlDeviceGetTotalEnergyConsumption))
 
     def settings(self) -> dict[str, Any]:
@@ -58,6 +57,15 @@ class NvmlTelemetry:
                 pynvml.nvmlDeviceGetTemperature, pynvml.NVML_TEMPERATURE_GPU
             ),
         }
+
+
+def _answer(query: Callable[..., Any], *arguments: object) -> Any:
+    if any(argument is None for argument in arguments):
+        return None
+    try:
+        return query(*arguments)
+    except pynvml.NVMLError:
+        return None
 
 
 def _thousandths(count: int | None) -> float | None:

@@ -9,8 +9,7 @@ from nvmath.bindings import cublas
 from gpuperf.backends.cuda.cublas import handle, scalar
 from gpuperf.core.points import Point
 from gpuperf.operations.memory.definition import Block
-
-_CPU_DEVICE_ID = -1
+from gpuperf.operations.memory.prefetch import prefetch
 
 
 class CudaAllocator:
@@ -43,8 +42,7 @@ class CudaAllocator:
         runtime.deviceSynchronize()
 
     def prefetch(self, block: Block, to_device: bool) -> None:
-        target = runtime.getDevice() if to_device else _CPU_DEVICE_ID
-        runtime.memPrefetchAsync(block.address, block.size_bytes, target, 0)
+        prefetch(block.address, block.size_bytes, runtime.getDevice() if to_device else None)
         runtime.deviceSynchronize()
 
     def multiply(self, point: Point, a: Block, b: Block, c: Block) -> None:

@@ -1,0 +1,29 @@
+"""Which packages are installed, and for which CUDA. It runs before any of them is."""
+
+import importlib.metadata
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+# All that is built for one CUDA. Some for 12 and 13 share files, so none may stay at a switch.
+_FOR_ONE_CUDA = re.compile(r"cupy.*|cuda-(bindings|python|toolkit)|nvidia-(?!ml-py).*|torch|triton")
+
+
+def versions(pattern: re.Pattern[str] = _FOR_ONE_CUDA) -> dict[str, str]:
+    # Folder names, because reading every package's metadata takes ten times as long.
+    found: dict[str, str] = {}
+    for package in importlib.metadata.distributions():
+        folder = Path(str(getattr(package, "_path", ""))).name
+        name = folder.partition("-")[0].replace("_", "-").lower() or package.name
+        if pattern.fullmatch(name):
+            found.setdefault(name, package.version)
+    return dict(sorted(found.items()))
+
+
+def cuda_majors(installed: Mapping[str, str]) -> set[int]:
+    """Of CuPy and the bindings, which must agree."""
+    cupys = (re.fullmatch(r"cupy-cuda(\d+)x", name) for name in installed)
+    bindings = (
+        [installed["cuda-bindings"].partition(".")[0]] if "cuda-bindings" in installed else []
+    )
+    return {*map(int, [*(found[1] for found in cupys if found), *bindings])}
