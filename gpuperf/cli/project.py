@@ -40,6 +40,7 @@ def sweep(context: typer.Context) -> None:
     stop_on_signals()
     arguments = Arguments.parse(context.args)
     arguments.check_config()
+    arguments.check_folders()
     command, environment = arguments.command()
     hold_signals()
     # In place of this process, so that a signal meant for the sweep reaches it.

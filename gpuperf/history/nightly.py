@@ -71,11 +71,20 @@ def run_night(night: Night, snakemake_arguments: Sequence[str]) -> list[Digest]:
         night.save()
         _measure(night, snakemake_arguments)
     digests = [_conclude(run, settings, len(night.recheck[run.name])) for run in runs]
-    if all((run / name).exists() for run in runs for name in manifest.read(run).files):
+    if all(map(_is_whole, runs)):
         night.digests = [(digest.markdown, digest.alarming) for digest in digests]
     night.finished = True
     night.save()
     return digests
+
+
+def _is_whole(run: Path) -> bool:
+    """Whether nothing is left that another start could measure, or that a user could mend."""
+    try:
+        unreadable = load_medians(run).unreadable
+    except UsageError:
+        return False
+    return not unreadable and all((run / name).exists() for name in manifest.read(run).files)
 
 
 def _measure(night: Night, arguments: Sequence[str]) -> list[Path]:

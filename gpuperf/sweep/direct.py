@@ -1,6 +1,5 @@
 """Measure points now, without Snakemake and without storing anything."""
 
-import io
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -8,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from gpuperf.backends import discovery
 from gpuperf.core.errors import UsageError
-from gpuperf.core.files import cache_folder, write_atomically
+from gpuperf.core.files import cache_folder
 from gpuperf.core.job import Job
 from gpuperf.measuring.supervisor import Supervisor
 from gpuperf.store import rows
@@ -73,16 +71,16 @@ def ceilings_now(job: Job, supervisor: Supervisor) -> list[pa.Table]:
         return []
     rates = ceilings_job(Config.model_construct(sweep=()), job.device)
     file = cache_folder() / f"{file_stem(rates)}.parquet"
-    with suppress(OSError, pa.ArrowException):
-        return [pq.ParquetFile(file).read()]
+    with suppress(UsageError):
+        return [rows.read(file)]
     print("Measuring the card's ceilings, once", file=sys.stderr)
     table = rows.to_table(job.device.short_name, rates, measurement := supervisor.measure(rates))
     if any(x.status in ("wrong", "failed", "skipped") for x in measurement.outcomes):
         return []
     if not any("shared-gpu" in x.flags for x in measurement.outcomes):
-        pq.write_table(table, content := io.BytesIO())
         with suppress(OSError):
-            write_atomically(file, content.getvalue())
+            file.unlink(missing_ok=True)
+            rows.write(file, table)
     return [table]
 
 

@@ -49,6 +49,13 @@ class Arguments:
         if self.directory is None and "paper" not in self.others:
             load(given)
 
+    def check_folders(self) -> None:
+        """Likewise. Those of a run that exists are checked when the sweep begins."""
+        if {"-n", "--dry-run", "--dryrun", "paper"}.isdisjoint(self.others):
+            for top in (Path(self.directory or "", x) for x in ("results", "logs", "reports")):
+                if not any(os.access(run, os.W_OK) for run in top.glob("*/")):
+                    require_writable(top)
+
     def command(self) -> tuple[list[str], dict[str, str]]:
         """With its environment. `--profile slurm` means the shipped profile."""
         require_writable(Path(self.directory or "", ".snakemake"))

@@ -90,7 +90,7 @@ class Sweep:
             for number, names in enumerate(batches.split(pending, len(devices)), 1)
         }
         self.pending = {*pending}
-        if not (self.results / manifest.NAME).exists():
+        if not (self.results / manifest.NAME).exists() or self._has_mended_files():
             for marker in self.results.glob(".plan-*"):
                 marker.unlink()
         resolved = config.model_dump(mode="json", exclude_defaults=True, exclude={"retry"})
@@ -110,6 +110,14 @@ class Sweep:
                     f"run: {self.results} holds results of {earlier}, and this is "
                     f"{self.device.model}; name another run with --config run=NAME"
                 )
+
+    def _has_mended_files(self) -> bool:
+        """That the report left out. A restored file may look older to Snakemake than the report."""
+        if self.pending or not (faults := Path("reports", self.run, "faults.txt")).is_file():
+            return False
+        said, said_ns = faults.read_text(encoding="utf-8"), faults.stat().st_mtime_ns
+        named = (self.results / name for name in self.jobs if name in said)
+        return any(file.stat().st_ctime_ns > said_ns for file in named)
 
     def _current_file(self, stem: str) -> str:
         """The latest attempt at a job, or the next one if it is to be retried."""

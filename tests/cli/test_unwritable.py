@@ -22,6 +22,7 @@ AS_A_USER = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override"]
     [
         (".", "sweep"),
         ("reports", "sweep"),
+        ("reports/cpu", "sweep"),
         ("reports", "nightly"),
         ("results/run", "accept run --note meant"),
         ("reports", "history results/run --output reports/trends"),
@@ -30,7 +31,8 @@ AS_A_USER = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override"]
 def test_an_unwritable_folder_is_named_before_anything_is_measured(tmp_path, folder, command):
     write_config(tmp_path, ENTRY)
     write_run(tmp_path / "results/run", ENTRY)
-    (tmp_path / folder).mkdir(exist_ok=True)
+    (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+    (tmp_path / "reports/other" if "/cpu" in folder else tmp_path).mkdir(exist_ok=True)
     (tmp_path / folder).chmod(0o555)
     done = subprocess.run(
         [*AS_A_USER, sys.executable, "-m", "gpuperf", *command.split()],
@@ -42,7 +44,7 @@ def test_an_unwritable_folder_is_named_before_anything_is_measured(tmp_path, fol
     (tmp_path / folder).chmod(0o755)
     *before, said = done.stderr.splitlines()
     assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
-    assert not before or (folder, command) == ("reports", "sweep")  # Snakemake's list of jobs
+    assert not before or folder == "reports/cpu"  # Snakemake's list of jobs
     assert said.startswith("gpuperf: ") and said.endswith(": Permission denied")
     assert folder.strip(".") in said
     assert len(list(tmp_path.rglob("*.parquet"))) == 1

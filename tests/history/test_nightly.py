@@ -105,6 +105,21 @@ def test_a_new_night_reads_no_samples_of_old_ones(night, monkeypatch):
     assert read == {Path("results/2030-01-04-gpu")}
 
 
+def test_a_night_with_a_damaged_file_is_judged_again_once_that_is_mended(night, monkeypatch):
+    write, whole = rows.write, {}
+
+    def damaging(path, table):
+        write(path, table)
+        if not whole:
+            whole[path] = path.read_bytes()
+            path.write_bytes(b"PAR1")
+
+    monkeypatch.setattr(rows, "write", damaging)
+    assert "1 job(s) lost" in night(1).markdown
+    Path.write_bytes(*whole.popitem())
+    assert not night(1).alarming
+
+
 def test_a_regression_after_a_speed_up_is_caught(night):
     for day, factor in enumerate([1, 1, 1, 0.8, 0.8], 1):
         assert not night(day, lambda job, factor=factor: factor).alarming

@@ -91,6 +91,13 @@ def test_only_what_changed_is_measured_and_nothing_is_overwritten(tmp_path):
     assert (tmp_path / "reports/cpu/figures/mine.pdf").exists()
     assert measurements(tmp_path) == both
 
+    (file,) = (tmp_path / "results").rglob("*-16x16x16-*")
+    kept = shutil.copy2(file, tmp_path / "kept")
+    file.write_bytes(file.read_bytes().replace(b"sgemm", b"sgemn", 1))
+    assert f"{file.name} does not match its checksum" in sweep(tmp_path, status=2)
+    kept.replace(file)
+    sweep(tmp_path)
+
 
 def test_a_failure_is_a_row_is_named_every_time_and_can_be_retried(tmp_path):
     entries = SGEMM, SGEMM | {"sizes": 8, "contenders": "host_blas"}
