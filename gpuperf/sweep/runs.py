@@ -13,6 +13,7 @@ from gpuperf.backends import discovery, lock
 from gpuperf.core import sources
 from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
+from gpuperf.core.files import require_writable
 from gpuperf.core.job import Job
 from gpuperf.store import manifest
 from gpuperf.sweep import batches
@@ -89,7 +90,7 @@ class Sweep:
             for number, names in enumerate(batches.split(pending, len(devices)), 1)
         }
         self.pending = {*pending}
-        if not (self.results / manifest.NAME).exists():
+        if not (self.results / manifest.NAME).exists() or self._has_mended_files():
             for marker in self.results.glob(".plan-*"):
                 marker.unlink()
         resolved = config.model_dump(mode="json", exclude_defaults=True, exclude={"retry"})
@@ -109,6 +110,14 @@ class Sweep:
                     f"run: {self.results} holds results of {earlier}, and this is "
                     f"{self.device.model}; name another run with --config run=NAME"
                 )
+
+    def _has_mended_files(self) -> bool:
+        """That the report left out. A restored file may look older to Snakemake than the report."""
+        if self.pending or not (faults := Path("reports", self.run, "faults.txt")).is_file():
+            return False
+        said, said_ns = faults.read_text(encoding="utf-8"), faults.stat().st_mtime_ns
+        named = (self.results / name for name in self.jobs if name in said)
+        return any(file.stat().st_ctime_ns > said_ns for file in named)
 
     def _current_file(self, stem: str) -> str:
         """The latest attempt at a job, or the next one if it is to be retried."""
@@ -150,6 +159,9 @@ class Sweep:
 
     def begin(self) -> None:
         """Claim the run until this process ends. Unlike Snakemake's lock, kill -9 frees it."""
+        folders = {Path(self.run), *(Path(self.run, name).parent for name in self.pending)}
+        require_writable(*(Path(top, one) for top in ("results", "logs") for one in folders))
+        require_writable(Path("reports", self.run))
         self.results.mkdir(parents=True, exist_ok=True)
         claimed = lock.try_lock(lock.open_lock(self.results / ".lock"))
         if not claimed or any((self.results / name).exists() for name in self.pending):

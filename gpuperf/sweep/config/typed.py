@@ -61,7 +61,7 @@ def declare(
 
     `keys` go to those that are given as files or, if none is, to the config's that are named.
     """
-    declared = values.as_list(load.merge(base)[0].get("contenders"))
+    declared = values.as_list(load.merge(base).get("contenders"))
     places: dict[str, list[int]] = {}
     for place, own in enumerate(declared):
         if isinstance(own, Mapping):
@@ -98,5 +98,5 @@ def with_operation_file(
         name = values.pick("operation", name or names[0], names)
     except ValueError as error:
         raise UsageError(f"{origin}: {error}") from None
-    files = [*values.as_list(load.merge(base)[0].get("operations")), file]
+    files = [*values.as_list(load.merge(base).get("operations")), file]
     return [*base, load.Layer(origin, {"operations": files})], {**entry, "operation": name}
