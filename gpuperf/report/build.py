@@ -4,7 +4,7 @@ import json
 import multiprocessing
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -40,10 +40,19 @@ def stored_settings(results: Results) -> ReportSettings:
         raise explain(error, {}, manifest.NAME, ["report"]) from None
 
 
-def build_report(results: Results, output: Path, settings: ReportSettings | None = None) -> str:
-    """Returns a line for each wrong or failed contender and each file that was left out."""
-    contents = Contents(results, settings or stored_settings(results))
-    faults = "".join(f"{line}\n" for line in [*fault_lines(results.rows), *results.left_out])
+def build_report(
+    results: Results,
+    output: Path,
+    settings: ReportSettings | None = None,
+    alerts: Sequence[str] = (),
+) -> str:
+    """Returns a line for each wrong or failed contender, each file left out, and each alert.
+
+    `alerts` are what the caller knows beyond this run, such as a night's regressions.
+    """
+    contents = Contents(results, settings or stored_settings(results), alerts)
+    lines = [*fault_lines(results.rows), *results.left_out, *alerts]
+    faults = "".join(f"{line}\n" for line in lines)
     files = {**dict(_files(contents)), FAULTS_FILE: faults}
     try:
         _replace_files(output, files)

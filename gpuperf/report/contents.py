@@ -1,6 +1,6 @@
 """Everything that a report shows, before any of it is written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -25,7 +25,10 @@ from gpuperf.views.tables import Table
 
 
 class Contents:
-    def __init__(self, results: Results, settings: ReportSettings) -> None:
+    def __init__(
+        self, results: Results, settings: ReportSettings, alerts: Sequence[str] = ()
+    ) -> None:
+        self.alerts = alerts
         self.results, self.raw, self._settings = results, results.rows, settings
         self.summary = summary.summarize(self.raw)
         self.views = views_of(self.summary, results.operations)

@@ -67,6 +67,7 @@ def page(contents: Contents, findings: list[Finding], svgs: Mapping[str, bytes])
     return template(Path(__file__).with_name("index.html.j2")).render(
         title=", ".join(captions.distinct(contents.raw["run"])),
         machines=captions.machines(contents.raw),
+        alerts=contents.alerts,
         findings=findings,
         notices=[*contents.results.left_out, *contents.warnings],
         faulty=[line for line in lines if line["Status"][0] in FAULTS],

@@ -10,6 +10,8 @@ import subprocess
 import pandas as pd
 import pytest
 
+from gpuperf.report.build import build_report
+from gpuperf.store.runs import load_results
 from tests.helpers import ROOT, gpuperf, own
 from tests.report.synthetic import usual, write_run
 
@@ -54,6 +56,13 @@ def test_the_same_data_gives_the_same_bytes_and_foreign_files_stay(report, tmp_p
     gpuperf("report", report.parent / "run", "--output", tmp_path, env={"PYTHONHASHSEED": "7"})
     (tmp_path / "figures/mine.pdf").unlink()
     assert contents(tmp_path) == contents(report)
+
+
+def test_alerts_are_in_the_verdict_and_among_the_faults(tmp_path):
+    run = write_run(tmp_path / "run", {"operation": "memory", "sizes": 64})
+    faults = build_report(load_results([run]), tmp_path, alerts=["SLOWER: <b> by 3%"])
+    assert faults == (tmp_path / "faults.txt").read_text() == "SLOWER: <b> by 3%\n"
+    assert "SLOWER: &lt;b&gt; by 3%" in (tmp_path / "index.html").read_text().split("<h2")[0]
 
 
 def test_names_make_no_file_elsewhere(report):
