@@ -14,9 +14,11 @@ import pandas as pd
 from gpuperf.core.view import FigureView
 from gpuperf.views import sentences
 from gpuperf.views.rows import (
+    OUTRUN,
     Row,
     axes_of,
     contender_name,
+    flagged,
     point_of,
     records,
     sizes_of,
@@ -117,11 +119,12 @@ class Views:
                 **(_SUSTAINED_RATES if "gflops" in rate else _SUSTAINED_TIMES),
             )
         swept = rows.dropna(subset="family")
-        points = swept.groupby(
+        ranked = swept.assign(outrun=flagged(swept, OUTRUN)).sort_values(["outrun", "time_s"])
+        points = ranked.groupby(
             ["run", *point_of(rows), "launch", "cache", "family"], dropna=False, sort=False
         )
         lead = "The fastest compile-time parameters at each size."
-        best = swept.loc[points["time_s"].idxmin()]
+        best = swept.loc[points.head(1).index.sort_values()]
         yield from page.listing(
             f"{self.operation}_best_parameters", lead, best, **rate, speedup="Speed-up"
         )
@@ -183,13 +186,16 @@ _SUSTAINED_TIMES = {
 
 
 def best_variants(summary: pd.DataFrame) -> pd.DataFrame:
-    """Of each swept kernel, only the variant that is right at most sizes, and then fastest."""
+    """Of each swept kernel, only the variant that is right at most sizes, was outrun at the
+    fewest, and then is fastest."""
     swept = summary.dropna(subset="family")
-    log_rates = np.log(swept["flops"].fillna(1) / swept["time_s"])
-    scores = log_rates.groupby([swept[key] for key in ("operation", "family", "contender")]).agg(
-        ["count", "mean"]
+    merits = swept.assign(
+        rate=np.log(swept["flops"].fillna(1) / swept["time_s"]), kept=~flagged(swept, OUTRUN)
     )
-    best = scores.sort_values(["count", "mean"], na_position="first").groupby(level=[0, 1]).tail(1)
+    scores = merits.groupby(["operation", "family", "contender"]).agg(
+        right=("rate", "count"), kept=("kept", "sum"), rate=("rate", "mean")
+    )
+    best = scores.sort_values([*scores], na_position="first").groupby(level=[0, 1]).tail(1)
     return summary[summary["family"].isna() | summary["contender"].isin(best.index.unique(2))]
 
 

@@ -12,6 +12,7 @@ from gpuperf.core.values import folded
 from gpuperf.views.text import TIMES, rounded
 
 FAULTS = ("wrong", "failed")
+OUTRUN = "outrun"  # the flag of a tuning variant that was dropped after a few samples
 
 
 WORST_FIRST = (*FAULTS, "skipped", "unsupported", "ok")
