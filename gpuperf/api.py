@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from pydantic import ValidationError
 
-from gpuperf.core.columns import SUMMARY
 from gpuperf.core.errors import UsageError
 from gpuperf.core.operation import Operation
 from gpuperf.core.sections import explain
 from gpuperf.core.view import FigureView
 from gpuperf.operations.registry import BUILT_IN
-from gpuperf.report.operations import views_of
+from gpuperf.report import frames
+from gpuperf.report.operations import names_for, views_of
 from gpuperf.report.settings import ReportSettings
 from gpuperf.report.summary import operation_table, summarize
-from gpuperf.store.format_1 import upgraded
 from gpuperf.store.runs import Results, load_results, to_frame
 from gpuperf.sweep.direct import measure_now, plan_now
+from gpuperf.views import filters
 from gpuperf.views.base import Views
-from gpuperf.views.rows import point_of
-from gpuperf.views.selection import require
+from gpuperf.views.names import named
+from gpuperf.views.selection import grouped, select
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,30 +81,31 @@ def measure(
     return operation_table(raw, summary, views)[[*summary, *views.returned]]
 
 
-def figure(summary: pd.DataFrame, operation: str, *, style: str = "ieee", **keys: Any) -> "Figure":
-    """Draw a summary. `keys` are those of a figure in config.yaml.
+def figure(
+    summary: pd.DataFrame, operation: str | None = None, *, style: str = "ieee", **keys: Any
+) -> "Figure":
+    """Draw a summary, or any frame that has the columns which `keys` name.
 
-    Its `savefig` embeds fonts as a paper needs them.
+    `keys` are those of a figure in config.yaml. Its `savefig` embeds fonts as a paper needs them.
     """
     from gpuperf.views import canvas, plots
-    from gpuperf.views.style import PAGE_STYLES, Looks
+    from gpuperf.views.looks import Looks
+    from gpuperf.views.style import PAGE_STYLES
 
-    if missing := [name for name in SUMMARY[: SUMMARY.index("step") + 1] if name not in summary]:
-        raise UsageError(f"The frame lacks the column {missing[0]!r}; pass one from load_runs.")
-    summary = upgraded(summary)  # It may have been saved by an earlier release.
-    known = {name: one.columns for name, one in BUILT_IN.items()}
-    known |= {str(name): point_of(rows) for name, rows in summary.groupby("operation")}
+    operation = frames.operation_in(summary, operation)
+    known = [name for name in summary if isinstance(name, str)]
     try:
         page = PAGE_STYLES[ReportSettings.model_validate({"style": style}).style]
         given = {"name": operation, "operation": operation, **keys}
-        view = FigureView.model_validate(given, context=known)
+        view = FigureView.model_validate(given, context={operation: known})
     except ValidationError as error:
         raise explain(error, {}, "gpuperf.figure") from None
-    views = views_of(summary).get(view.operation, Views(view.operation))
-    selection = require(summary, view, views.extras)
-    for warning in selection.warnings:
+    rows = frames.completed(summary, view)
+    views = views_of(rows[~rows[filters.FOREIGN]]) or {operation: Views(operation)}
+    rows = named(rows, names_for(rows, views, {}))
+    selection = select(filters.required(rows, view, views[operation].extras), view, fitting=True)
+    for warning in filters.unused(rows, view):
         warnings.warn(warning, stacklevel=2)
-    if (count := selection.points["panel"].nunique()) > canvas.MOST_PANELS:
+    if (count := len(grouped(selection.marks, "panel"))) > canvas.MOST_PANELS:
         raise UsageError(f"That makes {count} panels; `filter` them to {canvas.MOST_PANELS}.")
-    with canvas.styled(page):
-        return plots.draw(selection, view, page, Looks(summary, BUILT_IN.values()))
+    return plots.draw(plots.drawing_of(selection, page, Looks(BUILT_IN.values(), {})))

@@ -48,10 +48,16 @@ def report(
     config: Annotated[
         Path | None, typer.Option(help="Take `report:` from this file, not from the first run.")
     ] = None,
-    style: Annotated[str | None, typer.Option(help="ieee, acm or slides.")] = None,
+    style: Annotated[str | None, typer.Option(help="ieee, acm, neurips, lncs or slides.")] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Just this figure or table. Repeat it, or use commas."),
+    ] = None,
 ) -> None:
     """Make tables, figures and HTML from stored results. Needs no GPU."""
-    from gpuperf.report.build import build_report
+    # Seaborn does without these, which take a second to import and serve no figure of ours.
+    sys.modules.update(dict.fromkeys(("scipy.stats", "scipy.cluster")))  # type: ignore[arg-type]
+    from gpuperf.report.build import build_only, build_report
     from gpuperf.store.runs import load_results
     from gpuperf.sweep.config.reporting import report_settings
 
@@ -62,7 +68,16 @@ def report(
         else load.Layer(manifest.NAME, {"report": results.report_config})
     ]
     layers += [load.Layer("--style", {"report": {"style": style}})] if style else []
-    faults = build_report(results, output, report_settings(results, layers))
+    settings = report_settings(results, layers)
+    if only:
+        own = {view.name for view in (*settings.figures, *settings.tables)}
+        names = [
+            x.strip() for given in only for x in ([given] if given in own else given.split(","))
+        ]
+        print(*build_only(results, output, settings, names), sep="\n")
+        print(*(f"{line}\n" for line in results.left_out), sep="", end="", file=sys.stderr)
+        raise typer.Exit(1 if results.left_out else 0)
+    faults = build_report(results, output, settings)
     print(faults, end="", file=sys.stderr)
     print(f"Report: {output / 'index.html'}")
     raise typer.Exit(1 if faults else 0)

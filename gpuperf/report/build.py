@@ -1,34 +1,35 @@
 """Write a report's files."""
 
 import json
-import multiprocessing
-import os
+import re
 import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 from pydantic import ValidationError
 
-from gpuperf.core.errors import UsageError
+from gpuperf.core.errors import UsageError, unknown
 from gpuperf.core.files import write_atomically
 from gpuperf.core.sections import explain
-from gpuperf.report import html, paper
-from gpuperf.report.contents import Contents
+from gpuperf.report import drawn, html, overview, paper
+from gpuperf.report.contents import WHOLE_RUN, Contents
+from gpuperf.report.drawn import Drawn
 from gpuperf.report.methods import methods
 from gpuperf.report.operations import columns_by_operation
 from gpuperf.report.settings import ReportSettings
 from gpuperf.report.summary import fault_lines
 from gpuperf.store import manifest
 from gpuperf.store.runs import Results
-from gpuperf.views import canvas, text
+from gpuperf.views import maths, text
+from gpuperf.views.names import named
+from gpuperf.views.tables import Table
 
 FAULTS_FILE = "faults.txt"
-# What the last build wrote: only that is ever removed from a folder that may be the user's.
+# What the builds wrote: only that is ever removed from a folder that may be the user's.
 _WRITTEN = ".written.json"
-_MOST_FORKS = 8
 _PARQUET = {"compression": "zstd", "use_dictionary": False}
+Files = Iterator[tuple[str, str | bytes]]
 
 
 def stored_settings(results: Results) -> ReportSettings:
@@ -53,14 +54,56 @@ def build_report(
     contents = Contents(results, settings or stored_settings(results), alerts)
     lines = [*fault_lines(results.rows), *results.left_out, *alerts]
     faults = "".join(f"{line}\n" for line in lines)
-    files = {**dict(_files(contents)), FAULTS_FILE: faults}
-    try:
-        _replace_files(output, files)
-    except OSError as error:
-        raise UsageError(f"Cannot write the report to {output}: {error}") from None
-    for warning in contents.warnings:
-        print(warning, file=sys.stderr)
+    _write(output, {**dict(_files(contents)), FAULTS_FILE: faults}, contents, is_whole=True)
     return faults
+
+
+def build_only(
+    results: Results, output: Path, settings: ReportSettings, names: Sequence[str]
+) -> list[Path]:
+    """Just the figures and tables of these names. Every other file stays as it is."""
+    contents, files = Contents(results, settings), dict[str, str | bytes]()
+    for name in dict.fromkeys(names):
+        if not (own := dict(_files_named(contents, name))):
+            known = [*(x.name for _, x in contents.declared), *(x.name for x in contents.tables)]
+            problem = unknown("figure or table", name, dict.fromkeys(known))
+            reasons = [line for line in contents.warnings if name in line][:1]
+            raise UsageError(f"--only: {reasons[0] if reasons else problem}")
+        files |= own
+    _write(output, files, contents, is_whole=False)
+    return [output / name for name in files]
+
+
+def _files_named(contents: Contents, name: str) -> Files:
+    """A further page, such as NAME-2, stands for all of its figure."""
+    wanted = {name, re.sub(r"-\d+$", "", name)}
+    settings, figures, tables = contents.settings, list[Drawn](), list[Table]()
+    own = [
+        x
+        for x in (*settings.figures, *settings.tables)
+        if {x.name, text.file_name(x.name)} & wanted
+    ]
+    for one in (one for view in own for one in contents.own(view)):
+        figures += drawn.draw(contents, one)
+        tables += contents.table_of(one)
+    has_figure, has_table = bool(figures), bool(tables)
+    # The likely operation first, to spare the others' work.
+    for operation in sorted(
+        [WHOLE_RUN, *contents.views], key=lambda x: -len(x) * name.startswith(x)
+    ):
+        if own and not (operation and name.startswith(operation)):
+            break
+        for one in (one for one in contents.standard(operation) if one.name in wanted):
+            figures += [] if has_figure else drawn.draw(contents, one)
+            tables += [] if has_table else contents.table_of(one)
+            if figures and tables:
+                break
+        if not tables:
+            tables += [table for table in contents.other_tables(operation) if table.name == name]
+        if figures or tables:
+            break
+    yield from _figure_files(figures, contents)
+    yield from _table_files(tables)
 
 
 def _parquet(table: pd.DataFrame) -> bytes:
@@ -74,65 +117,70 @@ def _parquet(table: pd.DataFrame) -> bytes:
     return bytes(table.assign(**as_text).to_parquet(index=False, **_PARQUET))
 
 
-_drawing: list[Contents] = []  # for the forks, since a plot cannot be pickled
+def _figure_files(figures: Iterable[Drawn], contents: Contents) -> Files:
+    for one in figures:
+        is_wide = one.width_in > contents.style.column_in
+        yield from ((f"figures/{one.name}.{kind}", data) for kind, data in one.files.items())
+        yield f"figures/{one.name}.txt", maths.converted(one.caption) + "\n"
+        yield f"figures/{one.name}.tex", paper.figure_float(one.name, one.caption, is_wide)
 
 
-def _draw(index: int) -> tuple[dict[str, bytes], bool]:
-    """Its files' contents, and whether it is wider than a column."""
-    (contents,) = _drawing
-    with canvas.styled(contents.style):
-        figure = contents.plots[index].draw()
-        return canvas.render(figure), figure.get_figwidth() > contents.style.column_in
+def _table_files(tables: Iterable[Table]) -> Files:
+    for one in tables:
+        yield f"tables/{one.name}.md", one.markdown()
+        yield f"tables/{one.name}.tex", one.latex()
+        yield f"tables/{one.name}.csv", one.csv()
 
 
-def _drawn(contents: Contents) -> list[tuple[dict[str, bytes], bool]]:
-    count, _drawing[:] = len(contents.plots), [contents]
-    forks = max(1, min(count, len(os.sched_getaffinity(0)), _MOST_FORKS))
-    with ProcessPoolExecutor(forks, multiprocessing.get_context("fork")) as pool:
-        return list(pool.map(_draw, range(count)))
+def _files(contents: Contents) -> Files:
+    views = [one for _, one in contents.declared if one.is_figure]
+    with drawn.meanwhile(contents, views) as figures:
+        for name, table in {"summary": contents.summary, **contents.operation_tables}.items():
+            yield f"tables/{text.file_name(name)}.csv", text.csv(table)
+            yield f"tables/{text.file_name(name)}.parquet", _parquet(table)
+        yield from _table_files(contents.tables)
+        questions = [one for own in contents.questions.values() for one in own]
+        findings = [*contents.findings, *(answer for one in questions for answer in one.answers)]
+        yield "paper/macros.tex", paper.macro_file(findings, contents.macros)
+        summary = named(contents.summary, contents.names)
+        yield "paper/methods.tex", text.latex(methods(summary, contents.raw, contents.views)) + "\n"
+        headlines = (one.sentence for one in contents.findings if one.headline)
+        yield "findings.md", "".join(f"- {text.markdown(sentence)}\n" for sentence in headlines)
+        contents.warnings += contents.strangers()
+    yield from _figure_files(figures, contents)
+
+    questions.sort(key=lambda one: one.rank)
+    order = [
+        overview.NAME,
+        *(x.name for x in contents.settings.figures),
+        *(x.figure for x in questions),
+    ]
+    leading = [
+        x for name in dict.fromkeys(order) for x in figures if x.name == text.file_name(name)
+    ]
+    own = {text.file_name(view.name) for view in contents.settings.tables}
+    tables = sorted(contents.tables, key=lambda table: table.name not in own)
+    yield "paper/sample.tex", paper.sample(findings, questions, leading, tables, contents.style)
+    yield "index.html", html.page(contents, figures)
 
 
-def _files(contents: Contents) -> Iterator[tuple[str, str | bytes]]:
-    for name, table in {"summary": contents.summary, **contents.operation_tables}.items():
-        yield f"tables/{text.file_name(name)}.csv", text.csv(table)
-        yield f"tables/{text.file_name(name)}.parquet", _parquet(table)
-    for shown in contents.tables:
-        yield f"tables/{shown.name}.md", shown.markdown()
-        yield f"tables/{shown.name}.tex", shown.latex()
-        yield f"tables/{shown.name}.csv", shown.csv()
-
-    svgs = {}
-    for plot, (rendered, wide) in zip(contents.plots, _drawn(contents), strict=True):
-        svgs[plot.name] = rendered["svg"]
-        yield from ((f"figures/{plot.name}.{kind}", data) for kind, data in rendered.items())
-        yield f"figures/{plot.name}.csv", text.csv(plot.plotted)
-        yield f"figures/{plot.name}.txt", plot.caption + "\n"
-        yield f"figures/{plot.name}.tex", paper.figure_float(plot.name, plot.caption, wide)
-
-    every = contents.findings
-    found = [finding for finding in every if finding.headline]
-    floats = [f"figures/{plot.name}" for plot in contents.plots]
-    floats += [f"tables/{table.name}" for table in contents.tables]
-    yield "paper/macros.tex", paper.macro_file(every)
-    yield (
-        "paper/methods.tex",
-        text.latex(methods(contents.summary, contents.raw, contents.views)) + "\n",
-    )
-    yield "paper/sample.tex", paper.sample(every, floats, contents.style)
-    yield "findings.md", "".join(f"- {text.markdown(one.sentence)}\n" for one in found)
-    yield "index.html", html.page(contents, found, svgs)
-
-
-def _replace_files(output: Path, files: dict[str, str | bytes]) -> None:
+def _write(output: Path, files: dict[str, str | bytes], contents: Contents, is_whole: bool) -> None:
     record = output / _WRITTEN
     try:
         earlier = set(json.loads(record.read_bytes()))
     except (OSError, ValueError):
         earlier = set()
-    (output / "figures").mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():
-        write_atomically(output / name, data.encode() if isinstance(data, str) else data)
-    for name in earlier - set(files):
-        if (output / name).resolve().is_relative_to(output.resolve()):
-            (output / name).unlink(missing_ok=True)
-    write_atomically(record, json.dumps(sorted(files), indent=0).encode())
+    # A figure may have had more pages.
+    stale = {x for x in earlier - set(files) if is_whole or re.sub(r"-\d+\.", ".", x) in files}
+    try:
+        (output / "figures").mkdir(parents=True, exist_ok=True)
+        for name, data in files.items():
+            write_atomically(output / name, data.encode() if isinstance(data, str) else data)
+        for name in stale:
+            if (output / name).resolve().is_relative_to(output.resolve()):
+                (output / name).unlink(missing_ok=True)
+        write_atomically(record, json.dumps(sorted({*earlier, *files} - stale), indent=0).encode())
+    except OSError as error:
+        raise UsageError(f"Cannot write the report to {output}: {error}") from None
+    for warning in dict.fromkeys(contents.warnings):
+        print(warning, file=sys.stderr)

@@ -1,26 +1,20 @@
 """What a run found, in sentences, and each number in them as a LaTeX macro."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import pandas as pd
 
-from gpuperf.report.operations import views_of
 from gpuperf.views.base import Views
-from gpuperf.views.rows import (
-    FAULTS,
-    contender_name,
-    records,
-)
+from gpuperf.views.names import contender_name, operation_name
+from gpuperf.views.rows import FAULTS, records
 from gpuperf.views.sentences import Finding, capitals
 from gpuperf.views.text import listing
 
 
 def find(
-    summary: pd.DataFrame,
-    tables: Mapping[str, pd.DataFrame] | None = None,
-    views: Mapping[str, Views] | None = None,
-) -> list[Finding]:
-    """`tables` are the operations' own, without which nothing is said of what only they hold."""
+    summary: pd.DataFrame, views: Mapping[str, Views], rows_of: Callable[[str], pd.DataFrame]
+) -> dict[str, list[Finding]]:
+    """By operation, after those of the whole run."""
     counts = summary["status"].value_counts()
     faults = int(counts.reindex(FAULTS).sum())
     tally = {"Ok": counts.get("ok", 0), "Faulty": faults}
@@ -37,7 +31,7 @@ def find(
     shared = operations.index[operations > 1]
     for status in FAULTS:
         names = {
-            contender_name(row) + f" in {row['operation']}" * (row["contender"] in shared): 0
+            contender_name(row) + f" in {operation_name(row)}" * (row["contender"] in shared): 0
             for row in records(summary[summary["status"] == status])
         }
         if names:
@@ -45,9 +39,7 @@ def find(
             template = f"{status.title()} at one point or more: {{Names}}.{more}"
             found.append(Finding(status.title(), template, {"Names": listing([*names])}))
     runs = list(summary["run"].unique())
-    for name, one in (views or views_of(summary)).items():
-        found += one.findings(summary[summary["operation"] == name], (tables or {}).get(name), runs)
-    return found
+    return {"": found} | {name: one.findings(rows_of(name), runs) for name, one in views.items()}
 
 
 def macros(findings: list[Finding]) -> Iterator[tuple[Finding, dict[str, str]]]:

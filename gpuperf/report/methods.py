@@ -7,6 +7,7 @@ import pandas as pd
 from gpuperf.core.precision import ARITHMETICS
 from gpuperf.views.base import Views
 from gpuperf.views.captions import distinct, machines, sampling
+from gpuperf.views.names import vocabulary
 from gpuperf.views.text import listing
 
 _LAUNCH_METHODS = {
@@ -27,7 +28,7 @@ _CACHE_METHODS = {
 def methods(summary: pd.DataFrame, raw: pd.DataFrame, views: Mapping[str, Views]) -> str:
     checks = dict.fromkeys(one.check for one in views.values())
     sentences = [
-        f"We measured with gpuperf {listing(distinct(raw['gpuperf_version']))} on {machines(raw)}.",
+        f"We measured with gpuperf {listing(distinct(raw['gpuperf_version']))} on {machines(raw, vocabulary(summary))}.",
         *_inputs(summary, views),
         f"Every result was checked before and after timing: {listing([*checks])}.",
         "Compilation, handles, workspaces and restoring overwritten inputs are not timed.",

@@ -8,6 +8,7 @@ import pandas as pd
 from gpuperf.operations.registry import BUILT_IN
 from gpuperf.store.runs import Results
 from gpuperf.views.base import Views
+from gpuperf.views.names import Names
 from gpuperf.views.rows import sizes_of
 
 
@@ -27,6 +28,18 @@ def views_of(
             else:
                 found[name] = Views(name)
     return found
+
+
+def names_for(
+    summary: pd.DataFrame, views: Mapping[str, Views], labels: Mapping[str, str]
+) -> Names:
+    """A reader's name gives way to a user's contender that is called so."""
+    theirs = summary[summary["origin"] == "user"]
+    readers = {}
+    for operation, one in views.items():
+        taken = set(theirs.loc[theirs["operation"] == operation, "contender"])
+        readers[operation] = {x: y for x, y in one.names.items() if not {x, y} & taken}
+    return Names(labels, readers)
 
 
 def columns_by_operation(results: Results) -> dict[str, list[str]]:

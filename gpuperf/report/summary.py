@@ -1,7 +1,7 @@
 """From raw samples to one row per point, contender, stream count and mode."""
 
 from collections.abc import Iterable, Sequence
-from math import exp, hypot, log, nan, sqrt
+from math import exp, log, nan, sqrt
 from statistics import fmean, median, mode, stdev
 from typing import Any
 
@@ -14,10 +14,13 @@ from gpuperf.core.precision import ARITHMETICS, own_arithmetic
 from gpuperf.core.statistics import Estimate, estimate
 from gpuperf.operations.registry import CEILINGS
 from gpuperf.store.runs import column
+from gpuperf.views import ratios
 from gpuperf.views.base import Views
-from gpuperf.views.rows import FAULTS, WORST_FIRST, Row, axes_of, contender_name, records, sizes_of
+from gpuperf.views.names import contender_name
+from gpuperf.views.rows import FAULTS, WORST_FIRST, Row, axes_of, records, sizes_of
 from gpuperf.views.text import listing
 
+Rates = dict[tuple[str, str], float]  # by run and ceiling
 CEILING_COLUMNS = ["run", "ceiling", "per_s"]
 _INTEGERS = ("m", "n", "k", "batch", "streams", "samples", "repeats", "step")
 
@@ -37,7 +40,7 @@ def _own_columns(rows: pd.DataFrame) -> list[str]:
 
 
 def _details(row: Row) -> dict[str, float]:
-    return {detail["name"]: float(np.median(detail["values"])) for detail in row["details"]}
+    return {detail["name"]: float(median(detail["values"])) for detail in row["details"]}
 
 
 def ceilings(raw: pd.DataFrame) -> pd.DataFrame:
@@ -50,6 +53,18 @@ def ceilings(raw: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(found, columns=CEILING_COLUMNS)
 
 
+def rates(limits: pd.DataFrame) -> Rates:
+    return {(run, name): rate for run, name, rate in limits.itertuples(index=False)}
+
+
+def roof(row: Row, limits: Rates) -> tuple[float | None, float | None]:
+    """The flops and the bytes a second that bound this row."""
+    kind = ARITHMETICS[row["arithmetic"]]
+    # Tensor cores run BF16 at their FP16 rate.
+    rate = limits.get((row["run"], "fp16" if kind.format == "bf16" else kind.format))
+    return rate and rate / kind.products, limits.get((row["run"], "copy"))
+
+
 def summarize(raw: pd.DataFrame) -> pd.DataFrame:
     # No axis begins with an underscore, so these keys of a row are free.
     rows = records(measured := raw[raw["operation"] != CEILINGS.name])
@@ -60,7 +75,7 @@ def summarize(raw: pd.DataFrame) -> pd.DataFrame:
             contests.setdefault((row["job"], row["launch"], row["cache"]), []).append(row)
     for contest in contests.values():
         _compare(contest)
-    limits = {(run, name): rate for run, name, rate in ceilings(raw).itertuples(index=False)}
+    limits = rates(ceilings(raw))
     groups = _grouped(rows)
     summary = pd.DataFrame([_pool(group, limits) for group in groups], columns=SUMMARY)
     numbers = SUMMARY[SUMMARY.index("time_s") : SUMMARY.index("device_kind")]
@@ -81,17 +96,7 @@ def _compare(contest: list[Row]) -> None:
     for row in contest:
         row["best_vendor"] = best and best["contender"]
         for name, other in {"_speedup": baseline, "_speedup_best": best}.items():
-            row[name] = other and _ratio(row["_time"], other["_time"])
-
-
-def _ratio(own: Estimate, other: Estimate) -> Estimate:
-    """The other's time over this one's; the two intervals add in quadrature."""
-    if own is other:
-        return Estimate(1.0, 1.0, 1.0)
-    ratio = other.median / own.median
-    down = hypot(log(other.median / other.low), log(own.high / own.median))
-    up = hypot(log(other.high / other.median), log(own.median / own.low))
-    return Estimate(ratio, ratio * exp(-down), ratio * exp(up))
+            row[name] = other and ratios.speedup(row["_time"], other["_time"])
 
 
 def across_jobs(estimates: Sequence[Estimate]) -> Estimate:
@@ -107,7 +112,7 @@ def across_jobs(estimates: Sequence[Estimate]) -> Estimate:
     return Estimate(centre, min(low, centre), max(high, centre))
 
 
-def _pool(repeats: list[Row], limits: dict[tuple[str, str], float]) -> Row:
+def _pool(repeats: list[Row], limits: Rates) -> Row:
     """One bad repeat takes the time from all."""
     worst = min(repeats, key=lambda row: WORST_FIRST.index(row["status"]))
     pooled = {name: worst.get(name) for name in SUMMARY} | {"repeats": len(repeats)}
@@ -125,27 +130,24 @@ def _pool(repeats: list[Row], limits: dict[tuple[str, str], float]) -> Row:
         "best_vendor": mode([*filter(None, (row["best_vendor"] for row in repeats))] or [None]),
     }
     if flops:
-        rates = (flops / time_s / 1e9 for time_s in (time.median, time.high, time.low))
-        pooled |= zip(("gflops", "gflops_low", "gflops_high"), rates, strict=True)
+        gflops = (flops / time_s / 1e9 for time_s in (time.median, time.high, time.low))
+        pooled |= zip(("gflops", "gflops_low", "gflops_high"), gflops, strict=True)
     for name in ("speedup", "speedup_best"):
-        if ratios := [row[f"_{name}"] for row in repeats if row[f"_{name}"]]:
-            ratio = across_jobs(ratios)
+        if each := [row[f"_{name}"] for row in repeats if row[f"_{name}"]]:
+            ratio = across_jobs(each)
             pooled |= {name: ratio.median, f"{name}_low": ratio.low, f"{name}_high": ratio.high}
     return pooled | _roofline(worst, time.median, limits)
 
 
-def _roofline(row: Row, time_s: float, limits: dict[tuple[str, str], float]) -> Row:
+def _roofline(row: Row, time_s: float, limits: Rates) -> Row:
     """Without a flop count, the memory's alone."""
-    kind, flops = ARITHMETICS[row["arithmetic"]], row["flops"]
-    # Tensor cores run BF16 at their FP16 rate.
-    multiplied = "fp16" if kind.format == "bf16" else kind.format
-    rate, bandwidth = (limits.get((row["run"], name)) for name in (multiplied, "copy"))
+    flops, (rate, bandwidth) = row["flops"], roof(row, limits)
     if bandwidth and not flops:
         return {"roofline_share": row["traffic_bytes"] / bandwidth / time_s}
     if not (rate and bandwidth):
         return {}
-    roof = min(rate / kind.products, bandwidth * flops / row["traffic_bytes"])
-    return {"ceiling_gflops": roof / 1e9, "roofline_share": flops / time_s / roof}
+    most = min(rate, bandwidth * flops / row["traffic_bytes"])
+    return {"ceiling_gflops": most / 1e9, "roofline_share": flops / time_s / most}
 
 
 def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, views: Views) -> pd.DataFrame:

@@ -6,7 +6,8 @@ import pandas as pd
 
 from gpuperf.core.points import Point
 from gpuperf.views.base import Views
-from gpuperf.views.rows import FAULTS, Row, contender_label, contender_name, point_of, records
+from gpuperf.views.names import contender_label, contender_name
+from gpuperf.views.rows import FAULTS, Row, point_of, records
 from gpuperf.views.text import rounded
 
 WORDS = ("contender", "mode", "status", "path", "best vendor", "flags")

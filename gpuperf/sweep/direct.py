@@ -58,7 +58,7 @@ def plan_now(
     overrides = {key: value for key, value in settings.items() if _given(value)}
     # The cap keeps a sweep short; a point that is asked for by name is measured.
     overrides["cpu"] = {"max_gflop": 1e30, **overrides.get("cpu", {})}
-    overrides |= {"sweep": [sweep], "report": {"figures": [], "tables": []}} | (
+    overrides |= {"sweep": [sweep], "report": {"figures": [], "tables": [], "macros": []}} | (
         {"contenders": [*added, *declared]} if added else {}
     )
     try:

@@ -136,7 +136,7 @@ class Sweep:
 
         So a changed config or report code rebuilds the report, and so does going back.
         """
-        patterns = "report/*.*", "views/*.py", "operations/*/views/*.py"
+        patterns = "report/*.*", "views/**/*.py", "operations/*/views/*.py"
         code = [file for pattern in patterns for file in sources.PACKAGE.glob(pattern)]
         plan = hashlib.sha256(repr((self.manifest, sources.digest(code))).encode()).hexdigest()
         return str(self.results / f".plan-{plan[:12]}")
@@ -144,8 +144,9 @@ class Sweep:
     @property
     def targets(self) -> list[str]:
         """Every file, because Snakemake makes no missing input of a target that exists."""
-        report = ("index.html", "tables/summary.csv", "tables/summary.parquet", "figures")
-        made = [f"reports/{self.run}/{name}" for name in (*report, "faults.txt", ".passed")]
+        report = ("index.html", "tables/summary.csv", "tables/summary.parquet", "faults.txt")
+        names = (*report, "figures/overview.svg", ".gallery", ".passed")
+        made = [f"reports/{self.run}/{name}" for name in names]
         return [*self.measurements, *made]
 
     def begin(self) -> None:

@@ -1,30 +1,35 @@
 """What every figure shares: lettered panels, one legend, plain ticks, reproducible files."""
 
 import io
-import re
 import string
-import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from math import ceil, log10
 from typing import Any
 
 import matplotlib.style
+import pandas as pd
+import seaborn.objects as so
 from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
-from gpuperf.views import compact
+from gpuperf.core.view import CORNERS
+from gpuperf.views.maths import for_matplotlib
 from gpuperf.views.style import PageStyle
 
 MOST_PANELS = 6
-_PANEL_MIN_IN = 2.2
-_CHARACTER_EM = 0.52
+TICKS_IN = 0.5  # for the numbers and the title of a vertical axis
+_DPI = 200
 _NO_DATES: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_RIGHT_SHARE = 0.3  # of the width, for the names in a legend at the right
+_SIDES = {"above": "outside upper center", "right": "outside right upper"}
 
 
 @contextmanager
@@ -32,6 +37,7 @@ def styled(style: PageStyle) -> Iterator[None]:
     """Starts from Matplotlib's defaults, whatever the user's matplotlibrc says."""
     with matplotlib.style.context(["default", style.rc()]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        warnings.filterwarnings("ignore", category=DeprecationWarning, module="seaborn")
         yield
 
 
@@ -39,13 +45,19 @@ class StyledFigure(Figure):
     """Keeps its page style when it is saved later, as a notebook does."""
 
     def __init__(self, style: PageStyle, size_in: tuple[float, float]) -> None:
-        super().__init__(size_in, layout="constrained")
+        super().__init__(size_in, dpi=_DPI, layout="constrained")
         FigureCanvasAgg(self)
-        self._page_style = style
+        self.style = style
+        self.spots: list[tuple[Axes, float, float, str]] = []  # each mark, and its numbers
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with styled(self._page_style):
+        with styled(self.style):
             super().savefig(*arguments, **options)
+
+    def lay_out(self) -> None:
+        engine = self.get_layout_engine()
+        assert engine is not None
+        engine.execute(self)
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
@@ -53,110 +65,155 @@ class StyledFigure(Figure):
         return buffer.getvalue()
 
 
-def wrapped(text: str, width_in: float, style: PageStyle) -> str:
-    return textwrap.fill(text, max(10, int(width_in * 72 / (style.font_pt * _CHARACTER_EM))))
+def columns(count: int, most: int) -> int:
+    """Of panels, so that their rows are evenly filled."""
+    return ceil(count / ceil(count / max(1, min(count, most))))
 
 
-def panels(
+def legend_in(place: str, width_in: float, style: PageStyle) -> float:
+    """The most that a legend takes from the panels' width."""
+    return (_RIGHT_SHARE * width_in + 0.5 * style.scale) * (place == "right")
+
+
+def lines_in(words: str, style: PageStyle) -> float:
+    return (words.count("\n") + 1) * style.line_in * bool(words)
+
+
+def facets(
     titles: Sequence[str],
     style: PageStyle,
     width_in: float,
-    height_in: float,
-    most_across: int = MOST_PANELS,
-    **shared: Any,
-) -> tuple[Figure, list[Axes]]:
-    """`height_in` is that of one panel in a paper."""
-    across = max(1, min(len(titles), most_across, int(width_in / (_PANEL_MIN_IN * style.scale))))
-    down = ceil(len(titles) / across)
-    across = ceil(len(titles) / down)
-    figure = StyledFigure(style, (width_in, down * height_in * style.scale))
-    grid = list(figure.subplots(down, across, squeeze=False, **shared).flat)
-    for spare in grid[len(titles) :]:
-        spare.remove()
-    for letter, title, axes in zip(string.ascii_lowercase, titles, grid, strict=False):
-        lettered = f"({letter}) {title}" if len(titles) > 1 else title
-        axes.set_title(wrapped(lettered, 0.85 * width_in / across, style))
-        axes.tick_params(labelbottom=True)
-    return figure, grid[: len(titles)]
-
-
-def label_axes(grid: Sequence[Axes], horizontal: str, vertical: str, style: PageStyle) -> None:
-    for axes in grid:
-        place = axes.get_subplotspec()
-        assert place is not None
-        down, across = place.get_geometry()[:2]
-        width_in, height_in = (side / axes.figure.dpi for side in axes.figure.bbox.size)
-        axes.set_xlabel(wrapped(horizontal, 0.8 * width_in / across, style))
-        if place.is_first_col():
-            axes.set_ylabel(wrapped(vertical, 0.85 * height_in / down, style))
+    across: int,
+    axes_in: tuple[float, float],
+    labels: tuple[str, str],
+    shared: tuple[bool, bool],
+) -> tuple[StyledFigure, list[Axes]]:
+    """`axes_in` is the width that each panel's frame will have at least, and its height."""
+    letters = [f"({x}) " * (len(titles) > 1) for x in string.ascii_lowercase]
+    heads = [style.wrapped(x + y, axes_in[0]) for x, y in zip(letters, titles, strict=False)]
+    x_label, y_label = style.wrapped(labels[0], axes_in[0]), style.wrapped(labels[1], axes_in[1])
+    down, gap_in = ceil(len(titles) / across), 0.1 * style.scale
+    row_in = axes_in[1] + max(lines_in(x, style) for x in heads) + 1.5 * gap_in
+    ticks_in = (1 if shared[0] else down) * (style.line_in + gap_in / 2)
+    height_in = down * row_in + ticks_in + lines_in(x_label, style)
+    figure = StyledFigure(style, (width_in, round(height_in, 2)))
+    (
+        so.Plot(pd.DataFrame({"panel": range(len(titles))}))
+        .facet("panel", wrap=across)
+        .share(x=shared[0], y=shared[1])
+        .label(x=for_matplotlib(x_label), y=for_matplotlib(y_label))
+        .label(title=lambda place: for_matplotlib(heads[int(place)]))
+        .theme({key: matplotlib.rcParams[key] for key in so.Plot.config.theme})
+        .on(figure)
+        .plot()
+    )
+    return figure, list(figure.axes)
 
 
 def legend(
-    figure: Figure, entries: Mapping[str, Artist], style: PageStyle, title: str | None = None
+    figure: StyledFigure, entries: Mapping[str, Artist], place: str, title: str = ""
 ) -> None:
-    """Below the panels, in as many columns as fit. The figure grows by its height."""
-    if not entries:
+    """Above or below the panels it has as many columns as fit, and the figure grows by it."""
+    if not entries or place == "none":
         return
-    width_in = figure.get_figwidth()
-    labels = [wrapped(label, 0.8 * width_in, style) for label in entries]
-    for columns in range(min(len(labels), 7), 0, -1):
-        # Labels are set afterwards, because Matplotlib hides those that start with "_".
-        box = figure.legend(
-            [*entries.values()],
-            ["x"] * len(labels),
-            loc="outside lower center",
-            ncols=columns,
-            title=title,
-        )
-        for text, label in zip(box.get_texts(), labels, strict=True):
-            text.set_text(label)
-        extent = box.get_window_extent()
-        if extent.width / figure.dpi <= 0.98 * width_in or columns == 1:
-            break
-        box.remove()
-    figure.set_figheight(round(figure.get_figheight() + extent.height / figure.dpi, 2))
+    style, width_in = figure.style, figure.get_figwidth()
+    room_in = (
+        width_in * _RIGHT_SHARE if place in ("right", *CORNERS) else width_in - 0.6 * style.scale
+    )
+    labels = [style.wrapped(label, room_in) for label in entries]
+    count = len(labels)
+
+    def fits(across: int) -> bool:
+        down, more = divmod(count, across)
+        ends = [place * down + min(place, more) for place in range(across + 1)]
+        widest = (max(map(style.text_in, labels[a:b])) for a, b in pairwise(ends))
+        return sum(widest) + across * 3.9 * style.font_pt / 72 <= width_in
+
+    across = max(filter(fits, range(1, count + 1)), default=1)
+    owner = figure.axes[0] if place in CORNERS else figure
+    box = owner.legend(
+        [*entries.values()],
+        [for_matplotlib(label) for label in labels],
+        loc=place if place in CORNERS else _SIDES.get(place, "outside lower center"),
+        ncols=1 if place in ("right", *CORNERS) else columns(count, across),
+        title=for_matplotlib(style.wrapped(title, room_in)) or None,
+        borderaxespad=0.5 if place in CORNERS else 0.1,
+    )
+    tall_in = box.get_window_extent().height / figure.dpi + 0.08
+    if place == "right":
+        figure.set_figheight(round(max(figure.get_figheight(), tall_in), 2))
+    elif place not in CORNERS:
+        figure.set_figheight(round(figure.get_figheight() + tall_in, 2))
 
 
-def _plain(value: float, position: object = None) -> str:
+def plain(value: float, position: object = None) -> str:
     """No exponent in mathtext, whose superscripts would be under 7 pt."""
-    if value and abs(value) < 1e-3:
-        return re.sub(r"\.?0*e-0?", "e-", f"{value:.3e}")
+    if value and not 1e-3 <= abs(value) < 1e7:
+        mantissa, exponent = f"{value:.3e}".split("e")
+        return f"{float(mantissa):g}e{int(exponent)}"
     return f"{value:,.10g}"
 
 
 def plain_ticks(axis: Axis) -> None:
     if axis.get_scale() == "log":
-        low, high = axis.get_view_interval()
+        low, high = sorted(axis.get_view_interval())
         decades = log10(high / low)
         steps = (1.0,) if decades > 2.5 else (1.0, 2.0, 5.0) if decades > 0.7 else range(1, 10)
         axis.set_major_locator(ticker.LogLocator(subs=tuple(steps), numticks=9))
         axis.set_minor_locator(ticker.NullLocator())
-    else:
-        axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(ticker.FuncFormatter(_plain))
+    if axis.get_scale() != "log" or decades < 0.35:
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(ticker.FuncFormatter(plain))
+
+
+def thin_ticks(axes: Axes, style: PageStyle) -> None:
+    """Leaves out numbers until none touches its neighbour. The figure must be laid out."""
+    for side, axis in enumerate((axes.xaxis, axes.yaxis)):
+        if not isinstance(spell := axis.get_major_formatter(), ticker.FuncFormatter):
+            continue
+        if not isinstance(axis.get_major_locator(), ticker.FixedLocator) or side == 0:
+            low, high = sorted(axis.get_view_interval())
+            ticks = [x for x in axis.get_majorticklocs() if low <= x <= high * (1 + 1e-9)]
+            at_in = [axes.transData.transform((x, x))[side] / axes.figure.dpi for x in ticks]
+            sizes_in = [style.line_in if side else style.text_in(f"{spell(x)} ") for x in ticks]
+            for step in range(1, len(ticks) + 1):
+                kept = pairwise(zip(at_in[::step], sizes_in[::step], strict=True))
+                if all(abs(b - a) >= (p + q) / 2 for (a, p), (b, q) in kept):
+                    break
+            if ticks and step > 1:
+                axis.set_major_locator(ticker.FixedLocator(ticks[::step]))
+
+
+def spots(figure: StyledFigure) -> list[tuple[float, float, str]]:
+    """Each mark that shows, in points from the top left."""
+    found = []
+    for axes, x, y, words in figure.spots:
+        across, up = axes.transData.transform((x, y))
+        if axes.bbox.padded(1).contains(across, up):
+            found.append((across * 72 / _DPI, (figure.bbox.height - up) * 72 / _DPI, words))
+    return found
 
 
 def render(figure: Figure, formats: Sequence[str] = ("pdf", "svg", "png")) -> dict[str, bytes]:
-    # Laid out once, and never with bbox_inches="tight", which would change the width.
-    figure.draw_without_rendering()
+    """Of a figure that is laid out. Never with bbox_inches="tight", which changes the width."""
     figure.set_layout_engine(None)
     files = {}
     for suffix in formats:
         buffer = io.BytesIO()
-        figure.savefig(buffer, format=suffix, dpi=200, metadata=_NO_DATES.get(suffix))
+        if suffix == "png":
+            _palette_png(figure, buffer)
+        else:
+            figure.savefig(buffer, format=suffix, metadata=_NO_DATES[suffix])
         files[suffix] = buffer.getvalue()
-    if "svg" in files:
-        files["svg"] = compact.svg(compact_svg(files["svg"]))
-    if "png" in files:
-        files["png"] = compact.png(files["png"])
     return files
 
 
-def compact_svg(svg: bytes) -> bytes:
-    """Without indentation, and with coordinates to a hundredth of a point, not a millionth."""
-
-    def shortened(attribute: re.Match[bytes]) -> bytes:
-        rounded = re.sub(rb"\d+\.\d{3,}", lambda x: b"%.2f" % float(x[0]), attribute[0])
-        return re.sub(rb"\s+", b" ", rounded)
-
-    return re.sub(rb"\n +<", b"\n<", re.sub(rb' [dxy]="[^"]*"', shortened, svg))
+def _palette_png(figure: Figure, buffer: io.BytesIO) -> None:
+    """A figure has a few colours, and their blends along the edges."""
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
+    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
+    reduced = image.quantize(256, Image.Quantize.FASTOCTREE)
+    # The octree averages white with its neighbours, which would tint the page.
+    palette = reduced.getpalette() or []
+    reduced.putpalette([255 if value > 250 else value for value in palette])
+    reduced.save(buffer, "png", dpi=(_DPI, _DPI))

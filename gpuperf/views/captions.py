@@ -1,11 +1,13 @@
 """How the numbers were made, in words that come from the rows themselves."""
 
 import json
+from collections.abc import Callable
 
 import pandas as pd
 
 from gpuperf.core.axes import wording
-from gpuperf.views.rows import axes_of, sizes_of, with_shapes
+from gpuperf.views.names import Names, vocabulary
+from gpuperf.views.rows import axes_of, doubts, sizes_of, with_shapes
 from gpuperf.views.text import listing
 
 _LIBRARY_NAMES = {"cublas": "cuBLAS", "cusolver": "cuSOLVER", "nvrtc": "NVRTC", "cupy": "CuPy"}
@@ -24,9 +26,9 @@ def libraries(raw: pd.DataFrame) -> dict[str, str]:
     return {name: " and ".join(dict.fromkeys(found)) for name, found in versions.items()}
 
 
-def machines(raw: pd.DataFrame) -> str:
+def machines(raw: pd.DataFrame, names: Names | None = None) -> str:
     """Each run's device with the libraries that decide its speed."""
-    described = []
+    described, names = [], names or Names()
     for run, rows in raw.groupby("run", sort=False):
         on_gpu = rows["device_kind"].iloc[0] == "cuda"
         relevant = [
@@ -36,10 +38,9 @@ def machines(raw: pd.DataFrame) -> str:
         ]
         drivers = [f"driver {version}" for version in distinct(rows["driver_version"])]
         threads = [] if on_gpu else [f"{listing(distinct(rows['host_threads']))} thread(s)"]
-        prefix = f"{run}: " if raw["run"].nunique() > 1 else ""
-        described.append(
-            prefix + ", ".join([rows["device"].iloc[0], *threads, *drivers, *relevant])
-        )
+        prefix = f"{names.chosen(run) or run}: " if raw["run"].nunique() > 1 else ""
+        device = names.chosen(rows["device"].iloc[0]) or rows["device"].iloc[0]
+        described.append(prefix + ", ".join([device, *threads, *drivers, *relevant]))
     return "; ".join(described)
 
 
@@ -69,28 +70,32 @@ def _values(rows: pd.DataFrame, key: str) -> str:
     if found in ([], [words.usual]) or not (words.always_named or rows[key].notna().all()):
         return ""
     if any(isinstance(value, str | bool) for value in found):
-        return words.template.format(listing([*map(words.spell, found)]))
+        names = vocabulary(rows)
+        return words.template.format(listing([names.chosen(x) or words.spell(x) for x in found]))
     return words.template.format(
         " to ".join(dict.fromkeys(map(words.spell, (min(found), max(found)))))
     )
 
 
-def caption(lead: str, rows: pd.DataFrame, raw: pd.DataFrame) -> str:
-    """`rows` are those of the summary that are shown."""
+def details(rows: pd.DataFrame, raw: pd.DataFrame) -> str:
+    """What follows a caption's first sentence. `rows` are those of the summary that are shown."""
     stored = raw[raw["run"].isin(rows["run"]) & raw["operation"].isin(rows["operation"])]
-    arithmetic = listing([name.upper() for name in distinct(rows["arithmetic"])])
-    flags = sorted({flag for text in distinct(rows["flags"]) for flag in text.split(",") if flag})
-    fixed = _fixed_sizes(rows) + [
-        words for key in axes_of(rows)[1:] if (words := _values(rows, key))
-    ]
+    names = vocabulary(rows)
+
+    def spelt(key: str, spell: Callable[[str], str] = str) -> str:
+        return listing([names.chosen(value) or spell(value) for value in distinct(rows[key])])
+
+    flags = sorted({flag for text in distinct(rows["flags"]) for flag in doubts({"flags": text})})
+    fixed = []
+    if rows["operation"].nunique() == 1:
+        fixed = _fixed_sizes(rows) + [x for key in axes_of(rows)[1:] if (x := _values(rows, key))]
     if len(streams := rows.loc[rows["streams"] > 1, "streams"].unique()) == 1:
         fixed.append(f"loops on {streams[0]} streams")
-    data = ", ".join([f"{listing(distinct(rows['dtype']))} data", *fixed])
+    data = ", ".join([f"{spelt('dtype')} data", *fixed])
     sentences = [
-        lead,
-        f"{machines(stored)}.",
-        f"{arithmetic} arithmetic on {data}; {listing(distinct(rows['launch']))} launch, "
-        f"{listing(distinct(rows['cache']))} cache.",
+        f"{machines(stored, names)}.",
+        f"{spelt('arithmetic', str.upper)} arithmetic on {data}; {spelt('launch')} launch, "
+        f"{spelt('cache')} cache.",
         sampling(rows),
         f"Some rows are flagged {listing(flags)}." if flags else "",
     ]

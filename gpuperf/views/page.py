@@ -1,17 +1,25 @@
-"""One operation's share of a report, and the plots that are drawn for it."""
+"""From a declared view to its figures and its table, with their captions and numbers."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import pandas as pd
-from matplotlib.figure import Figure
+from pydantic import ValidationError
 
-from gpuperf.core.view import FigureView
-from gpuperf.views import captions, plots, tables, text
-from gpuperf.views.canvas import MOST_PANELS
-from gpuperf.views.selection import Selection
-from gpuperf.views.style import Looks, PageStyle
+from gpuperf.core.columns import PLOTTED
+from gpuperf.core.sections import explain
+from gpuperf.core.view import FigureView, TableView, View
+from gpuperf.views import canvas, captions, maths, plots, tables, text
+from gpuperf.views.declared import Declared
+from gpuperf.views.kinds.drawing import Drawing
+from gpuperf.views.looks import Looks
+from gpuperf.views.names import for_programs, operation_name
+from gpuperf.views.selection import Selection, grouped, select
+from gpuperf.views.style import PageStyle
+
+_View = TypeVar("_View", bound=View)
 
 
 @dataclass(frozen=True)
@@ -20,57 +28,101 @@ class Plot:
     title: str
     caption: str
     plotted: pd.DataFrame
-    draw: Callable[[], Figure]  # inside canvas.styled
+    drawing: Drawing
 
-
-def pages(
-    name: str, points: pd.DataFrame, most_x: int | None = None
-) -> Iterator[tuple[str, pd.DataFrame]]:
-    """As many figures as the panels, and the names down their sides, need: name, name-2, ..."""
-    keys = [pd.factorize(points["panel"])[0] // MOST_PANELS]
-    keys += [pd.factorize(points["x"])[0] // most_x] if most_x else []
-    return numbered(name, (part for _, part in points.groupby(keys)))
-
-
-def numbered(name: str, parts: Iterable[pd.DataFrame]) -> Iterator[tuple[str, pd.DataFrame]]:
-    for number, part in enumerate(parts, 1):
-        yield (f"{name}-{number}" if number > 1 else name), part
+    def draw(self) -> canvas.StyledFigure:
+        return plots.draw(self.drawing)
 
 
 @dataclass(frozen=True)
 class Page:
-    summary: pd.DataFrame  # the operation's rows
-    table: pd.DataFrame  # the same, with what only it records
-    raw: pd.DataFrame
+    raw: pd.DataFrame  # the stored rows, for what captions say of the machines
     style: PageStyle
     looks: Looks
 
-    def caption(self, lead: str, rows: pd.DataFrame) -> str:
-        return captions.caption(lead, rows, self.raw)
+    def plots(self, declared: Declared) -> Iterator[Plot]:
+        """As many as it needs: name, name-2, ..."""
+        view = _view(FigureView, declared, legend="marks")
+        selection = _selected(declared, view, declared.rows, fitting=True)
+        if "width" not in declared.keys and len(grouped(selection.marks, "panel")) > 1:
+            selection = replace(selection, view=view.model_copy(update={"width": "page"}))
+        stored = _selected(declared, view, for_programs(declared.rows), fitting=False)
+        numbers = {id(x): y for x, y in zip(selection.marks, stored.marks, strict=True)}
+        whole = plots.drawing_of(
+            selection, self.style, self.looks, declared.decorate, declared.note_title
+        )
+        for number, drawing in enumerate(plots.pages(whole), 1):
+            part = drawing.selection
+            marks = [numbers[id(mark)] | {"label": mark["series"]} for mark in part.marks]
+            yield Plot(
+                text.file_name(view.name) + f"-{number}" * (number > 1),
+                _lead(part),
+                self._caption(part, declared.notes + _unmeasured(part)),
+                (declared.csv or plotted)(replace(stored, marks=marks)),
+                drawing,
+            )
 
-    def plots_of(
-        self, selection: Selection, decorate: plots.Decoration | None = None, notes: str = ""
-    ) -> Iterator[Plot]:
-        view = selection.view
-        assert isinstance(view, FigureView)
-        lead, most_x = _lead(selection), plots.most_x(selection, view)
-        for name, points in pages(text.file_name(view.name), selection.points, most_x):
-            part = replace(selection, points=points)
-            draw = partial(plots.draw, part, view, self.style, self.looks, decorate)
-            yield Plot(name, lead, self.caption(lead + notes, points), part.plotted, draw)
+    def table(self, declared: Declared) -> tables.Table:
+        view = _view(TableView, declared)
+        selection = select(declared.rows, view)
+        table = tables.of_rows(
+            text.file_name(view.name),
+            f"{selection.measure.title}. {self._caption(selection)}",
+            declared.rows,
+            lambda rows: tables.of_selection(select(rows, view)),
+        )
+        return replace(table, caption=self._caption(selection)) if view.full_caption else table
 
-    def table_of(self, selection: Selection) -> tables.Table:
-        caption = self.caption(_lead(selection), selection.points)
-        return tables.of_selection(selection, text.file_name(selection.view.name), caption)
+    def _caption(self, selection: Selection, notes: str = "") -> str:
+        whole = maths.marked(selection.view.full_caption)
+        return whole or f"{_lead(selection)}{notes} {captions.details(selection.shown, self.raw)}"
 
-    def listing(
-        self, name: str, lead: str, rows: pd.DataFrame, **columns: str
-    ) -> list[tables.Table]:
-        return [tables.listing(name, self.caption(lead, rows), rows, columns)] if len(rows) else []
+
+def _view(model: type[_View], declared: Declared, **defaults: object) -> _View:
+    """From those of the keys that this kind of view has."""
+    operation, keys = declared.rows["operation"].iloc[0], defaults | declared.keys
+    own = {key: value for key, value in keys.items() if key in model.model_fields}
+    given = own | {"name": declared.name, "operation": operation}
+    try:
+        return model.model_validate(given, context={operation: list(declared.rows)})
+    except ValidationError as error:
+        raise explain(error, {}, declared.name) from None
+
+
+def _selected(declared: Declared, view: FigureView, rows: pd.DataFrame, fitting: bool) -> Selection:
+    chosen = partial(select, rows, fitting=fitting, context=declared.context)
+    first = chosen(view)
+    if not declared.beside:
+        return first
+    second = chosen(view.model_copy(update=declared.beside))
+    titles = [*grouped(first.marks, "panel")]
+    marks = [
+        mark | {"panel": f"{title}: {mark['measure'].column.removesuffix('_s')}"}
+        for title in titles
+        for one in (first, second)
+        for mark in grouped(one.marks, "panel")[title]
+    ]
+    return replace(first, marks=marks)
+
+
+def plotted(selection: Selection, *more: str) -> pd.DataFrame:
+    """A figure's CSV file. `label` is the name under which it draws the series."""
+    titles = [mark["measure"].title for mark in selection.marks]
+    marks = pd.DataFrame(selection.marks, columns=[*PLOTTED, *more, "label"])
+    frame = marks[PLOTTED].astype(dict.fromkeys(("y", "y_low", "y_high", "ceiling"), "float64"))
+    frame = frame.assign(x_label=selection.x_label, y_label=titles)
+    return pd.concat([frame, marks[[*more, "label"]].convert_dtypes()], axis=1)
 
 
 def _lead(selection: Selection) -> str:
     view = selection.view
     if not view.caption:
-        return f"{view.operation}: {selection.y_label} by {view.x}."
-    return view.caption + ("" if view.caption.endswith((".", "?", "!")) else ".")
+        return f"{operation_name(selection.marks[0])}: {selection.measure.title} by {view.x}."
+    return maths.marked(view.caption) + ("" if view.caption.endswith((".", "?", "!")) else ".")
+
+
+def _unmeasured(selection: Selection) -> str:
+    """A skipped point has no mark, since any mark would read as a value."""
+    lacking = (x for x in selection.marks if x["status"] in ("skipped", "unsupported"))
+    names = [*grouped((mark for mark in lacking if not mark["faint"]), "series")]
+    return f" Not measured at every point: {text.listing(names)}." if names else ""

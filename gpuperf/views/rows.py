@@ -1,14 +1,10 @@
-"""Rows of the summary: which columns describe them, and the words for their values."""
+"""Rows of the summary: which columns describe them, and what their flags say."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from gpuperf.core.axes import wording
 from gpuperf.core.columns import STANDING_AXES
-from gpuperf.core.precision import own_arithmetic
-from gpuperf.core.values import folded
 from gpuperf.views.text import TIMES, rounded
 
 FAULTS = ("wrong", "failed")
@@ -28,27 +24,9 @@ def records(frame: pd.DataFrame) -> list[Row]:
     return [dict(zip(names, row, strict=True)) for row in plain]
 
 
-def arithmetic_note(row: Row) -> str:
-    """Other arithmetic is always named, so that it cannot pass for the dtype's own."""
-    own = own_arithmetic(row["dtype"])
-    return "" if row["arithmetic"] == own else f" ({row['arithmetic'].upper()})"
-
-
-def contender_name(row: Row) -> str:
-    return f"{row['contender']}{arithmetic_note(row)}"
-
-
-def trusted(summary: pd.DataFrame) -> pd.DataFrame:
-    """The measured rows of contenders that are wrong nowhere: only those make a headline."""
-    is_wrong = summary["status"] == "wrong"
-    ever = is_wrong.groupby([summary[key] for key in ("run", "operation", "contender")]).transform(
-        "any"
-    )
-    return summary[(summary["status"] == "ok") & ~ever]
-
-
 def _named(rows: pd.DataFrame, column: str) -> list[str]:
-    return [*dict.fromkeys(name for names in rows[column].unique() for name in names.split(","))]
+    each = (name for names in rows[column].unique() for name in names.split(","))
+    return [*dict.fromkeys(filter(None, each))]
 
 
 def sizes_of(rows: pd.DataFrame) -> list[str]:
@@ -74,47 +52,32 @@ def point_of(rows: pd.DataFrame) -> list[str]:
 
 def with_shapes(summary: pd.DataFrame) -> pd.DataFrame:
     """Adds `shape`, and `size` where all sides are equal."""
+    if "shape" in summary:
+        return summary
     rows = records(summary[["size_names", *sizes_of(summary)]])
-    sides = [[int(row[name]) for name in row["size_names"].split(",")] for row in rows]
+    sides = [[int(row[name]) for name in row["size_names"].split(",") if name] for row in rows]
     return summary.assign(
         shape=[TIMES.join(map(str, each)) for each in sides],
         size=pd.array([each[0] if len(set(each)) == 1 else None for each in sides], "Int64"),
     )
 
 
-def on_cpu(rows: pd.DataFrame) -> pd.Series:
-    """What begins a panel's title, so that not even a bare figure passes for a GPU's."""
-    return (rows["device_kind"] == "cpu").map({True: "CPU, ", False: ""})
-
-
 def time_us(row: Row, prefix: str = "") -> str:
     return rounded(*(1e6 * row[f"{prefix}time{end}_s"] for end in ("", "_low", "_high")))
 
 
-def value_label(row: Row, key: str, labels: dict[str, str]) -> str:
-    if (value := row[key]) is None:
-        return ""
-    words = wording(key)
-    plain = f"{value:g}" if isinstance(value, float) else str(value)
-    chosen = labels.get(folded(plain), labels.get(folded(words.spell(value))))
-    if key == "contender":
-        default = contender_label(row)
-        # The precision stays even in a label that the user chose.
-        return default if chosen is None else chosen + arithmetic_note(row)
-    if chosen is not None:
-        return chosen
-    if key == "streams":
-        return f"{value} streams" if value > 1 else "1 stream"
-    return words.words(value)
-
-
-def contender_label(row: Row) -> str:
-    return (f"{row['step']} " if row["step"] else "") + contender_name(row)
-
-
-def described(row: Row, keys: Sequence[str], labels: dict[str, str] | None = None) -> str:
-    return ", ".join(filter(None, (value_label(row, key, labels or {}) for key in keys)))
-
-
 def flagged(rows: pd.DataFrame, flag: str) -> pd.Series:
     return rows["flags"].fillna("").map(lambda flags: flag in flags.split(",")).astype(bool)
+
+
+def doubts(row: Row) -> list[str]:
+    """Its flags, without the one that only explains its mode, which is stated beside it anyway."""
+    return [flag for flag in (row.get("flags") or "").split(",") if flag not in ("", "not-queued")]
+
+
+def for_views(table: pd.DataFrame) -> pd.DataFrame:
+    """One operation's rows with their shapes. Python's strings are far quicker than Arrow's in
+    the many small steps of a report."""
+    # A column that two operations share with unlike types has one type again.
+    rows = with_shapes(table.infer_objects())
+    return rows.astype({name: object for name in rows if rows[name].dtype == "str"}).copy()

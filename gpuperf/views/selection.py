@@ -1,245 +1,207 @@
-"""From a view and the summary to exactly the numbers that a figure or table shows."""
+"""From a view and its rows to exactly the numbers that a figure or table shows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from math import ceil
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpuperf.core.axes import wording
-from gpuperf.core.columns import PLOTTED
-from gpuperf.core.errors import UsageError, unknown
+from gpuperf.core.errors import UsageError
 from gpuperf.core.values import folded
-from gpuperf.core.view import KEYS, View
-from gpuperf.views.rows import (
-    Row,
+from gpuperf.core.view import MEASURES, FigureView, View
+from gpuperf.views import maths, measures
+from gpuperf.views.filters import keeps
+from gpuperf.views.measures import Measure
+from gpuperf.views.names import (
     arithmetic_note,
-    axes_of,
-    context_of,
     described,
-    on_cpu,
-    records,
-    sizes_of,
+    names_of,
+    relabelled,
+    spellings,
     value_label,
-    with_shapes,
 )
-from gpuperf.views.text import TIMES
+from gpuperf.views.rows import Row, context_of, records
 
-RATIOS = ("speedup", "speedup_best")
-MOST_SERIES = 6  # in a panel, beside the baseline
-
-
-_MEASURE_LABELS = {
-    "gflops": "Throughput (GFLOP/s)",
-    "time_s": "Time (\u00b5s)",
-    "speedup": f"Speed relative to the baseline ({TIMES})",
-    "speedup_best": f"Speed relative to the vendor's best ({TIMES})",
-    "error": "Relative error (Frobenius norm)",
-    "roofline_share": "Share of the roofline",
-}
-# Of an operation's rows, those that only try something at a few points. Each group comes with the
-# columns by which a view asks for it.
-Extras = Callable[[pd.DataFrame], list[tuple[set[str], pd.Series]]]
+MOST_SERIES = 6  # in a panel, beside the baseline and the faint ones
+NOTE = "_note"  # a column of words that a standard figure puts beside its marks
 
 
 @dataclass(frozen=True)
 class Selection:
-    """`points` has one row a mark: panel, series, x, y, y_low, y_high, ceiling and status,
-    and then the columns of the summary. Its order is the order of drawing."""
+    """Each mark is its row with panel, series, x, y, y_low, y_high, ceiling, measure and faint.
+
+    Their order is the order of drawing.
+    """
 
     view: View
-    points: pd.DataFrame
+    rows: pd.DataFrame
+    marks: list[Row]
     x_label: str
-    y_label: str
     series_keys: tuple[str, ...]
-    warnings: tuple[str, ...] = ()
 
     @property
     def numeric(self) -> bool:
-        return bool(pd.api.types.is_numeric_dtype(self.points["x"]))
+        return all(_is_number(mark["x"]) for mark in self.marks)
 
     @property
-    def plotted(self) -> pd.DataFrame:
-        return self.points[PLOTTED].assign(x_label=self.x_label, y_label=self.y_label)
+    def shown(self) -> pd.DataFrame:
+        """The rows that have a mark."""
+        return self.rows.iloc[sorted({mark["_place"] for mark in self.marks})]
+
+    @property
+    def named_by_axis(self) -> bool:
+        return all(mark["series"] == mark["x"] for mark in self.marks)
+
+    @property
+    def measure(self) -> Measure:
+        first: Measure = self.marks[0]["measure"]
+        return first
 
 
-def _matches(column: pd.Series, wanted: Sequence[str]) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
-        numbers = pd.to_numeric(pd.Series([text.replace("_", "") for text in wanted]), "coerce")
-        return column.isin(numbers.dropna())
-
-    def normal(value: object) -> str:
-        return folded(value).replace("_x_", "x").replace(TIMES, "x")
-
-    return column.map(normal).isin([normal(text) for text in wanted])
+def grouped(marks: Iterable[Row], key: str) -> dict[str, list[Row]]:
+    found: dict[str, list[Row]] = {}
+    for mark in marks:
+        found.setdefault(mark[key], []).append(mark)
+    return found
 
 
-def _keeps(rows: pd.DataFrame, key: str, wanted: Sequence[str]) -> pd.Series:
-    also = {"contender": ("family", "step"), "shape": ("size",)}.get(key, ())
-    return pd.concat([_matches(rows[name], wanted) for name in (key, *also)], axis=1).any(axis=1)
-
-
-def _rows_of(summary: pd.DataFrame, view: View) -> pd.DataFrame:
-    rows = summary[summary["operation"] == view.operation].reset_index(drop=True)
-    # A column that two operations share with unlike types has one type again.
-    mixed = [name for name in axes_of(rows) + sizes_of(rows) if rows[name].dtype == object]
-    return with_shapes(rows.assign(**{name: rows[name].infer_objects() for name in mixed}))
-
-
-def filtered(summary: pd.DataFrame, view: View, extras: Extras) -> pd.DataFrame:
-    """Extra points stay out, unless the view asks for them or has nothing else."""
-    if (rows := _rows_of(summary, view)).empty:
-        return rows
-    groups = extras(rows)
-    if view.x in axes_of(rows) and rows[view.x].notna().any():
-        rows = rows.dropna(subset=view.x)
-    for key, wanted in view.filter.items():
-        rows = rows[_keeps(rows, key, wanted)]
-    for keys, is_extra in groups:
-        is_asked = keys & {view.x, *view.filter, *view.series, *view.panels}
-        if not is_asked and not is_extra[rows.index].all():
-            rows = rows[~is_extra[rows.index]]
-    return rows
-
-
-def _unused(summary: pd.DataFrame, view: View) -> tuple[str, ...]:
-    """A warning for each filter value and label that names nothing in the results."""
-    rows = _rows_of(summary, view)
-    keys = dict.fromkeys([*KEYS, *sizes_of(rows), *axes_of(rows)])
-    present = {key: [str(value) for value in rows[key].dropna().unique()] for key in keys}
-    found = [
-        unknown(key, text, present[key])
-        for key, wanted in view.filter.items()
-        for text in wanted
-        if not _keeps(rows, key, [text]).any()
-    ]
-    names = [
-        "x",
-        "y",
-        *(name for key in (view.x, *view.series, *context_of(rows)) for name in present[key]),
-    ]
-    names += [name for key in (*view.panels, "contender", "streams") for name in present[key]]
-    names += [wording(key).spell(x) for key in axes_of(rows) for x in rows[key].dropna().unique()]
-    known = {folded(name).removesuffix(".0") for name in names}
-    found += [
-        unknown("label", key, dict.fromkeys(names)) for key in view.labels if key not in known
-    ]
-    return tuple(f"{view.name}: {line}" for line in found)
-
-
-def select(summary: pd.DataFrame, view: View, extras: Extras) -> Selection | None:
-    """None if no row matches. A key that varies and has no role gets panels of its own."""
-    rows = filtered(summary, view, extras)
-    if rows.empty:
-        return None
-    x = "shape" if view.x == "size" and rows["size"].isna().any() else view.x
-
-    def unplaced(keys: Sequence[str], placed: Sequence[str]) -> list[str]:
-        """Those that vary among rows that agree in every placed key."""
-        groups = rows.groupby(list(placed), dropna=False) if placed else None
-        return [
-            key
-            for key in keys
-            if key not in (x, *placed)
-            and np.max((rows if groups is None else groups)[key].nunique(dropna=False)) > 1
-        ]
-
-    series = [
-        key for key in view.series if key not in view.panels or "series" in view.model_fields_set
-    ]
-    series += unplaced(["contender", "streams"], [x, *series, *view.panels])
-    panels = [*view.panels]
-    panels += [key for key in unplaced(context_of(rows), []) if key not in (*series, *panels)]
-    panels += unplaced(["shape"], [x, *series, *panels])
-    panels = [key for key in panels if key not in series]
-
-    streamed = set(rows.loc[rows["streams"] > 1, "contender"])
-    keys, marks = series or ["contender"], []
-    is_named = {"contender", "arithmetic"} & {x, *keys, *panels}
-    for row in records(rows):
-        note = "" if is_named else arithmetic_note(row)
-        shown = [key for key in series if key != "streams" or row["contender"] in streamed]
-        marks.append(
-            {
-                "panel": described(row, panels, view.labels),
-                "series": (described(row, shown or keys, view.labels) or _other_name(row)) + note,
-                "x": row[x] if _is_number(row[x]) else value_label(row, x, view.labels),
-                **_measure(row, view.y),
-            }
-        )
-    points = pd.concat([pd.DataFrame(marks), rows.reset_index(drop=True)], axis=1)
-    points["panel"] = (on_cpu(points) + points["panel"]).str.removesuffix(", ")
-    points = points.astype(dict.fromkeys(("y", "y_low", "y_high", "ceiling"), "float64"))
-    x_label = view.labels.get("x", wording(x).title)
-    y_label = view.labels.get("y", _y_label(view.y, rows))
-    if (clash := points[points.duplicated(["panel", "series", "x"])]).size:
-        where = ", ".join(filter(None, clash.iloc[0][["panel", "series"]]))
-        raise UsageError(f"{view.name}: `labels` gives two things the one name {where!r}")
-    return Selection(view, _split_crowded(points), x_label, y_label, tuple(keys))
-
-
-def require(summary: pd.DataFrame, view: View, extras: Extras) -> Selection:
-    if selection := select(summary, view, extras):
-        return replace(selection, warnings=_unused(summary, view))
-    rows = _rows_of(summary, view)
-    present = (
-        f"{key}: {', '.join(map(str, rows[key].dropna().unique()[:30]))}" for key in view.filter
-    )
-    has = "; ".join(present) if len(rows) else f"no {view.operation} row"
-    raise UsageError(f"No row matches the figure or table {view.name!r}. The results have {has}")
+def is_scatter(view: View) -> bool:
+    return isinstance(view, FigureView) and (view.kind == "scatter" or view.x in MEASURES)
 
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _other_name(row: Row) -> str:
-    """For a row that lacks the axis which tells the series apart."""
-    return (
-        described(row, [x for x in row["axis_names"].split(",") if wording(x).always_named])
-        or "other"
+def _roles(each: list[Row], view: View, x: str, context: list[str]) -> tuple[list[str], list[str]]:
+    """The keys of the series and of the panels. One that varies and has no role gets one."""
+
+    def unplaced(keys: Sequence[str], placed: Sequence[str]) -> list[str]:
+        """Those that vary among rows that agree in every placed key."""
+
+        def count(names: Sequence[str]) -> int:
+            return len({tuple(row[name] for name in names) for row in each})
+
+        return [k for k in keys if k not in (x, *placed) and count([*placed, k]) > count(placed)]
+
+    along = ["shape"] if is_scatter(view) else [x]  # whose x tells no two rows apart
+    is_given = "series" in view.model_fields_set
+    series = [key for key in view.series if is_given or key not in view.panels]
+    panels = [*view.panels]
+    panels += [key for key in unplaced(context, []) if key not in (*series, *panels)]
+    is_map = isinstance(view, FigureView) and view.kind == "heatmap"
+    if rivals := unplaced(["contender", "streams"], [*along, *series, *panels]):
+        (panels if is_map else series).extend(rivals)
+    panels += unplaced(["shape"], [*along, *series, *panels])
+    return series, [key for key in panels if key not in series]
+
+
+def select(
+    rows: pd.DataFrame, view: View, fitting: bool = False, context: list[str] | None = None
+) -> Selection:
+    """Of rows that are filtered already. With `fitting`, units suit the range of the values.
+
+    Rows that differ in a column of `context` never share a line.
+    """
+    rows = relabelled(rows, {k: v for k, v in view.labels.items() if k not in ("x", "y")})
+    is_figure, is_faint = isinstance(view, FigureView), pd.Series(False, rows.index)
+    if isinstance(view, FigureView) and view.faint:
+        is_faint = keeps(rows, "contender", view.faint)
+    each = records(rows)
+    x = "shape" if view.x == "size" and any(row["size"] is None for row in each) else view.x
+    series, panels = _roles(each, view, x, context_of(rows) if context is None else context)
+
+    def measured(column: str, axis: str, unit: str = "") -> Measure:
+        # An axis that the author names keeps the usual unit, which the name may state.
+        if fitting and not unit and axis not in view.labels:
+            unit = measures.fitting_unit(column, [r[column] for r in each if r[column] is not None])
+        found = measures.measure(column, unit or measures.usual_unit(column), each)
+        title = maths.marked(view.labels[axis]) if axis in view.labels else found.title
+        return Measure(column, found.unit, title)
+
+    y, across = measured(view.y, "y", view.unit), measured(x, "x") if x in MEASURES else None
+    streamed = {row["contender"] for row in each if (row["streams"] or 1) > 1}
+    keys, marks = series or ["contender"], []
+    is_named = {"contender", "arithmetic"} & {x, *keys, *panels} or keys[0].startswith("_")
+    for place, (row, faint) in enumerate(zip(each, is_faint, strict=True)):
+        shown = [key for key in series if key != "streams" or row["contender"] in streamed]
+        name = described(row, shown or keys) or _other_name(row)
+        # So that not even a bare figure passes for a GPU's.
+        title = ["CPU" * (row["device_kind"] == "cpu"), described(row, panels)]
+        at = row[x] if _is_number(row[x]) else value_label(row, x)
+        if across and row[x] is None:
+            continue
+        marks.append(
+            row
+            | y.read(row)
+            | {"x": across.scale * at if across else at, "measure": y, "faint": faint}
+            | {"series": name + ("" if is_named else arithmetic_note(row))}
+            | {"panel": ", ".join(filter(None, title)), "_row": row, "_place": place}
+        )
+    if not marks:
+        raise UsageError(f"{view.name}: no row has a value of {x}")
+    if not is_scatter(view):
+        _require_distinct(marks, view, [x, *keys, *panels])
+    marks.sort(key=_rank(view.order, [panels, keys, [x]]))
+    if not is_figure or getattr(view, "kind", "") not in ("heatmap", "stack"):
+        marks = _split_crowded(marks, by_name=not is_figure)
+    x_label = view.labels.get("x") or names_of(each[0]).chosen(x) or wording(x).title
+    return Selection(
+        view, rows, marks, across.title if across else maths.marked(x_label), tuple(keys)
     )
 
 
-def _y_label(measure: str, rows: pd.DataFrame) -> str:
-    baselines = rows["baseline"].dropna().unique()
-    label = _MEASURE_LABELS[measure]
-    return label.replace("the baseline", baselines[0]) if len(baselines) == 1 else label
+def _other_name(row: Row) -> str:
+    """For a row that lacks the axis which tells the series apart."""
+    keys = [key for key in row["axis_names"].split(",") if wording(key).always_named]
+    return described(row, keys) or "other"
 
 
-def _measure(row: Row, measure: str) -> dict[str, Any]:
-    time, low, high = (row[name] for name in ("time_s", "time_low_s", "time_high_s"))
-    value, roof = row.get(measure), row["ceiling_gflops"]
-    if value is None:
-        return dict.fromkeys(("y", "y_low", "y_high", "ceiling"))
-    if measure == "time_s":
-        share = row["roofline_share"]
-        found = 1e6 * time, 1e6 * low, 1e6 * high, share and 1e6 * time * share
-    elif measure == "gflops":
-        found = value, row["gflops_low"], row["gflops_high"], roof
-    elif measure in RATIOS:
-        found = value, row[f"{measure}_low"], row[f"{measure}_high"], None
-    elif measure == "roofline_share":
-        found = value, value * time / high, value * time / low, 1.0
-    else:
-        found = value, None, None, None
-    return dict(zip(("y", "y_low", "y_high", "ceiling"), found, strict=True))
-
-
-def _split_crowded(points: pd.DataFrame) -> pd.DataFrame:
-    """Deal a panel's series evenly onto as many as they need, each with the baseline."""
-    parts = []
-    for title, panel in points.groupby("panel", sort=False):
-        is_baseline = panel["contender"] == panel["baseline"]
-        if panel.loc[is_baseline, "series"].nunique() != 1:
-            is_baseline[:] = False
-        others = panel.loc[~is_baseline, "series"].unique()
-        if len(others) <= MOST_SERIES or panel["series"].equals(panel["x"]):
-            parts.append(panel)
+def _require_distinct(marks: list[Row], view: View, keys: list[str]) -> None:
+    seen: dict[object, Row] = {}
+    for mark in marks:
+        first = seen.setdefault((mark["panel"], mark["series"], mark["x"]), mark)
+        if first is mark:
             continue
-        for share in np.array_split(np.asarray(others), ceil(len(others) / MOST_SERIES)):
-            name = ": ".join(filter(None, [str(title), f"{share[0]} to {share[-1]}"]))
-            parts.append(panel[is_baseline | panel["series"].isin(share)].assign(panel=name))
-    return pd.concat(parts, ignore_index=True)
+        where = maths.converted(", ".join(filter(None, [mark["panel"], mark["series"]])))
+        if any(first["_row"][key] != mark["_row"][key] for key in keys):
+            raise UsageError(f"{view.name}: `labels` gives two things the one name {where!r}")
+        raise UsageError(
+            f"{view.name}: two rows are {where!r} at {mark['x']}; drop one, or tell them apart "
+            "by `run` or another column"
+        )
+
+
+def _rank(order: Sequence[str], roles: list[list[str]]) -> Callable[[Row], list[int]]:
+    """Values that the author lists come first, and the others stay as they are."""
+    places = {folded(value): place for place, value in enumerate(order)}
+
+    def place(row: Row, keys: list[str]) -> int:
+        spelt = (x for key in keys for x in spellings(row, key))
+        steps = spellings(row, "step") if "contender" in keys else []
+        return min(
+            (places.get(folded(x), len(order)) for x in (*spelt, *steps)), default=len(order)
+        )
+
+    return lambda mark: [place(mark["_row"], keys) for keys in roles] if order else []
+
+
+def _split_crowded(marks: list[Row], by_name: bool) -> list[Row]:
+    """Deal a panel's series evenly onto as many as they need, each with the baseline."""
+    found = []
+    for title, panel in grouped(marks, "panel").items():
+        baselines = {x["series"] for x in panel if x["contender"] == x["baseline"]}
+        shared = {x["series"] for x in panel if x["faint"]}
+        shared |= baselines if len(baselines) == 1 else set()
+        others = [name for name in grouped(panel, "series") if name not in shared]
+        if len(others) <= MOST_SERIES or all(x["series"] == x["x"] for x in panel):
+            found += panel
+            continue
+        shares = np.array_split(np.asarray(others, object), ceil(len(others) / MOST_SERIES))
+        for number, share in enumerate(shares, 1):
+            part = f"{share[0]} to {share[-1]}" if by_name else f"part {number} of {len(shares)}"
+            name, kept = ": ".join(filter(None, [title, part])), {*shared, *share}
+            found += [mark | {"panel": name} for mark in panel if mark["series"] in kept]
+    return found

@@ -3,12 +3,13 @@
 import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from statistics import geometric_mean
 
 import pandas as pd
 
 from gpuperf.core.axes import wording
-from gpuperf.views.rows import Row, context_of, described, records
+from gpuperf.views import ratios
+from gpuperf.views.names import best_vendor_name, described
+from gpuperf.views.rows import Row, context_of, records
 from gpuperf.views.text import TIMES, rounded
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
@@ -41,6 +42,16 @@ class Finding:
         return self.template.format(
             context=(f" ({self.context})" if self.context else ""), **self.values
         )
+
+
+@dataclass(frozen=True)
+class Question:
+    """A section of the page."""
+
+    text: str
+    figure: str
+    answers: list[Finding]  # each one short sentence, and the first the one that matters most
+    rank: int = 1  # for a place on the first screen: 0 is about a user's code, and 2 is minor
 
 
 @dataclass(frozen=True)
@@ -100,7 +111,7 @@ def word(key: str, value: object) -> str:
         spelt = (value[:1].upper() + value[1:]).replace("\u00d7", "By" if key == "shape" else "")
         return _DTYPE_WORDS.get(value) or _letters(spelt, _DIGITS)
     digits = f"{value:g}".replace("-", "Minus").replace(".", "Point")
-    return key.title() + _letters(digits, _DIGITS)
+    return _letters(key.title() + digits, _DIGITS)
 
 
 def number(row: Row, name: str) -> str:
@@ -123,23 +134,24 @@ def largest(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def speed_over_sizes(
-    own: pd.DataFrame, ratio: str = "speedup", large_from: int | None = None
+    own: pd.DataFrame, large_from: int | None = None
 ) -> tuple[str, dict[str, str]]:
-    """One contender's, in a sentence that needs a Name and a Baseline."""
+    """One contender's over the vendor's best, in a sentence that needs a Name."""
     squares = own.dropna(subset="size")
-    least, most = records(own.sort_values(ratio).iloc[[0, -1]])
-    values = {"Least": number(least, ratio), "LeastShape": least["shape"]}
+    least, most = records(own.sort_values("speedup_best").iloc[[0, -1]])
+    values = {"Baseline": best_vendor_name(own)}
+    values |= {"Least": ratios.of_row(least), "LeastShape": least["shape"]}
     if len(own) == 1:
         template = f"{{Name}}{{context}} has {{Least}}{TIMES} the speed of {{Baseline}}"
         return template + " at {LeastShape}.", values
-    values |= {"Most": number(most, ratio), "MostShape": most["shape"]}
-    values |= {"Mean": rounded(geometric_mean(own[ratio])), "Count": str(len(own))}
+    values |= {"Most": ratios.of_row(most), "MostShape": most["shape"]}
+    values |= {"Mean": ratios.mean(records(own)), "Count": str(len(own))}
     template = (
         f"{{Name}}{{context}} has {{Mean}}{TIMES} the speed of {{Baseline}} as a geometric mean "
         f"over {{Count}} {'sizes' if len(squares) == len(own) else 'shapes'}"
     )
     if large_from and 1 < len(large := squares[squares["size"] >= large_from]) < len(squares):
-        values["LargeMean"] = rounded(geometric_mean(large[ratio]))
+        values["LargeMean"] = ratios.mean(records(large))
         template += f", and {{LargeMean}}{TIMES} over those from {large_from} up"
     template += f"; the least is {{Least}}{TIMES} at {{LeastShape}}, "
     return template + f"and the most {{Most}}{TIMES} at {{MostShape}}.", values

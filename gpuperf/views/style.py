@@ -1,23 +1,27 @@
-"""Page styles, and the look that each series keeps in every figure."""
+"""Page styles: the widths and type of a venue, and the room that a text takes in them."""
 
-import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-import matplotlib
-import pandas as pd
 import seaborn as sns
+from matplotlib import font_manager
+from matplotlib.ft2font import LoadFlags
 
-from gpuperf.core.operation import Operation
-from gpuperf.views.rows import Row
+from gpuperf.views import maths
 
-# Okabe and Ito's colours for colour-blind readers, with Tol's indigo for their yellow.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#332288")
-# Markers and dashes alone tell series apart in greyscale. Their counts share no factor with
-# that of the colours, so that looks repeat only after hundreds.
-_MARKERS = ("s", "^", "D", "v", "P", "<", "h", ">", "*", "p", "d")
-_DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.2, 1.2))
+_FALLBACK_FONT = "DejaVu Sans"
+
+
+@cache
+def _advance_em(family: str, character: str) -> float:
+    for name in (family, _FALLBACK_FONT):
+        font = font_manager.get_font(font_manager.findfont(name))
+        if font.get_char_index(ord(character)):
+            font.set_size(100, 72)
+            return font.load_char(ord(character), LoadFlags.NO_HINTING).linearHoriAdvance / 6553600
+    return 1.2
 
 
 @dataclass(frozen=True)
@@ -35,20 +39,52 @@ class PageStyle:
     def width_in(self, width: str | float) -> float:
         return {"column": self.column_in, "page": self.page_in}.get(str(width)) or float(width)
 
+    @property
+    def line_in(self) -> float:
+        return 1.2 * self.font_pt / 72
+
+    def text_in(self, words: str) -> float:
+        """The width of its longest line, with room for bold type."""
+        lines = maths.as_unicode(words).split("\n")
+        ems = max(sum(_advance_em(self.font, one) for one in line) for line in lines)
+        return 1.06 * ems * self.font_pt / 72
+
+    def wrapped(self, words: str, width_in: float) -> str:
+        """At spaces, and within a word that is too long by itself, but never within maths."""
+        lines = []
+        for paragraph in words.split("\n"):
+            line = ""
+            for word in paragraph.split():
+                if line and self.text_in(f"{line} {word}") > width_in:
+                    lines.append(line)
+                    line = ""
+                line += " " * bool(line)
+                for piece in re.findall(
+                    f"{maths.OPEN}.*?{maths.CLOSE}|[^_{maths.OPEN}]{{1,6}}_?|_", word
+                ):
+                    if line and self.text_in(line + piece) > width_in:
+                        lines.append(line)
+                        line = ""
+                    line += piece
+            lines.append(line)
+        return "\n".join(lines)
+
     def rc(self) -> dict[str, Any]:
         sizes = ["font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize"]
-        sizes += ["xtick.labelsize", "ytick.labelsize", "figure.labelsize"]
+        sizes += ["xtick.labelsize", "ytick.labelsize", "figure.labelsize", "legend.title_fontsize"]
         return {
-            **sns.axes_style("ticks", {"axes.grid": True, "grid.color": "0.9"}),
+            **sns.axes_style("ticks", {"axes.grid": True, "grid.color": "0.92"}),
             **dict.fromkeys(sizes, self.font_pt),
             # Both fonts ship with Matplotlib, so every machine draws the same bytes.
-            "font.family": [self.font, "DejaVu Sans"],
+            "font.family": [self.font, _FALLBACK_FONT],
             "pdf.fonttype": 42,
             "svg.hashsalt": "gpuperf",
-            "text.parse_math": False,
+            "mathtext.fontset": "stix" if self.font == "STIXGeneral" else "dejavusans",
             "axes.spines.top": False,
             "axes.spines.right": False,
             "axes.titlelocation": "left",
+            **dict.fromkeys(("xtick.major.pad", "ytick.major.pad"), 2 * self.scale),
+            "axes.labelpad": 3 * self.scale,
             "axes.titlepad": 4 * self.scale,
             **dict.fromkeys(("axes.linewidth", "grid.linewidth"), 0.5 * self.scale),
             **dict.fromkeys(("xtick.major.width", "ytick.major.width"), 0.5 * self.scale),
@@ -58,7 +94,8 @@ class PageStyle:
             "lines.markeredgewidth": 0.6 * self.scale,
             "hatch.linewidth": 0.4 * self.scale,
             "legend.frameon": False,
-            "legend.handlelength": 2.8,
+            "legend.handlelength": 2.2,
+            "legend.handletextpad": 0.5,
             "legend.columnspacing": 1.2,
             "legend.labelspacing": 0.3,
         }
@@ -67,86 +104,7 @@ class PageStyle:
 PAGE_STYLES = {
     "ieee": PageStyle(3.5, 7.16, 8, "STIXGeneral"),
     "acm": PageStyle(3.34, 7.01, 8, "STIXGeneral"),
+    "neurips": PageStyle(5.5, 5.5, 9, "STIXGeneral"),
+    "lncs": PageStyle(4.8, 4.8, 8, "STIXGeneral"),
     "slides": PageStyle(6.4, 12.8, 13, "DejaVu Sans"),
 }
-
-
-@dataclass(frozen=True)
-class Look:
-    colour: str
-    marker: str
-    dashes: tuple[float, ...]
-    hollow: bool = False
-    marker_scale: float = 1.0
-
-    def dots(self) -> dict[str, Any]:
-        return self.line() | {"linestyle": ""}
-
-    def line(self) -> dict[str, Any]:
-        return {
-            "color": self.colour,
-            "marker": self.marker,
-            "linestyle": (0, self.dashes) if self.dashes else "-",
-            "markerfacecolor": "white" if self.hollow else self.colour,
-            "markersize": matplotlib.rcParams["lines.markersize"] * self.marker_scale,
-        }
-
-
-# Larger, so that it shows behind a contender that ties with it.
-_BASELINE = Look("#000000", "o", (), marker_scale=1.35)
-
-
-def _look(slot: int) -> Look:
-    return Look(
-        COLOURS[slot % len(COLOURS)], _MARKERS[slot % len(_MARKERS)], _DASHES[slot % len(_DASHES)]
-    )
-
-
-def _alike(slot: int, other: int) -> bool:
-    return any((slot - other) % len(choices) == 0 for choices in (COLOURS, _MARKERS))
-
-
-class Looks:
-    """A built-in contender's look follows from the registry, and a user's from its name.
-
-    Neither depends on the figure. Each stream count has a look of its own.
-    """
-
-    def __init__(self, summary: pd.DataFrame, built_in: Iterable[Operation]) -> None:
-        self._stream_counts = [1, 2, 8, 32]
-        self._stream_counts += sorted(set(summary["streams"]) - set(self._stream_counts))
-        self._looks: dict[tuple[str, int], Look] = {}
-        for operation in built_in:
-            slot = 0
-            # The newer ones come last, so that adding one changes no other's look.
-            for contender in sorted(operation.contenders, key=lambda c: c.gives_way):
-                for streams in self._stream_counts if contender.streamed else (1,):
-                    is_baseline = contender.name in operation.baselines.values()
-                    look = _BASELINE if is_baseline else _look(slot)
-                    self._looks.setdefault((contender.name, streams), look)
-                    slot += not is_baseline
-        self._looks |= {(name, 1): _BASELINE for name in summary["baseline"].dropna().unique()}
-        taken: list[int] = []
-        strangers = set(zip(summary["contender"], summary["streams"], strict=True)) - {*self._looks}
-        for name, streams in sorted(strangers):
-            slot = zlib.crc32(name.encode())
-            while any(_alike(slot, other) for other in taken[-5:]):
-                slot += 1
-            taken.append(slot)
-            # Hollow, so that it never looks like a built-in one.
-            self._looks[name, streams] = replace(_look(slot), hollow=True)
-
-    def of_series(self, firsts: list[Row], keys: tuple[str, ...]) -> dict[str, Look]:
-        """From the first row of each series. A contender that has several keeps its colour."""
-        looks: dict[str, Look] = {}
-        seen = set()
-        for slot, row in enumerate(firsts):
-            if "contender" not in keys:
-                looks[row["series"]] = _look(slot)
-                continue
-            look = self._looks[identity := (row["contender"], row["streams"])]
-            if identity in seen:
-                look = replace(_look(slot), colour=look.colour, hollow=not look.hollow)
-            seen.add(identity)
-            looks[row["series"]] = look
-        return looks

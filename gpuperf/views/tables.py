@@ -1,48 +1,54 @@
 """Tables for people: rounded to their intervals, as Markdown, LaTeX and CSV."""
 
 import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from statistics import geometric_mean
 
 import pandas as pd
 
 from gpuperf.core.axes import wording
+from gpuperf.core.view import TableView
 from gpuperf.views import text
-from gpuperf.views.rows import (
-    Row,
-    contender_label,
-    context_of,
-    records,
-    value_label,
-    with_shapes,
-)
-from gpuperf.views.selection import Selection
+from gpuperf.views.measures import Measure
+from gpuperf.views.names import Names, contender_label, for_programs, value_label
+from gpuperf.views.rows import Row, context_of, doubts, records, with_shapes
+from gpuperf.views.selection import Selection, grouped
 from gpuperf.views.text import rounded
 
 FLAGGED = "\u2020"
+Parts = dict[str, pd.DataFrame]  # by title; every cell is text
 _LATEX_ROWS = 45  # that fit on a page
 _LATEX_COLUMN_CHARACTERS = 55
+
+
+class Best(str):
+    """A cell that is set in bold."""
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     caption: str
-    parts: dict[str, pd.DataFrame]  # by title; every cell is text
+    parts: Parts
+    stored: Parts | None = None  # the same with the stored names, if those differ
 
     def markdown(self) -> str:
         blocks = []
         for title, part in self.parts.items():
             lines = [part.columns, *part.to_numpy()]
-            rows = [" | ".join(map(text.markdown, line)) for line in lines]
+            rows = [" | ".join(_cells(line, text.markdown, "**{}**")) for line in lines]
             rows.insert(1, " | ".join([":--", *["--:"] * (part.shape[1] - 1)]))
             blocks += [f"**{text.markdown(title)}**"] if title else []
             blocks.append("\n".join(f"| {row} |" for row in rows))
         return "\n\n".join([*blocks, text.markdown(self.caption)]) + "\n"
 
     def csv(self) -> str:
-        whole = pd.concat([part.assign(part=title) for title, part in self.parts.items()])
+        parts = self.stored or self.parts
+        whole = pd.concat([part.assign(part=title) for title, part in parts.items()])
         columns = [name for name in whole if name != "part"]
-        whole = whole[(["part"] if any(self.parts) else []) + columns]
+        whole = whole[(["part"] if any(parts) else []) + columns]
         # Numbers lose their separators and marks, so that a spreadsheet reads them.
         return text.csv(whole.fillna("").map(_bare_number))
 
@@ -58,13 +64,17 @@ class Table:
         return "\n".join(floats)
 
 
+def _cells(line: Iterable[str], escaped: Callable[[str], str], bold: str) -> Iterator[str]:
+    return (bold.format(escaped(x)) if isinstance(x, Best) else escaped(x) for x in line)
+
+
 def _bare_number(cell: str) -> str:
     is_number = re.fullmatch(f"[\\d,.e-]+{FLAGGED}?", cell)
     return cell.replace(",", "").removesuffix(FLAGGED) if is_number else cell
 
 
 def _latex_float(part: pd.DataFrame, caption: str, label: str) -> str:
-    heads = [re.split(r"(?<=,) | (?=\()", name) for name in part.columns]
+    heads = [textwrap.wrap(name, 14, break_long_words=False) or [""] for name in part.columns]
     characters = sum(
         2 + max(map(len, [*head, *part.iloc[:, place]])) for place, head in enumerate(heads)
     )
@@ -78,7 +88,10 @@ def _latex_float(part: pd.DataFrame, caption: str, label: str) -> str:
         r"\toprule",
         " & ".join(stacks) + r" \\",
         r"\midrule",
-        *(" & ".join(map(text.latex, row)) + r" \\" for row in part.to_numpy()),
+        *(
+            " & ".join(_cells(row, text.latex, r"\textbf{{{}}}")) + r" \\"
+            for row in part.to_numpy()
+        ),
         r"\bottomrule",
         r"\end{tabular}",
         rf"\end{{{kind}}}",
@@ -86,29 +99,81 @@ def _latex_float(part: pd.DataFrame, caption: str, label: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def cell(row: Row, value: str = "y", low: str = "y_low", high: str = "y_high") -> str:
-    if isinstance(row.get(value), str | int):
-        return str(row[value])
-    if row.get(value) is None:
+def of_rows(name: str, caption: str, rows: pd.DataFrame, parts: Callable[..., Parts]) -> Table:
+    """`parts` makes them from rows."""
+    shown = parts(rows)
+    cells = (cell for part in shown.values() for cell in part.to_numpy().flat)
+    marked = f" {FLAGGED} marks a flagged row." * any(cell.endswith(FLAGGED) for cell in cells)
+    return Table(name, caption + marked, shown, parts(for_programs(rows)))
+
+
+def cell(row: Row, column: str, with_flag: bool = False) -> str:
+    """In the column's own unit."""
+    if isinstance(row.get(column), str | int):
+        return str(row[column])
+    if row.get(column) is None:
         return "" if row["status"] == "ok" else str(row["status"])
-    return rounded(row[value], row.get(low), row.get(high)) + (FLAGGED if row.get("flags") else "")
+    interval = row.get(f"{column}_low"), row.get(f"{column}_high")
+    words = Measure(column, "", "").text(row[column], [row], interval)
+    return words + FLAGGED * bool(with_flag and doubts(row))
 
 
-def of_selection(selection: Selection, name: str, caption: str) -> Table:
+def of_selection(selection: Selection) -> Parts:
     """A row for each x, a column for each series and a part for each panel."""
-    parts = {}
-    for title, panel in selection.points.groupby("panel", sort=False):
-        by_x: dict[object, dict[str, str]] = {}
-        for row in records(panel.sort_values("x", kind="stable") if selection.numeric else panel):
-            column = selection.y_label if row["series"] == row["x"] else row["series"]
-            x = wording(selection.view.x).spell(row["x"])
-            by_x.setdefault(row["x"], {selection.x_label: x})[column] = cell(row)
-        parts[str(title)] = pd.DataFrame(by_x.values()).fillna("")
-    marked = f" {FLAGGED} marks a flagged row." if selection.points["flags"].any() else ""
-    return Table(name, f"{selection.y_label}. {caption}{marked}", parts)
+    view, measure, parts = selection.view, selection.measure, {}
+    assert isinstance(view, TableView)
+    for title, marks in grouped(selection.marks, "panel").items():
+        if selection.numeric and not view.order:
+            marks = sorted(marks, key=lambda mark: mark["x"])
+        is_list = all(mark["series"] == mark["x"] for mark in marks)
+        by_x: dict[object, dict[str, Row]] = {}
+        for mark in marks:
+            by_x.setdefault(mark["x"], {})[measure.title if is_list else mark["series"]] = mark
+        lines = {wording(view.x).spell(x): line for x, line in by_x.items()}
+        if view.geometric_mean and not is_list:
+            lines |= _means(lines)
+        every = [mark for line in lines.values() for mark in line.values()]
+        table = []
+        for x, line in lines.items():
+            rivals = every if is_list else [*line.values()]
+            table.append(
+                {selection.x_label: x} | {k: _value(m, rivals, view) for k, m in line.items()}
+            )
+        if view.geometric_mean and is_list:
+            for x, line in _means(lines).items():
+                table.append(
+                    {selection.x_label: x} | {k: _value(m, [], view) for k, m in line.items()}
+                )
+        parts[title] = pd.DataFrame(table, dtype=object).fillna("")
+    return parts
 
 
-def listing(name: str, caption: str, rows: pd.DataFrame, columns: dict[str, str]) -> Table:
+def _means(lines: dict[str, dict[str, Row]]) -> dict[str, dict[str, Row]]:
+    """Of each column that has a value in every row, since others would not compare."""
+    means = {}
+    for name in dict.fromkeys(name for line in lines.values() for name in line):
+        own = [line.get(name) for line in lines.values()]
+        if len(known := [mark for mark in own if mark and (mark["y"] or 0) > 0]) == len(own):
+            mean = geometric_mean(mark["y"] for mark in known)
+            flags = ",".join(flag for mark in known for flag in doubts(mark))
+            means[name] = known[0] | {"y": mean, "y_low": None, "y_high": None, "flags": flags}
+    return {"Geometric mean": means}
+
+
+def _value(mark: Row, rivals: list[Row], view: TableView) -> str:
+    if mark["y"] is None:
+        return "" if mark["status"] == "ok" else str(mark["status"])
+    measure: Measure = mark["measure"]
+    words = measure.of_mark(mark, view.decimals)
+    known = [one for one in rivals if one["y"] is not None]
+    is_best = False
+    if view.bold_best and len(known) > 1:
+        best = (min if measure.lower_is_better else max)(known, key=lambda one: one["y"])
+        is_best = words == measure.of_mark(best, view.decimals)
+    return (Best if is_best else str)(words + FLAGGED * bool(doubts(mark)))
+
+
+def listing(columns: dict[str, str], rows: pd.DataFrame) -> Parts:
     """A row for each summary row: what tells it from the others, and then `columns`."""
     shaped = with_shapes(rows)
     keys = [key for key in [*context_of(rows), "streams"] if shaped[key].nunique(dropna=False) > 1]
@@ -116,20 +181,17 @@ def listing(name: str, caption: str, rows: pd.DataFrame, columns: dict[str, str]
     def line(row: Row) -> dict[str, str]:
         return {
             "Shape": row["shape"],
-            **{key: value_label(row, key, {}).removeprefix(f"{key} ") for key in keys},
+            **{key: value_label(row, key).removeprefix(f"{key} ") for key in keys},
             "Contender": contender_label(row),
-            **{
-                label: cell(row, column, f"{column}_low", f"{column}_high").rstrip(FLAGGED)
-                for column, label in columns.items()
-            },
+            **{label: cell(row, column) for column, label in columns.items()},
         }
 
-    return Table(name, caption, {"": pd.DataFrame(map(line, records(shaped)))})
+    return {"": pd.DataFrame(map(line, records(shaped)))}
 
 
-def of_ceilings(limits: pd.DataFrame, caption: str) -> Table:
+def of_ceilings(limits: pd.DataFrame, caption: str, names: Names) -> Table:
     parts = {
-        (str(run) if limits["run"].nunique() > 1 else ""): pd.DataFrame(
+        (names.chosen(run) or str(run) if limits["run"].nunique() > 1 else ""): pd.DataFrame(
             {
                 "Ceiling": "Copy, read plus write (GB/s)"
                 if row["ceiling"] == "copy"

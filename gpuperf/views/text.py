@@ -7,6 +7,8 @@ from math import floor, isfinite, log10
 
 import pandas as pd
 
+from gpuperf.views import maths
+
 TIMES = "\u00d7"
 _MOST_DIGITS, _USUAL_DIGITS = 4, 3
 _LATEX = {
@@ -27,8 +29,11 @@ _LATIN = re.compile(
 )
 
 
-def rounded(value: float, low: float | None = None, high: float | None = None) -> str:
-    """The last digit shown is the first that the interval's half-width touches."""
+def rounded(
+    value: float, low: float | None = None, high: float | None = None, digits: int | None = None
+) -> str:
+    """The last digit shown is the first that the interval's half-width touches, or the last of
+    `digits`."""
     if not isfinite(value):
         return ""
     if value == 0:
@@ -39,14 +44,12 @@ def rounded(value: float, low: float | None = None, high: float | None = None) -
     else:
         uncertain = floor(log10((high - low) / 2)) if high > low else first - _USUAL_DIGITS + 1
         last = min(first, max(uncertain, first - _MOST_DIGITS + 1))
+    if digits:
+        first = floor(log10(abs(float(f"{value:.{digits}g}"))))
+        last = max(last, first - digits + 1)
     if first < -4:
         return f"{value:.{min(first - last, 1)}e}"
     return f"{round(value, -last):,.{max(-last, 0)}f}"
-
-
-def factor(ratio: float) -> str:
-    """As short as a cell or an aside needs: 0.97, 1.05, 6.2 or 330, and the sign for times."""
-    return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 9.95 else 0}f}{TIMES}"
 
 
 def one_line(text: str) -> str:
@@ -67,12 +70,21 @@ def _latex_character(character: str) -> str:
 
 def latex(text: str) -> str:
     """What pdfLaTeX cannot set without further packages becomes its code, such as [U+4E2D]."""
-    return "".join(map(_latex_character, one_line(text)))
+    return maths.converted(one_line(text), lambda part: "".join(map(_latex_character, part)))
 
 
 def markdown(text: str) -> str:
+    def inline(source: str) -> str:
+        """A bar would end a table's cell, and an angle bracket begin a tag."""
+        safe = source.replace(r"\|", r"\Vert ").replace("|", r"\vert ").replace("<", r"\lt ")
+        return f"${safe.strip()}$"
+
+    return maths.converted(one_line(text), _markdown_text, inline)
+
+
+def _markdown_text(text: str) -> str:
     # An underscore inside a word is never emphasis, and most names have one.
-    escaped = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+    escaped = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
@@ -80,7 +92,9 @@ def csv(frame: pd.DataFrame) -> str:
     """A spreadsheet would run a cell that starts like a formula, so it gets an apostrophe."""
 
     def defuse(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith((*"=+-@\t\r",)) else cell
+        if not isinstance(cell, str):
+            return cell
+        return "'" * cell.startswith((*"=+-@\t\r",)) + maths.converted(cell)
 
     safe = frame.copy()
     for name in safe.select_dtypes(exclude="number"):

@@ -12,14 +12,16 @@ rule report:
             caption="../report/summary.rst",
             category="Report",
         ),
-        report(
-            directory("reports/{run}/figures"),
+        "reports/{run}/tables/summary.parquet",
+        "reports/{run}/figures/overview.svg",
+        "reports/{run}/faults.txt",
+        # Copies, because Snakemake empties a folder that is an output, whoever's files it holds.
+        gallery=report(
+            directory("reports/{run}/.gallery"),
             patterns=["{name}.svg"],
             caption="../report/figure.rst",
             category="Figures",
         ),
-        "reports/{run}/tables/summary.parquet",
-        "reports/{run}/faults.txt",
     log:
         "logs/{run}/report.log",
     localrule: True

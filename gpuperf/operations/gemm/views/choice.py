@@ -3,14 +3,18 @@
 import pandas as pd
 
 from gpuperf.operations.gemm.batched import OPERATION
-from gpuperf.views.ranking import beats, fastest
-from gpuperf.views.rows import Row, described, records, time_us, trusted, with_shapes
-from gpuperf.views.tables import FLAGGED, Table
-from gpuperf.views.text import rounded
+from gpuperf.views import ratios
+from gpuperf.views.names import contender_name, described
+from gpuperf.views.ratios import beats, fastest, trusted
+from gpuperf.views.rows import Row, doubts, records, time_us, with_shapes
+from gpuperf.views.tables import FLAGGED, Parts
+from gpuperf.views.text import TIMES
 
+LEAD = "Batched or streamed: the vendor's best batched call against its best plain loop."
 BATCHED, LOOP, TIED = "batched", "loop", "tie"
 _VENDORS = [one for one in OPERATION.contenders if one.origin == "vendor"]
-CALLS = {one.name for one in _VENDORS if not one.loop}  # that take the whole batch
+# Those that take the whole batch. A newer one, such as a call from Python, takes no part.
+CALLS = {one.name for one in _VENDORS if not (one.loop or one.gives_way)}
 LOOPS = {one.name for one in _VENDORS if one.loop}
 # Not the 3M loop, which owes its speed to other arithmetic and not to its streams.
 PLAIN_LOOPS = {one.name for one in _VENDORS if one.loop and one.executed_share == 1}
@@ -83,22 +87,25 @@ def titles(chosen: pd.DataFrame) -> list[str]:
     return [described(row, keys) for row in records(chosen)]
 
 
-def table(name: str, caption: str, chosen: pd.DataFrame) -> Table:
-    parts = {
+def margin(row: Row) -> str:
+    """The slower one's time over the faster one's."""
+    return ratios.shown(max(row["ratio"], 1 / row["ratio"]), [row]) + TIMES
+
+
+def table(chosen: pd.DataFrame) -> Parts:
+    return {
         str(title): pd.DataFrame(
             {
                 "Size": row["label"],
                 "Batch": str(row["batch"]),
                 "Faster": row["winner"],
-                "Best call": row["contender"],
+                "Best call": contender_name(row),
                 "Call (\u00b5s)": time_us(row),
                 "Loop (\u00b5s)": time_us(row, "loop_"),
                 "Streams": str(row["loop_streams"] or ""),
-                "Loop / call": rounded(row["ratio"]) + (FLAGGED if row["flags"] else ""),
+                "Loop / call": ratios.shown(row["ratio"], [row]) + FLAGGED * bool(doubts(row)),
             }
             for row in records(rows)
         )
         for title, rows in chosen.groupby(pd.Series(titles(chosen)), sort=False)
     }
-    marked = f" {FLAGGED} marks a flagged row." if chosen["flags"].any() else ""
-    return Table(name, caption + marked, parts)

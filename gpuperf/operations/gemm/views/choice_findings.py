@@ -2,16 +2,18 @@
 
 from itertools import groupby, pairwise
 from operator import itemgetter
-from statistics import geometric_mean
 
 import pandas as pd
 
 from gpuperf.operations.gemm.views import choice, coverage
 from gpuperf.operations.gemm.views.choice import BATCHED, LOOP, TIED
-from gpuperf.views.ranking import fastest
-from gpuperf.views.rows import Row, contender_name, records, value_label
+from gpuperf.views import ratios
+from gpuperf.views.names import contender_name, name_of, value_label
+from gpuperf.views.ratios import fastest
+from gpuperf.views.rows import Row, records
+from gpuperf.views.selection import grouped
 from gpuperf.views.sentences import Finding, Parts, experiments, span, word
-from gpuperf.views.text import TIMES, factor, listing, rounded
+from gpuperf.views.text import TIMES, listing
 
 SMALL = 128  # Up to this size memory limits a product, and above it arithmetic.
 _KERNEL_KEYS = [key for key in choice.MAP if key != "dtype"]
@@ -37,6 +39,21 @@ def find(batched: pd.DataFrame, kept: pd.Index, runs: list[str]) -> list[Finding
         headline = one.first["launch"] == "graph" or not has_graph[one.rows.index].any()
         found += one.findings(_kernels(one.rows, one.first), headline)
     return found
+
+
+def tallies(chosen: pd.DataFrame, runs: list[str]) -> list[Finding]:
+    """For each mode, how often each way wins. The graph's comes first: it has no launch cost."""
+    found = []
+    for one in experiments(chosen, runs, _KERNEL_KEYS, named=("launch",)):
+        values, clauses = {"Count": str(len(one.rows))}, []
+        for winner, key, words in ((BATCHED, "Call", "one batched call"), (LOOP, "Loop", "a loop")):
+            values[key] = str(len(wins := records(one.rows[one.rows["winner"] == winner])))
+            values |= {f"{key}Most": _widest_margin(wins)} if wins else {}
+            clauses.append(f"{words} wins at {{{key}}}" + f" (by up to {{{key}Most}})" * bool(wins))
+        template = f"Of {{Count}} batched GEMM points{{context}}, {listing(clauses)}."
+        tally = Finding("BatchedTally" + one.suffix, template, values, one.context)
+        found.append((one.first["launch"] != "graph", tally))
+    return [tally for _, tally in sorted(found, key=itemgetter(0))]
 
 
 def _with_gaps(chosen: pd.DataFrame, tried: pd.DataFrame) -> list[Row]:
@@ -111,13 +128,17 @@ def _count_crossovers(squares: list[Row]) -> tuple[str, dict[str, str]]:
     return (f"Along the batch counts, {'; '.join(clauses)}." if clauses else ""), values
 
 
+def _widest_margin(rows: list[Row]) -> str:
+    return choice.margin(max(rows, key=lambda row: max(row["ratio"], 1 / row["ratio"])))
+
+
 def _stretch(rows: list[Row], along: str) -> str:
     where = f"at {along} {span([str(row[along]) for row in rows])}"
     if rows[0]["winner"] is None:
         return f"there is no comparison {where}"
     if rows[0]["winner"] == TIED:
         return f"they tie {where}"
-    most = factor(max(max(row["ratio"], 1 / row["ratio"]) for row in rows))
+    most = _widest_margin(rows)
     counts = sorted({row["loop_streams"] for row in rows} - {None})
     streams = f" on {span([*map(str, counts)])} stream{'s' * (counts != [1])}" if counts else ""
     winner = {BATCHED: "the batched call", LOOP: f"a loop{streams}"}[rows[0]["winner"]]
@@ -131,11 +152,11 @@ def _best_loop(rows: pd.DataFrame, first: Row) -> Parts:
         return
     best = [fastest(records(point)) for _, point in loops.groupby("shape", sort=False)]
     ends = {"Small": best[0], "Large": best[-1]} if len(best) > 1 else {"Small": best[0]}
-    values, clauses = {"Baseline": first["baseline"]}, []
+    values, clauses = {"Baseline": name_of(first, first["baseline"])}, []
     for end, row in ends.items():
-        streams = f", {value_label(row, 'streams', {})}" if row["streams"] > 1 else ""
-        values |= {f"{end}Shape": row["shape"], f"{end}Loop": row["contender"] + streams}
-        values[f"{end}Ratio"] = rounded(*(1 / row[f"speedup{x}"] for x in ("", "_high", "_low")))
+        streams = f", {value_label(row, 'streams')}" if row["streams"] > 1 else ""
+        values |= {f"{end}Shape": row["shape"], f"{end}Loop": contender_name(row) + streams}
+        values[f"{end}Ratio"] = ratios.inverse_of_row(row)
         clauses.append(f"{{{end}Ratio}}{TIMES} at {{{end}Shape}} ({{{end}Loop}})")
     yield (
         "Batched",
@@ -148,32 +169,39 @@ def _best_loop(rows: pd.DataFrame, first: Row) -> Parts:
 
 def _kernels(rows: pd.DataFrame, first: Row) -> Parts:
     """Each of gpuperf's, over every dtype and batch count: the small sizes apart from the rest."""
-    by_name: dict[str, list[Row]] = {}
-    for point in choice.points(rows):
-        calls = choice.batched_calls(point)
-        # A baseline that is wrong anywhere has no rows here.
-        has_baseline = any(row["contender"] == row["baseline"] for row in calls)
-        for row in point:
-            if has_baseline and row["origin"] == "gpuperf" and row["speedup"]:
-                share = fastest(calls)["time_s"] / row["time_s"]
-                by_name.setdefault(row["contender"], []).append(row | {"share": share})
-    for name, own in by_name.items():
-        values = {"Name": contender_name(own[0]), "Baseline": first["baseline"]}
+    ours = rows[(rows["origin"] == "gpuperf") & rows["speedup_best"].notna()]
+    for name, own in grouped(records(ours), "contender").items():
+        values = {"Name": contender_name(own[0]), "Baseline": name_of(first, first["baseline"])}
         sentences: list[str] = []
         for key, where in {"Small": "up to", "Large": "above"}.items():
             part = [x for x in own if (max(map(x.__getitem__, "mnk")) <= SMALL) == (key == "Small")]
             if not part:
                 continue
-            least = min(part, key=lambda row: row["share"])
-            values[f"{key}Mean"] = rounded(geometric_mean(row["speedup"] for row in part))
-            values |= {f"{key}Count": str(len(part)), f"{key}Least": rounded(least["share"])}
-            values[f"{key}LeastPoint"] = (
-                f"{least['dtype']} {least['shape']}, batch {least['batch']}"
-            )
+            least = min(part, key=itemgetter("speedup_best"))
+            values |= {f"{key}BestMean": ratios.mean(part), f"{key}Count": str(len(part))}
+            values[f"{key}BestLeast"] = ratios.of_row(least)
+            values[f"{key}BestLeastPoint"] = _point(least)
+            values |= _over_the_calls(key, part, rows)
             sentences.append(
-                f"{'It' if sentences else '{Name}{context}'} has {{{key}Mean}}{TIMES} the speed "
-                f"of {{Baseline}} as a geometric mean over {{{key}Count}} "
+                f"{'It' if sentences else '{Name}{context}'} has {{{key}BestMean}}{TIMES} the "
+                f"speed of the vendor's best as a geometric mean over {{{key}Count}} "
                 f"point{'s' * (len(part) > 1)} {where} size {SMALL}, and at least "
-                f"{{{key}Least}}{TIMES} that of the faster vendor call ({{{key}LeastPoint}})."
+                f"{{{key}BestLeast}}{TIMES} ({{{key}BestLeastPoint}})."
             )
         yield "Batched" + word("name", name), " ".join(sentences), values
+
+
+def _point(row: Row) -> str:
+    return f"{value_label(row, 'dtype')} {row['shape']}, batch {row['batch']}"
+
+
+def _over_the_calls(key: str, own: list[Row], rows: pd.DataFrame) -> dict[str, str]:
+    """For macros alone: the mean over the baseline, and the least over the faster batched call."""
+    if not all(row["speedup"] for row in own):
+        return {}
+    calls = rows[rows["contender"].isin(choice.CALLS)]
+    times = calls.groupby(["dtype", "shape", "batch"])["time_s"].min()
+    shares = [times[row["dtype"], row["shape"], row["batch"]] / row["time_s"] for row in own]
+    share, least = min(zip(shares, own, strict=True), key=itemgetter(0))
+    found = {"Mean": ratios.mean(own, "speedup"), "Least": ratios.shown(share, [least])}
+    return {key + name: x for name, x in (found | {"LeastPoint": _point(least)}).items()}

@@ -1,112 +1,108 @@
 """SGEMM: our kernels and the ladder against cuBLAS, and what each arithmetic costs."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from gpuperf.core.columns import PLOTTED
 from gpuperf.core.precision import ARITHMETICS
-from gpuperf.operations.gemm.views import sgemm_findings
-from gpuperf.operations.gemm.views.shared import ProductViews
-from gpuperf.views.base import Declared, best_variants, only
-from gpuperf.views.sentences import Finding
+from gpuperf.operations.gemm.views import accuracy, sgemm_findings
+from gpuperf.operations.gemm.views.shared import NAMES, ProductViews
+from gpuperf.views import ratios
+from gpuperf.views.base import best_variants, title_of
+from gpuperf.views.declared import Declared
+from gpuperf.views.rows import records
+from gpuperf.views.selection import NOTE
+from gpuperf.views.sentences import Finding, Question, experiments
+from gpuperf.views.text import TIMES
 
-if TYPE_CHECKING:
-    from gpuperf.views.page import Page, Plot
+_MOST_STEPS = 3  # that a figure by size names one by one
 
 
 class SgemmViews(ProductViews):
-    def declared(self, rows: pd.DataFrame) -> Declared:
-        return _declared(rows)
+    names = NAMES | {
+        **{"sgemm": "SGEMM", "stream_k": "Stream-K", "split_fp16": "Split FP16"},
+        **{"cublas_tf32": "cuBLAS", "naive": "Naive", "shared_tiles": "Shared tiles"},
+        **{"flat_index": "Flat index", "conflict_free": "Conflict-free", "prefetch": "Prefetch"},
+        **{"outputs_4x1": f"4{TIMES}1 outputs", "vector_access": "Vector access"},
+        **{"tile_4x4": f"4{TIMES}4 tiles", "tile_8x8": f"8{TIMES}8 tiles"},
+        **{"warp_tiles": "Warp tiles", "double_buffer": "Double buffer"},
+    }
 
-    def plots(self, page: "Page") -> Iterator["Plot"]:
-        from gpuperf.operations.gemm.views import accuracy
-        from gpuperf.views.page import Plot, pages
+    def declared(self, rows: pd.DataFrame) -> Iterator[Declared]:
+        yield from _by_size(self.by_size(rows))
+        yield from accuracy.declared(rows)
 
-        yield from super().plots(page)
-        for stem, lead, choose in (
-            ("sgemm_accuracy", "Error against speed of every SGEMM contender.", accuracy.overview),
-            (
-                "sgemm_accuracy_inputs",
-                "SGEMM error against speed by input.",
-                accuracy.across_inputs,
-            ),
-        ):
-            if (rows := choose(best_variants(page.summary))).empty:
-                continue
-            notes = " The reference is in FP64; lower and further right is better."
-            notes += accuracy.absent(rows)
-            for name, points in pages(stem, accuracy.marks(rows)):
-                draw = partial(accuracy.draw, points, page.style, page.looks)
-                plotted = points[PLOTTED].assign(x_label=accuracy.X, y_label=accuracy.Y)
-                yield Plot(name, lead, page.caption(lead + notes, points), plotted, draw)
-
-    def accuracy_rows(self, summary: pd.DataFrame) -> pd.DataFrame:
-        from gpuperf.operations.gemm.views import accuracy
-
-        rows = pd.concat(
-            [accuracy.overview(best_variants(summary)), super().accuracy_rows(summary)]
-        )
+    def accuracy_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
+        rows = pd.concat([accuracy.overview(best_variants(rows)), super().accuracy_rows(rows)])
         return rows[~rows.index.duplicated()].sort_index()
 
-    def findings(
-        self, rows: pd.DataFrame, table: pd.DataFrame | None, runs: list[str]
-    ) -> list[Finding]:
+    def questions(self, rows: pd.DataFrame, runs: list[str]) -> Iterator[Question]:
+        yield from super().questions(rows, runs)
+        sound = self.sound(rows)
+        if len(steps := sound[(sound["step"] > 0).fillna(False) & sound["speedup_best"].notna()]):
+            each = experiments(_at_widest_shape(steps), runs)
+            if answers := [
+                x for one in each for x in one.findings(sgemm_findings.ladder(one.rows))
+            ]:
+                yield Question("What does each step of the ladder gain?", "sgemm_ladder", answers)
+
+    def findings(self, rows: pd.DataFrame, runs: list[str]) -> list[Finding]:
         return sgemm_findings.find(rows, self.by_size(rows), runs)
 
 
-def _declared(rows: pd.DataFrame) -> Declared:
+def _at_widest_shape(rows: pd.DataFrame) -> pd.DataFrame:
+    """The largest that most runs and contenders reach."""
+    reach = rows.groupby("shape").agg({"run": "nunique", "contender": "nunique", "flops": "max"})
+    return rows[rows["shape"] == reach.sort_values([*reach]).index[-1]]
+
+
+def _lower_steps(rows: pd.DataFrame) -> list[str]:
+    """Those that are only context beside the last."""
+    steps = rows[(rows["step"] > 0).fillna(False)].sort_values("step")["contender"].unique()
+    return [*steps[:-1]] if len(steps) > _MOST_STEPS else []
+
+
+def _by_size(rows: pd.DataFrame) -> Iterator[Declared]:
     # A contender that the device cannot run at all would only leave empty figures behind.
     runs_here = (rows["status"] != "unsupported") | (rows["origin"] == "user")
     rows = rows[runs_here.groupby(rows["contender"]).transform("any")]
     is_fp32, is_baseline = rows["arithmetic"] == "fp32", rows["contender"] == rows["baseline"]
-    fp32, linear = rows[is_fp32], {"y_scale": "linear"}
-    yield {
-        "name": "sgemm_gflops",
-        "caption": "SGEMM throughput by size.",
-        "filter": only(fp32),
-        **linear,
-    }
-    measured = fp32[(fp32["status"] == "ok") & ~is_baseline[is_fp32]]
-    if len(measured):
-        yield {
-            "name": "sgemm_share",
-            "caption": "SGEMM speed as a share of the baseline's.",
-            "filter": only(fp32),
-            "y": "speedup",
-            **linear,
-        }
-        # The largest shape that most runs and contenders reach.
-        reach = measured.groupby(["m", "n", "k"]).agg(
-            {"run": "nunique", "contender": "nunique", "flops": "max"}
-        )
-        m, n, k = reach.sort_values(["run", "contender", "flops"]).index[-1]
-        yield {
-            "name": "sgemm_ladder",
-            "caption": f"Every FP32 SGEMM contender at {m}\u00d7{n}\u00d7{k}.",
-            "filter": only(fp32, m=m, n=n, k=k),
-            "x": "contender",
-            "kind": "bar",
-            "labels": {"y": f"Throughput at {m}\u00d7{n}\u00d7{k} (GFLOP/s)"},
-            "table": False,
-        }
+    fp32, title = rows[is_fp32], title_of(rows)
+    lines = {"y_scale": "linear", "faint": _lower_steps(fp32)}
+    yield Declared("sgemm_gflops", fp32, lines | {"caption": f"{title} throughput by size."})
+    if len(measured := fp32[(fp32["status"] == "ok") & ~is_baseline[is_fp32]]):
+        caption = f"{title} speed as a share of the baseline's."
+        yield Declared("sgemm_share", fp32, lines | {"caption": caption, "y": "speedup"})
+        yield _ladder(fp32[fp32["shape"] == _at_widest_shape(measured)["shape"].iloc[0]], title)
     if not is_fp32.all():
-        yield {
-            "name": "sgemm_other_precision",
-            "caption": "SGEMM contenders that do not multiply in FP32, beside the FP32 baseline.",
-            "filter": only(rows[~is_fp32 | is_baseline]),
-            **linear,
-        }
+        caption = f"{title} contenders that do not multiply in FP32, beside the FP32 baseline."
+        keys = {"caption": caption, "y_scale": "linear"}
+        yield Declared("sgemm_other_precision", rows[~is_fp32 | is_baseline], keys)
     for arithmetic in rows.loc[rows["speedup"].notna(), "arithmetic"].unique():
         part, products = ARITHMETICS[arithmetic].format, ARITHMETICS[arithmetic].products
         if products > 1:
-            yield {
-                "name": f"sgemm_{arithmetic}",
-                "caption": f"SGEMM as {products} {part.upper()} products on tensor cores, which "
-                "is not plain FP32: its speed over that of the FP32 baseline.",
-                "filter": only(rows[(rows["arithmetic"] == arithmetic) | is_baseline]),
-                "y": "speedup",
-                **linear,
-            }
+            caption = (
+                f"{title} as {products} {part.upper()} products on tensor cores, which is not "
+                "plain FP32: its speed over that of the FP32 baseline."
+            )
+            own = rows[(rows["arithmetic"] == arithmetic) | is_baseline]
+            keys = {"caption": caption, "y": "speedup", "y_scale": "linear"}
+            yield Declared(f"sgemm_{arithmetic}", own, keys)
+
+
+def _ladder(rows: pd.DataFrame, title: str) -> Declared:
+    """The steps, then what goes beyond them, and last the vendor."""
+    places = rows["origin"].map({"gpuperf": 0, "user": 1, "vendor": 2})
+    rows = rows.loc[places.sort_values(kind="stable").index]
+    notes = [row["speedup_best"] and ratios.of_row(row) + TIMES for row in records(rows)]
+    return Declared(
+        "sgemm_ladder",
+        rows.assign(**{NOTE: notes}),
+        {
+            "caption": f"Every FP32 {title} contender at {rows['shape'].iloc[0]}.",
+            **{"x": "contender", "kind": "bar"},
+        },
+        is_table=False,
+        notes=" The numbers are speeds over the vendor's best.",
+        note_title="Speed-up",
+    )

@@ -2,7 +2,9 @@
 
 import pandas as pd
 
-from gpuperf.views.rows import Row, contender_label, context_of, records, trusted, with_shapes
+from gpuperf.views import ratios
+from gpuperf.views.names import best_vendor_name, contender_label, contender_name, name_of
+from gpuperf.views.rows import Row, context_of, records, with_shapes
 from gpuperf.views.sentences import (
     Finding,
     Parts,
@@ -19,7 +21,7 @@ _LARGE = 1024  # Below this size a product cannot fill a large card.
 
 
 def find(rows: pd.DataFrame, by_size: pd.DataFrame, runs: list[str]) -> list[Finding]:
-    measured = with_shapes(trusted(rows))
+    measured = with_shapes(ratios.trusted(rows))
     is_by_size, found = measured.index.isin(by_size.index), []
     for one in experiments(measured[is_by_size], runs):
         found += one.findings(_sgemm(one.rows, one.first))
@@ -36,9 +38,9 @@ def _sgemm(rows: pd.DataFrame, first: Row) -> Parts:
         yield (
             "SgemmBaseline",
             "SGEMM{context}: {Name} reaches {Gflops} GFLOP/s at {Shape}.",
-            {"Name": row["contender"], "Gflops": number(row, "gflops"), "Shape": row["shape"]},
+            {"Name": contender_name(row), "Gflops": number(row, "gflops"), "Shape": row["shape"]},
         )
-    rivals = rows[(rows["origin"] != "vendor") & rows["speedup"].notna()]
+    rivals = rows[(rows["origin"] != "vendor") & rows["speedup_best"].notna()]
     for (origin, arithmetic), own in rivals.groupby(["origin", "arithmetic"], sort=False):
         row = fastest_row(largest(own))
         whose = "Your fastest" if origin == "user" else "The fastest gpuperf"
@@ -51,9 +53,24 @@ def _sgemm(rows: pd.DataFrame, first: Row) -> Parts:
                 "Name": contender_label(row),
                 "Shape": row["shape"],
                 "Gflops": number(row, "gflops"),
-                "Speedup": number(row, "speedup"),
-                "Baseline": row["baseline"],
+                "Speedup": ratios.of_row(row),
+                "Baseline": best_vendor_name([row]),
             },
+        )
+
+
+def ladder(steps: pd.DataFrame) -> Parts:
+    """Of the steps at one shape."""
+    each = records(steps.sort_values("step"))
+    if len(each) > 1:
+        values = {"Shape": each[0]["shape"], "Baseline": best_vendor_name(each)}
+        for end, row in {"First": each[0], "Last": each[-1]}.items():
+            values |= {end: ratios.of_row(row), f"{end}Step": str(row["step"])}
+        yield (
+            "SgemmLadder",
+            f"The ladder{{context}} goes from {{First}}{TIMES} the speed of {{Baseline}} at step "
+            f"{{FirstStep}} to {{Last}}{TIMES} at step {{LastStep}}, at {{Shape}}.",
+            values,
         )
 
 
@@ -66,15 +83,18 @@ def _on_any_input(rows: pd.DataFrame, like: Row) -> pd.DataFrame:
 
 def _sgemm_kernels(rows: pd.DataFrame, extra: pd.DataFrame) -> Parts:
     """Each kernel of ours beyond the ladder. `extra` has the points that only try other inputs."""
-    compared = rows[(rows["origin"] == "gpuperf") & rows["step"].isna() & rows["speedup"].notna()]
+    compared = rows[
+        (rows["origin"] == "gpuperf") & rows["step"].isna() & rows["speedup_best"].notna()
+    ]
     for name, own in compared.groupby("contender", sort=False):
         first, topic = records(own)[0], "Sgemm" + word("name", name)
-        names = {"Name": f"{name} ({first['arithmetic'].upper()})", "Baseline": first["baseline"]}
+        names = {"Name": contender_name(first, note=f" ({first['arithmetic'].upper()})")}
         squares = own.dropna(subset="size")
         template, values = speed_over_sizes(squares if len(squares) else own, large_from=_LARGE)
         yield topic, template, names | values
         template, values = _errors_by_input(pd.concat([rows, extra]), first)
         if values:  # A baseline that is wrong anywhere has no rows here.
+            names["Baseline"] = name_of(first, first["baseline"])
             yield topic + "Error", template, names | values
 
 

@@ -1,25 +1,18 @@
 """What the views of the GEMM operations share."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from gpuperf.operations.gemm.inputs import KINDS
 from gpuperf.operations.gemm.views import coverage
-from gpuperf.views.base import Views
-from gpuperf.views.rows import (
-    arithmetic_note,
-    contender_label,
-    context_of,
-    records,
-    value_label,
-    with_shapes,
-)
-from gpuperf.views.tables import FLAGGED, Table, cell
+from gpuperf.views import captions, tables
+from gpuperf.views.base import SHARED_NAMES, Views
+from gpuperf.views.names import contender_label, value_label, value_name
+from gpuperf.views.rows import context_of, records
+from gpuperf.views.tables import Parts, Table
 
-if TYPE_CHECKING:
-    from gpuperf.views.page import Page
+NAMES = SHARED_NAMES | {"cublas": "cuBLAS", "cublaslt": "cuBLASLt", "host_blas": "Host BLAS"}
 
 
 class ProductViews(Views):
@@ -29,14 +22,15 @@ class ProductViews(Views):
     def extras(self, rows: pd.DataFrame) -> list[tuple[set[str], pd.Series]]:
         return coverage.extras(rows)
 
-    def accuracy_rows(self, summary: pd.DataFrame) -> pd.DataFrame:
-        return with_shapes(coverage.by_input(summary))
+    def accuracy_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return coverage.by_input(rows)
 
-    def tables(self, page: "Page") -> Iterator[Table]:
-        yield from super().tables(page)
-        if ((rows := self.accuracy_rows(page.summary))["status"] == "ok").any():
-            caption = page.caption("Relative Frobenius error, and speed over the baseline's.", rows)
-            yield _accuracy_table(f"{self.operation}_accuracy", caption, in_order(rows))
+    def tables(self, rows: pd.DataFrame, raw: pd.DataFrame) -> Iterator[Table]:
+        yield from super().tables(rows, raw)
+        if ((rows := self.accuracy_rows(rows))["status"] == "ok").any():
+            lead = "Relative Frobenius error, and speed over the baseline's."
+            caption = f"{lead} {captions.details(rows, raw)}"
+            yield tables.of_rows(f"{self.operation}_accuracy", caption, in_order(rows), _accuracy)
 
 
 def in_order(rows: pd.DataFrame) -> pd.DataFrame:
@@ -45,7 +39,7 @@ def in_order(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.sort_values(keys, key=lambda key: pd.Series(pd.factorize(key)[0]), kind="stable")
 
 
-def _accuracy_table(name: str, caption: str, rows: pd.DataFrame) -> Table:
+def _accuracy(rows: pd.DataFrame) -> Parts:
     """Error and speed-up by shape, kind of input and contender."""
     others = [
         key for key in [*context_of(rows), "streams"] if key != "input" and rows[key].nunique() > 1
@@ -53,14 +47,13 @@ def _accuracy_table(name: str, caption: str, rows: pd.DataFrame) -> Table:
     lines = (
         {
             "Shape": row["shape"],
-            "Input": row["input"],
-            **{key: value_label(row, key, {}).removeprefix(f"{key} ") for key in others},
-            "Contender": contender_label(row).removesuffix(arithmetic_note(row)),
+            "Input": value_name(row, "input"),
+            **{key: value_label(row, key).removeprefix(f"{key} ") for key in others},
+            "Contender": contender_label(row, note=""),
             "Arithmetic": row["arithmetic"].upper(),
             "Error": f"{row['error']:.1e}" if row["status"] == "ok" else row["status"],
-            "Speed-up": cell(row, "speedup", "speedup_low", "speedup_high"),
+            "Speed-up": tables.cell(row, "speedup", with_flag=True),
         }
         for row in records(rows)
     )
-    marked = f" {FLAGGED} marks a flagged row." if rows["flags"].any() else ""
-    return Table(name, caption + marked, {"": pd.DataFrame(lines)})
+    return {"": pd.DataFrame(lines)}

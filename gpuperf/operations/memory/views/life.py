@@ -1,58 +1,46 @@
 """One SGEMM's life, phase by phase."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from types import MappingProxyType
 
 import pandas as pd
 
 from gpuperf.operations.gemm.views.shared import ProductViews
 from gpuperf.operations.memory.definition import PHASES
-from gpuperf.views.base import Declared, Views
-from gpuperf.views.rows import Row, trusted, with_shapes
-from gpuperf.views.sentences import Finding, Parts, experiments, fastest_row, largest
+from gpuperf.operations.memory.views import phases
+from gpuperf.views import captions, ratios, tables
+from gpuperf.views.base import Views
+from gpuperf.views.declared import Declared
+from gpuperf.views.names import contender_name, name_of
+from gpuperf.views.sentences import Finding, Parts, Question, experiments, fastest_row, largest
 from gpuperf.views.tables import Table
-from gpuperf.views.text import TIMES, rounded
-
-if TYPE_CHECKING:
-    from gpuperf.views.page import Page, Plot
+from gpuperf.views.text import TIMES
 
 
 class MemoryViews(Views):
+    names = MappingProxyType({"memory": "Memory", "managed_prefetch": "managed with prefetch"})
     check, inputs = ProductViews.check, ProductViews.inputs
     on_roofline = False
     shown = tuple((f"{phase}_s", f"{phase} ms", 1e3) for phase in PHASES)
 
-    def declared(self, rows: pd.DataFrame) -> Declared:
-        return iter(())
+    def declared(self, rows: pd.DataFrame) -> Iterator[Declared]:
+        yield phases.declared(rows)
 
-    def plots(self, page: "Page") -> Iterator["Plot"]:
-        from gpuperf.operations.memory.views import phases
-        from gpuperf.views.page import Plot, pages
-
-        if (page.table["status"] == "ok").any():
-            lead = "One SGEMM from allocation to free, by where its operands live."
-            caption = page.caption(lead, page.table)
-            for name, times in pages("memory_phases", phases.phase_times(page.table)):
-                yield Plot(name, lead, caption, times, partial(phases.draw, times, page.style))
-
-    def tables(self, page: "Page") -> Iterator[Table]:
-        from gpuperf.operations.memory.views import phases
-
-        yield from super().tables(page)
-        if (page.table["status"] == "ok").any():
+    def tables(self, rows: pd.DataFrame, raw: pd.DataFrame) -> Iterator[Table]:
+        yield from super().tables(rows, raw)
+        if (rows["status"] == "ok").any():
             lead = "Wall time (ms) of each phase; the medians need not add up to the total's."
-            yield phases.table(phases.phase_times(page.table), page.caption(lead, page.table))
+            caption = f"{lead} {captions.details(rows, raw)}"
+            yield tables.of_rows("memory_phases", caption, rows, phases.table)
 
-    def findings(
-        self, rows: pd.DataFrame, table: pd.DataFrame | None, runs: list[str]
-    ) -> list[Finding]:
-        each = experiments(with_shapes(trusted(rows)), runs)
+    def questions(self, rows: pd.DataFrame, runs: list[str]) -> Iterator[Question]:
+        answers = [replace(x, topic="Best" + x.topic) for x in self.findings(rows, runs)]
+        yield Question("Where should the operands live?", "memory_phases", answers)
+
+    def findings(self, rows: pd.DataFrame, runs: list[str]) -> list[Finding]:
+        each = experiments(self.sound(rows), runs)
         return [finding for one in each for finding in one.findings(_memory(one.rows))]
-
-
-def _inverse_speedup(row: Row) -> str:
-    return rounded(1 / row["speedup"], 1 / row["speedup_high"], 1 / row["speedup_low"])
 
 
 def _memory(rows: pd.DataFrame) -> Parts:
@@ -65,8 +53,8 @@ def _memory(rows: pd.DataFrame) -> Parts:
             f"memory is {{Name}}, which takes {{Ratio}}{TIMES} its time.",
             {
                 "Shape": row["shape"],
-                "Baseline": row["baseline"],
-                "Name": row["contender"],
-                "Ratio": _inverse_speedup(row),
+                "Baseline": name_of(row, row["baseline"]),
+                "Name": contender_name(row),
+                "Ratio": ratios.inverse_of_row(row),
             },
         )

@@ -1,99 +1,95 @@
 """The `memory` operation's figure and table: where one SGEMM's life goes."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from matplotlib.artist import Artist
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from gpuperf.operations.memory.definition import PHASES
-from gpuperf.views import canvas
-from gpuperf.views.rows import records, value_label, with_shapes
-from gpuperf.views.style import COLOURS, PageStyle
-from gpuperf.views.tables import Table, cell
+from gpuperf.views.declared import Declared
+from gpuperf.views.names import contender_label, described, value_name
+from gpuperf.views.rows import Row, records
+from gpuperf.views.selection import NOTE, Selection, grouped
+from gpuperf.views.tables import Parts
 from gpuperf.views.text import rounded
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
 
 _NAMES = ("allocate and fill", "copy in", "multiply", "copy out", "first read", "second read")
 LABELS = dict(zip(PHASES, (*_NAMES, "free"), strict=True))
-_HATCHES = ("", "/////", "....", "\\\\\\\\\\", "xxxx", "----", "||||")
+# The product stands out, and the two copies and the two reads each go together.
+_COLOURS = ("#BBBBBB", "#E69F00", "#0072B2", "#D55E00", "#009E73", "#44BB99", "#555555")
+_TOTALS = {"total": "time_s", "total_low": "time_low_s", "total_high": "time_high_s"}
 
 
-def phase_times(table: pd.DataFrame) -> pd.DataFrame:
-    """In milliseconds, one row for each placement in each panel."""
-    rows = with_shapes(table)
+def _titled(rows: pd.DataFrame) -> pd.DataFrame:
     keys = [key for key in ("run", "cache") if rows[key].nunique() > 1]
-    totals = {"total": "time_s", "total_low": "time_low_s", "total_high": "time_high_s"}
-    columns = {**{phase: f"{phase}_s" for phase in PHASES}, **totals}
-    found = pd.DataFrame(
-        {
-            "panel": ", ".join(
-                [
-                    *(value_label(row, key, {}) for key in keys),
-                    f"N = {row['size']}" if row["size"] else row["shape"],
-                ]
-            ),
-            "placement": row["contender"],
-            "status": row["status"],
-            **{f"{name}_ms": row.get(column) for name, column in columns.items()},
-        }
+    titles = (
+        [described(row, keys), f"N = {row['size']}" if row["size"] else row["shape"]]
         for row in records(rows)
     )
-    milliseconds = [f"{name}_ms" for name in columns]
-    found[milliseconds] = 1e3 * found[milliseconds].astype("float64")
-    return found
+    return rows.assign(_title=[", ".join(filter(None, words)) for words in titles])
 
 
-def draw(times: pd.DataFrame, style: PageStyle) -> Figure:
-    by_panel = {str(title): panel for title, panel in times.groupby("panel", sort=False)}
-    names = list(times["placement"].unique())
-    figure, grid = canvas.panels(
-        [*by_panel], style, style.page_in, 0.75 + 0.27 * len(names), sharey=True
+def _ms(row: Row, column: str) -> str:
+    """A phase is no more certain than the total that it is part of."""
+    if row.get(column) is None:
+        return "" if row["status"] == "ok" else str(row["status"])
+    return rounded(*(1e3 * row[key] for key in (column, "time_low_s", "time_high_s")))
+
+
+def declared(rows: pd.DataFrame) -> Declared:
+    rows = _titled(rows).assign(**{NOTE: [_ms(row, "time_s") for row in records(rows)]})
+    phases = (rows.assign(_phase=y, _time_s=rows.get(f"{x}_s")) for x, y in LABELS.items())
+    return Declared(
+        "memory_phases",
+        pd.concat(phases).sort_index(kind="stable").reset_index(drop=True),
+        {
+            "caption": "One SGEMM from allocation to free, by where its operands live.",
+            **{"kind": "stack", "x": "contender", "y": "_time_s", "unit": "ms"},
+            **{"series": "_phase", "panels": "_title", "share_y": False},
+            "labels": {"_time_s": "Wall time"},
+            "colors": dict(zip(LABELS.values(), _COLOURS, strict=True)),
+        },
+        is_table=False,
+        context=[],
+        note_title="Total (ms)",
+        decorate=_totals,
+        csv=_plotted,
     )
-    entries: dict[str, Artist] = {}
-    for axes, panel in zip(grid, by_panel.values(), strict=True):
-        at, left = panel["placement"].map(names.index), pd.Series(0.0, panel.index)
-        for phase, colour, hatch in zip(PHASES, COLOURS, _HATCHES, strict=True):
-            fill: dict[str, Any] = {"facecolor": colour, "hatch": hatch, "edgecolor": "white"}
-            length = panel[f"{phase}_ms"].fillna(0)
-            axes.barh(at, length, 0.7, left, linewidth=0, **fill)
-            entries[LABELS[phase]] = Patch(linewidth=0, **fill)
-            left += length
-        total, low, high = (panel[f"total{end}_ms"] for end in ("", "_low", "_high"))
-        reach = [(total - low).fillna(0), (high - total).fillna(0)]
-        axes.errorbar(
-            total, at, xerr=reach, fmt="none", ecolor="black", elinewidth=0.6, capsize=1.5
-        )
-        for row, height, end in zip(records(panel), at, left, strict=True):
-            measured = row["status"] == "ok"
-            interval = row["total_low_ms"], row["total_high_ms"]
-            text = rounded(row["total_ms"], *interval) if measured else row["status"]
-            where = max(end, row["total_high_ms"] or 0), height
-            axes.annotate(text, where, (3, 0), textcoords="offset points", va="center_baseline")
-        axes.set_yticks(range(len(names)), names)
-        axes.set_ylim(len(names) - 0.5, -0.5)
-        axes.set_xlim(0, 1.18 * max(left.max(), high.fillna(0).max()) or 1)
-        axes.grid(visible=False, axis="y")
-        canvas.plain_ticks(axes.xaxis)
-    canvas.label_axes(grid, "Wall time (ms)", "", style)
-    canvas.legend(figure, entries, style)
-    return figure
 
 
-def table(times: pd.DataFrame, caption: str) -> Table:
-    parts = {
-        str(title): pd.DataFrame(
-            {
-                "Placement": row["placement"],
-                # A phase is no more certain than the total that it is part of.
-                **{
-                    label: cell(row, f"{phase}_ms", "total_low_ms", "total_high_ms")
-                    for phase, label in LABELS.items()
-                },
-                "total": cell(row, "total_ms", "total_low_ms", "total_high_ms"),
+def _totals(axes: "Axes", marks: list[Row]) -> "dict[str, Artist]":
+    """The interval of each total, which the medians of its phases need not add up to."""
+    for first, *_ in grouped(marks, "x").values():
+        if first["status"] == "ok":
+            low, high = (first["measure"].scale * first[f"time_{x}_s"] for x in ("low", "high"))
+            axes.plot([low, high], [first["at"]] * 2, "k|-", linewidth=0.6, markersize=3)
+            axes.set_xlim(0, max(axes.get_xlim()[1], 1.03 * high))
+    return {}
+
+
+def _plotted(selection: Selection) -> pd.DataFrame:
+    """In milliseconds, one row for each placement in each panel."""
+    columns = {**{phase: f"{phase}_s" for phase in PHASES}, **_TOTALS}
+    return pd.DataFrame(
+        {"panel": mark["panel"], "placement": mark["x"], "status": mark["status"]}
+        | {f"{name}_ms": mark.get(key) and 1e3 * mark[key] for name, key in columns.items()}
+        for mark in {(mark["panel"], mark["x"]): mark for mark in selection.marks}.values()
+    )
+
+
+def table(rows: pd.DataFrame) -> Parts:
+    return {
+        title: pd.DataFrame(
+            {"Placement": contender_label(row)}
+            | {
+                value_name(row | {"_phase": y}, "_phase"): _ms(row, f"{x}_s")
+                for x, y in LABELS.items()
             }
-            for row in records(panel)
+            | {"total": _ms(row, "time_s")}
+            for row in own
         )
-        for title, panel in times.groupby("panel", sort=False)
+        for title, own in grouped(records(_titled(rows)), "_title").items()
     }
-    return Table("memory_phases", caption, parts)

@@ -3,32 +3,23 @@
 from collections.abc import Sequence
 from itertools import groupby
 from math import inf
-from statistics import geometric_mean
 
 import pandas as pd
 
 from gpuperf.core.values import power
 from gpuperf.operations.qr.views import pairs
-from gpuperf.views.ranking import beats
-from gpuperf.views.rows import (
-    Row,
-    contender_label,
-    context_of,
-    flagged,
-    records,
-    trusted,
-    with_shapes,
-)
+from gpuperf.views import ratios
+from gpuperf.views.names import best_vendor_name, contender_label, operation_name, value_label
+from gpuperf.views.ratios import beats, trusted
+from gpuperf.views.rows import Row, context_of, flagged, records, with_shapes
 from gpuperf.views.sentences import Finding, Parts, capitals, experiments, number, span, word
-from gpuperf.views.text import TIMES, factor, listing, rounded
+from gpuperf.views.text import TIMES, listing, rounded
 
 
-def find(
-    summary: pd.DataFrame, by_size: pd.DataFrame, table: pd.DataFrame | None, runs: list[str]
-) -> list[Finding]:
-    """Of one operation. `table` is its own, with the paths."""
-    tried = with_shapes(by_size)
-    rows = tried[tried.index.isin(trusted(summary).index)]
+def find(summary: pd.DataFrame, by_size: pd.DataFrame, runs: list[str]) -> list[Finding]:
+    """Of one operation. Nothing is said of the paths unless `summary` is its own table."""
+    tried, sound = with_shapes(by_size), with_shapes(trusted(summary))
+    rows = sound[sound.index.isin(tried.index)]
     is_added = pairs.added_baselines(summary)[rows.index]
     is_ours = rows["origin"] == "gpuperf"
     named = ["launch"] if rows["launch"].nunique() > 1 else []
@@ -39,8 +30,8 @@ def find(
             found += one.findings(_rates(one.rows, one.first, tag))
     for one in experiments(_in_contested_modes(rows), runs, named=("dtype", "launch")):
         found += one.findings(_speed_by_shape(one.rows, one.first, tried))
-    if table is not None:
-        swept = pairs.by_condition(_in_contested_modes(trusted(table)), least=1)
+    if "path" in summary:
+        swept = pairs.by_condition(_in_contested_modes(sound), least=1)
         hard = with_shapes(summary[summary["input"] != "normal"])
         for one in experiments(swept, runs, pairs.SWEEP, named=("dtype", "shape", "launch")):
             found += one.findings(_by_condition(one.rows, one.first, hard))
@@ -55,7 +46,7 @@ def _rates(rows: pd.DataFrame, first: Row, tag: str) -> Parts:
     what = "QR" if first["operation"] == "geqrf" else "Explicit QR"
     for _, own in rows.groupby("contender", sort=False):
         slowest, *_, fastest = records(own.sort_values("gflops").iloc[[0, -1]])
-        values = {"Name": contender_label(fastest), "Dtype": first["dtype"]}
+        values = {"Name": contender_label(fastest), "Dtype": value_label(first, "dtype")}
         for end, row in {"Low": slowest, "High": fastest}.items():
             values |= {f"{end}Gflops": number(row, "gflops"), f"{end}Shape": row["shape"]}
         lowest = ", and its lowest is {LowGflops} at {LowShape}" if len(own) > 1 else ""
@@ -75,20 +66,23 @@ def _rates(rows: pd.DataFrame, first: Row, tag: str) -> Parts:
         )
 
 
+def _factor(row: Row) -> str:
+    return ratios.of_row(row) + TIMES
+
+
 def _point(row: Row) -> tuple[object, ...]:
     return row["shape"], row["input"], row["condition"]
 
 
 def _pairs(rows: pd.DataFrame) -> list[list[tuple[Row, Row]]]:
-    """For each rival its rows, each with the baseline's of the same point."""
+    """For each rival its rows, each with the vendor's best of the same point."""
     baselines, rivals = {}, dict[str, list[Row]]()
-    for row in records(rows[rows["speedup"].notna()]):
+    for row in records(rows[rows["speedup_best"].notna()]):
         row["point"] = _point(row)
-        if row["contender"] == row["baseline"]:
+        if row["contender"] == row["best_vendor"]:
             baselines[row["point"]] = row
-        else:
+        if row["origin"] != "vendor":
             rivals.setdefault(row["contender"], []).append(row)
-    # A baseline that is wrong anywhere has no rows here.
     both = (
         [(row, baselines[row["point"]]) for row in own if row["point"] in baselines]
         for own in rivals.values()
@@ -115,15 +109,16 @@ def _speed_by_shape(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Part
     for both in _pairs(rows):
         own = [row for row, _ in both]
         tall = [row for row in own if row["m"] > row["n"]]
-        ranked = sorted(tall or own, key=lambda row: row["speedup"])
-        values = {"Name": contender_label(own[0]), "Baseline": first["baseline"]}
-        values |= {"Least": number(ranked[0], "speedup"), "LeastShape": ranked[0]["shape"]}
-        template = pairs.TITLES[first["operation"]] + "{context}: {Name} has "
+        ranked = sorted(tall or own, key=lambda row: row["speedup_best"])
+        values = {"Name": contender_label(own[0]), "Baseline": best_vendor_name(own)}
+        values |= {"Least": ratios.of_row(ranked[0]), "LeastShape": ranked[0]["shape"]}
+        values["Operation"] = operation_name(first)
+        template = "{Operation}{context}: {Name} has "
         if len(ranked) == 1:
             template += f"{{Least}}{TIMES} the speed of {{Baseline}} at {{LeastShape}}."
         else:
-            values |= {"Most": number(ranked[-1], "speedup"), "MostShape": ranked[-1]["shape"]}
-            values["Mean"] = rounded(geometric_mean(row["speedup"] for row in ranked))
+            values |= {"Most": ratios.of_row(ranked[-1]), "MostShape": ranked[-1]["shape"]}
+            values["Mean"] = ratios.mean(ranked)
             values["Count"] = str(len(ranked))
             template += (
                 f"{{Mean}}{TIMES} the speed of {{Baseline}} as a geometric mean over {{Count}} "
@@ -132,7 +127,7 @@ def _speed_by_shape(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Part
             )
         missing = _missing(own, tried, context_of(rows))
         if lost := [row for row, baseline in both if not beats(row, baseline)]:
-            values["Lost"] = listing([f"{row['shape']} ({factor(row['speedup'])})" for row in lost])
+            values["Lost"] = listing([f"{row['shape']} ({_factor(row)})" for row in lost])
             template += " The baseline is as fast or faster at {Lost}."
         elif len(own) > 1 and not missing:
             template += " It is the faster at every shape."
@@ -154,7 +149,7 @@ def _by_condition(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Parts:
     rows = rows[rows["input"] != "normal"].sort_values("condition", kind="stable")
     for both in _pairs(rows):
         own = [row for row, _ in both]
-        values = {"Name": contender_label(own[0]), "Baseline": first["baseline"]}
+        values = {"Name": contender_label(own[0]), "Baseline": best_vendor_name(own)}
         clauses: list[str] = []
         gaps = []
         line = sorted(
@@ -169,13 +164,11 @@ def _by_condition(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Parts:
                 continue
             key = word("input", kind) + word("path", path or "")
             key += capitals(len(clauses)) if key in values else ""
-            values[key] = span([factor(x) for x in sorted(row["speedup"] for row in stretch)])
+            values[key] = span([*map(_factor, sorted(stretch, key=lambda x: x["speedup_best"]))])
             values[f"{key}Where"] = _where(stretch)
             clauses.append(f"{{{key}}} {{{key}Where}}" + (f" ({path} path)" if path else ""))
-        template = (
-            pairs.TITLES[first["operation"]]
-            + f"{{context}}: against {{Baseline}}, the speed of {{Name}} is {listing(clauses)}."
-        )
+        values["Operation"] = operation_name(first)
+        template = f"{{Operation}}{{context}}: against {{Baseline}}, the speed of {{Name}} is {listing(clauses)}."
         if gaps:
             values["Missing"] = listing(gaps)
             template += " There is no comparison {Missing}."

@@ -3,12 +3,12 @@
 import pandas as pd
 
 from gpuperf.core.precision import own_arithmetic
-from gpuperf.views.ranking import beats, fastest
-from gpuperf.views.rows import Row, flagged, point_of, records, trusted, with_shapes
+from gpuperf.views.ratios import beats, fastest, trusted
+from gpuperf.views.rows import flagged, point_of, records, with_shapes
 
 TITLES = {"qr": "QR with explicit Q", "geqrf": "QR in Householder form"}
 # What the rows of one sweep over the condition number have in common.
-SWEEP = ["run", "dtype", "shape", "launch", "cache"]
+SWEEP = ["run", "dtype", "batch", "shape", "launch", "cache"]
 
 
 def _anywhere_at_point(rows: pd.DataFrame, holds: pd.Series, *more: str) -> pd.Series:
@@ -37,29 +37,26 @@ def paired(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[~(_anywhere_at_point(rows, is_added) & ~is_added & ~contested)]
 
 
-def comparable(rows: pd.DataFrame) -> set[tuple[str, str, str]]:
-    """The run, dtype and name of each contender that is wrong nowhere, and of full precision."""
-    return {
-        (row["run"], row["dtype"], row["contender"])
-        for row in records(trusted(rows))
-        if row["arithmetic"] == own_arithmetic(row["dtype"])
-    }
+def comparable(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of contenders that are wrong nowhere, and of full precision."""
+    sound = trusted(rows)
+    is_own = sound["arithmetic"] == sound["dtype"].map(own_arithmetic)
+    return sound[is_own & sound["speedup_best"].notna()]
 
 
-def best_rival(point: pd.DataFrame, among: set[tuple[str, str, str]]) -> tuple[Row, bool] | None:
-    """The fastest `comparable` contender beside the baseline, and whether it clearly beats that."""
-    rows = records(point[point["speedup"].notna()])
-    rows = [row for row in rows if (row["run"], row["dtype"], row["contender"]) in among]
-    baselines = [row for row in rows if row["contender"] == row["baseline"]]
-    rivals = [row for row in rows if row["contender"] != row["baseline"]]
-    if not (baselines and rivals):
+def best_rival(point: pd.DataFrame) -> tuple[object, bool] | None:
+    """The index of the fastest row that is not the vendor's, and whether it clearly wins."""
+    is_vendors = point["origin"] == "vendor"
+    if is_vendors.nunique() == 1:
         return None
-    return fastest(rivals), beats(fastest(rivals), baselines[0])
+    rivals = point[~is_vendors]
+    wins = beats(fastest(records(rivals)), fastest(records(point[is_vendors])))
+    return rivals["time_s"].idxmin(), wins
 
 
 def by_condition(table: pd.DataFrame, least: int) -> pd.DataFrame:
     """Of an operation's table, every input at the shapes that have `least` condition numbers."""
     rows = with_shapes(table)
     measured = rows["condition"].where(rows["status"] == "ok")
-    counts = measured.groupby([rows[key] for key in SWEEP]).transform("nunique")
+    counts = measured.groupby([rows[key] for key in SWEEP], dropna=False).transform("nunique")
     return rows[counts >= least]
