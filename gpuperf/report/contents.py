@@ -164,7 +164,7 @@ class Contents:
 
     def other_tables(self, operation: str) -> Iterator[Table]:
         """Those that are no view: they take a caption from the author, and no other key."""
-        found = []
+        found: list[Table] = []
         if operation != WHOLE_RUN:
             found += self.views[operation].tables(self.rows(operation), self._machines)
         elif len(self.ceilings):
@@ -173,8 +173,8 @@ class Contents:
             found.append(tables.of_ceilings(self.ceilings, caption, self.names))
         replaced = {text.file_name(view.name) for view in self.settings.tables}
         for table in (one for one in found if one.name not in replaced):
-            caption = self.settings.adjust.get(table.name, {}).get("full_caption")
-            yield replace(table, caption=maths.marked(str(caption))) if caption else table
+            whole = self.settings.adjust.get(table.name, {}).get("full_caption")
+            yield replace(table, caption=maths.marked(str(whole))) if whole else table
 
     @cached_property
     def plots(self) -> list[Plot]:

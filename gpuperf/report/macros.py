@@ -1,5 +1,6 @@
 """The macros that an author names."""
 
+from operator import itemgetter
 from statistics import geometric_mean
 
 import pandas as pd
@@ -9,7 +10,7 @@ from gpuperf.core.view import MacroView
 from gpuperf.views import filters, measures
 from gpuperf.views.base import Views
 from gpuperf.views.ratios import trusted
-from gpuperf.views.rows import axes_of, context_of, records, sizes_of
+from gpuperf.views.rows import Row, axes_of, context_of, records, sizes_of
 
 
 def value(rows: pd.DataFrame, views: Views, macro: MacroView) -> str:
@@ -40,7 +41,8 @@ def value(rows: pd.DataFrame, views: Views, macro: MacroView) -> str:
         )
     each = records(kept)
     measure = measures.measure(macro.y, macro.unit or measures.usual_unit(macro.y), each)
-    marks = sorted((row | measure.read(row) for row in each), key=lambda mark: mark["y"])
+    marks: list[Row] = [row | measure.read(row) for row in each]
+    marks.sort(key=itemgetter("y"))
     if macro.take != "geometric_mean":
         return measure.of_mark(marks[-1 if macro.take == "most" else 0], macro.decimals)
     if marks[0]["y"] <= 0:

@@ -28,7 +28,8 @@ _CACHE_METHODS = {
 def methods(summary: pd.DataFrame, raw: pd.DataFrame, views: Mapping[str, Views]) -> str:
     checks = dict.fromkeys(one.check for one in views.values())
     sentences = [
-        f"We measured with gpuperf {listing(distinct(raw['gpuperf_version']))} on {machines(raw, vocabulary(summary))}.",
+        f"We measured with gpuperf {listing(distinct(raw['gpuperf_version']))} on "
+        f"{machines(raw, vocabulary(summary))}.",
         *_inputs(summary, views),
         f"Every result was checked before and after timing: {listing([*checks])}.",
         "Compilation, handles, workspaces and restoring overwritten inputs are not timed.",

@@ -45,8 +45,9 @@ class Verdict:
 
 
 def _line(row: Row, context: str) -> Row:
-    workload = ", ".join(filter(None, [operation_name(row), context]))
-    return row | {"_workload": f"{workload}\n{contender_label(row)}"}
+    first, _, rest = context.partition(", ")
+    lines = [operation_name(row), first], [contender_label(row), rest]
+    return row | {"_workload": "\n".join(", ".join(filter(None, line)) for line in lines)}
 
 
 def _lines(rows: pd.DataFrame, standings: list[Standing]) -> Iterator[Row]:
@@ -84,7 +85,7 @@ def declared(operations: Sequence[tuple[pd.DataFrame, list[Standing]]]) -> Itera
     keys = {
         "caption": "The best contenders of each workload against the vendor's best.",
         **{"kind": "dot", "x": "_workload", "series": "_workload", "y": "speedup_best"},
-        **{"y_scale": "log", "labels": {"y": f"Speed relative to the vendor's best ({TIMES})"}},
+        **{"y_scale": "log", "labels": {"y": f"Speed over the vendor's best ({TIMES})"}},
     }
     notes = " A dot is the geometric mean over the sizes and batch counts, and its bar their range."
     yield Declared(

@@ -86,7 +86,7 @@ def sample(
     for question in [one for one in questions if one.answers][:8]:
         answers = (_prose(one, names[id(one)]) for one in question.answers[:_MOST_ANSWERS])
         paragraphs.append(rf"\paragraph{{{latex(question.text)}}} " + " ".join(answers))
-    floats, used_in = [], 0.0
+    floats, used_in = list[str](), 0.0
     for figure in figures:
         width_in = style.page_in if figure.width_in > style.column_in else style.column_in
         caption_in = _LINE_IN * (3 + len(figure.caption) / (_CHARACTERS_AN_INCH * width_in))

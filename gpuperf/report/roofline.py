@@ -46,7 +46,7 @@ def declared(sound: Iterable[pd.DataFrame], limits: pd.DataFrame) -> Iterator[De
     if not (parts := [part for rows in sound for part in _chosen(rows)]):
         return
     runs = [*dict.fromkeys(part["run"].iloc[0] for part in parts)]
-    parts.sort(key=lambda part: runs.index(part["run"].iloc[0]))
+    parts.sort(key=lambda x: (runs.index(x["run"].iloc[0]), (x["origin"] == "vendor").all()))
     rows = pd.concat(parts, ignore_index=True)
     keys = [*["run"] * (len(runs) > 1), "operation", "dtype"]
     yield Declared(

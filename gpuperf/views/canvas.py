@@ -18,11 +18,11 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL import Image
+from matplotlib.text import Text
 
 from gpuperf.core.view import CORNERS
 from gpuperf.views.maths import for_matplotlib
-from gpuperf.views.style import PageStyle
+from gpuperf.views.style import LINE_SPACING, PageStyle
 
 MOST_PANELS = 6
 TICKS_IN = 0.5  # for the numbers and the title of a vertical axis
@@ -55,6 +55,10 @@ class StyledFigure(Figure):
             super().savefig(*arguments, **options)
 
     def lay_out(self) -> None:
+        for axes in self.axes:
+            for text in (*axes.get_children(), axes.xaxis.label, axes.yaxis.label):
+                if isinstance(text, Text):
+                    text.set_linespacing(LINE_SPACING)
         engine = self.get_layout_engine()
         assert engine is not None
         engine.execute(self)
@@ -87,11 +91,15 @@ def facets(
     axes_in: tuple[float, float],
     labels: tuple[str, str],
     shared: tuple[bool, bool],
+    overhang_in: float = 0,
 ) -> tuple[StyledFigure, list[Axes]]:
-    """`axes_in` is the width that each panel's frame will have at least, and its height."""
+    """`axes_in` is the width that each panel's frame will have at least, and its height.
+
+    The title of x may be wider than that by `overhang_in`.
+    """
     letters = [f"({x}) " * (len(titles) > 1) for x in string.ascii_lowercase]
     heads = [style.wrapped(x + y, axes_in[0]) for x, y in zip(letters, titles, strict=False)]
-    x_label, y_label = style.wrapped(labels[0], axes_in[0]), style.wrapped(labels[1], axes_in[1])
+    x_label, y_label = map(style.wrapped, labels, (axes_in[0] + overhang_in, axes_in[1]))
     down, gap_in = ceil(len(titles) / across), 0.1 * style.scale
     row_in = axes_in[1] + max(lines_in(x, style) for x in heads) + 1.5 * gap_in
     ticks_in = (1 if shared[0] else down) * (style.line_in + gap_in / 2)
@@ -130,7 +138,7 @@ def legend(
         return sum(widest) + across * 3.9 * style.font_pt / 72 <= width_in
 
     across = max(filter(fits, range(1, count + 1)), default=1)
-    owner = figure.axes[0] if place in CORNERS else figure
+    owner: Any = figure.axes[0] if place in CORNERS else figure
     box = owner.legend(
         [*entries.values()],
         [for_matplotlib(label) for label in labels],
@@ -139,6 +147,8 @@ def legend(
         title=for_matplotlib(style.wrapped(title, room_in)) or None,
         borderaxespad=0.5 if place in CORNERS else 0.1,
     )
+    for text in box.get_texts():
+        text.set_linespacing(LINE_SPACING)
     tall_in = box.get_window_extent().height / figure.dpi + 0.08
     if place == "right":
         figure.set_figheight(round(max(figure.get_figheight(), tall_in), 2))
@@ -199,21 +209,6 @@ def render(figure: Figure, formats: Sequence[str] = ("pdf", "svg", "png")) -> di
     figure.set_layout_engine(None)
     files = {}
     for suffix in formats:
-        buffer = io.BytesIO()
-        if suffix == "png":
-            _palette_png(figure, buffer)
-        else:
-            figure.savefig(buffer, format=suffix, metadata=_NO_DATES[suffix])
+        figure.savefig(buffer := io.BytesIO(), format=suffix, metadata=_NO_DATES.get(suffix))
         files[suffix] = buffer.getvalue()
     return files
-
-
-def _palette_png(figure: Figure, buffer: io.BytesIO) -> None:
-    """A figure has a few colours, and their blends along the edges."""
-    pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
-    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
-    reduced = image.quantize(256, Image.Quantize.FASTOCTREE)
-    # The octree averages white with its neighbours, which would tint the page.
-    palette = reduced.getpalette() or []
-    reduced.putpalette([255 if value > 250 else value for value in palette])
-    reduced.save(buffer, "png", dpi=(_DPI, _DPI))

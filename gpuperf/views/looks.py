@@ -116,8 +116,8 @@ class Looks:
         for name in sorted(wished, key=lambda x: (x not in fixed, -wished[x].weight)):
             near = [look for other, look in found.items() if panels[other] & panels[name]]
             is_free = wished[name].marker and not selection.named_by_axis
-            look = _apart(wished[name], near, found.values(), name in fixed) if is_free else None
-            found[name] = look or wished[name]
+            other = _apart(wished[name], near, found.values(), name in fixed) if is_free else None
+            found[name] = other or wished[name]
         hatches = (_HATCHES[slot % len(_HATCHES)] for slot in range(len(wished)))
         return {
             name: replace(found[name], hatch=x) for name, x in zip(wished, hatches, strict=True)

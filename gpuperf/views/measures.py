@@ -93,7 +93,9 @@ def fitting_unit(column: str, values: Sequence[float]) -> str:
     if not values or "" in units or not units:
         return usual_unit(column)
     reach = min(max(median(values), max(values) / 20), units.get(_LARGEST_BY_ITSELF, 1e99))
-    return max((x for x in units if units[x] <= reach), key=units.__getitem__, default=[*units][0])
+    return max(
+        (x for x in units if units[x] <= reach), key=units.__getitem__, default=next(iter(units))
+    )
 
 
 def measure(column: str, unit: str, rows: Sequence[Row]) -> Measure:

@@ -16,7 +16,7 @@ from gpuperf.views.declared import Declared
 from gpuperf.views.kinds.drawing import Drawing
 from gpuperf.views.looks import Looks
 from gpuperf.views.names import for_programs, operation_name
-from gpuperf.views.selection import Selection, grouped, select
+from gpuperf.views.selection import NOTE, Selection, grouped, select
 from gpuperf.views.style import PageStyle
 
 _View = TypeVar("_View", bound=View)
@@ -97,7 +97,9 @@ def _selected(declared: Declared, view: FigureView, rows: pd.DataFrame, fitting:
     second = chosen(view.model_copy(update=declared.beside))
     titles = [*grouped(first.marks, "panel")]
     marks = [
-        mark | {"panel": f"{title}: {mark['measure'].column.removesuffix('_s')}"}
+        mark
+        | {"panel": f"{title}: {mark['measure'].column.removesuffix('_s')}", "ceiling": None}
+        | {NOTE: mark.get(NOTE) if one is second else None}
         for title in titles
         for one in (first, second)
         for mark in grouped(one.marks, "panel")[title]

@@ -96,8 +96,11 @@ def shown(
     """
     single = [row for row in rows if (row["repeats"] or 1) == 1]
     is_coarse = any(row["launch"] == "eager" or row["device_kind"] == "cpu" for row in single)
-    digits = 2 if is_coarse or (single and ratio < 0.995) else 3 if single else None
-    return rounded(ratio, low, high, digits)
+    if not single:
+        return rounded(ratio, low, high)
+    if ratio < 0.995 or is_coarse:
+        return rounded(ratio, low, high, 2)
+    return rounded(max(ratio, 1), low, high, 3)
 
 
 def of_row(row: Row, ratio: str = "speedup_best") -> str:

@@ -136,7 +136,7 @@ def select(
         marks.append(
             row
             | y.read(row)
-            | {"x": across.scale * at if across else at, "measure": y, "faint": faint}
+            | {"x": across.scale * row[x] if across else at, "measure": y, "faint": faint}
             | {"series": name + ("" if is_named else arithmetic_note(row))}
             | {"panel": ", ".join(filter(None, title)), "_row": row, "_place": place}
         )

@@ -11,6 +11,7 @@ from matplotlib.ft2font import LoadFlags
 
 from gpuperf.views import maths
 
+LINE_SPACING = 1.05
 _FALLBACK_FONT = "DejaVu Sans"
 
 

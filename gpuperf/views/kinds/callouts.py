@@ -5,22 +5,35 @@ The figure must be laid out. Lengths are in points.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
 import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 from matplotlib.text import Annotation
-from matplotlib.transforms import Bbox, offset_copy
+from matplotlib.transforms import Bbox, ScaledTranslation, offset_copy
 
 from gpuperf.views.looks import Look
 from gpuperf.views.maths import for_matplotlib
-from gpuperf.views.style import PageStyle
+from gpuperf.views.style import LINE_SPACING, PageStyle
 
 KEY_PT, TEXT_PT = 6, 11  # from a line's end to the marker before its name, and to the name
-_NEAR_PT, _CLEAR_PT = 7, 4
-_HEADINGS = ((0, 1), (0, -1), (1, 0), (-1, 0), (-1, 1), (1, -1), (1, 1), (-1, -1))
+_NEAR_PT, _CLEAR_PT = 7, (4, 9)
+_HEADINGS: tuple[tuple[float, float], ...] = (
+    (0, 1),
+    (0, -1),
+    (1, 0),
+    (-1, 0),
+    (-1, 1),
+    (1, -1),
+    (1, 1),
+    (-1, -1),
+)
+_HEADINGS += ((0.7, -1), (-0.7, 1), (0.7, 1), (-0.7, -1))
 
 
 @dataclass(frozen=True)
@@ -32,7 +45,7 @@ class Name:
 
     def size(self, style: PageStyle) -> np.ndarray:
         lines = self.words.count("\n") + 1
-        return 72 * np.array([style.text_in(self.words), lines * style.line_in])
+        return np.array([72 * style.text_in(self.words), 72 * lines * style.line_in])
 
 
 def _text(axes: Axes, name: Name, at: tuple[float, float], coordinates: object) -> Annotation:
@@ -48,7 +61,7 @@ def _text(axes: Axes, name: Name, at: tuple[float, float], coordinates: object) 
         color=colour,
         weight="bold" if name.look.weight > 1.5 else "normal",
         va="center",
-        linespacing=1.0,
+        linespacing=LINE_SPACING,
         annotation_clip=False,
     )
 
@@ -58,7 +71,7 @@ def _key(axes: Axes, name: Name, text: Annotation, style: PageStyle, coordinates
     across, up = text.get_position()
     before = across - (TEXT_PT - KEY_PT) * style.scale
     moved = offset_copy(coordinates, axes.figure, before, up, "points")  # type: ignore[arg-type]
-    look = name.look.line(style) | {"linestyle": ""}
+    look: dict[str, Any] = name.look.line(style) | {"linestyle": ""}
     key = Line2D([text.xy[0]], [text.xy[1]], transform=moved, clip_on=False, **look)
     key.set_in_layout(False)
     axes.add_artist(key)
@@ -113,7 +126,7 @@ class Surroundings:
         self._ink = np.concatenate(ink)
 
     def _at(self, name: Name) -> np.ndarray:
-        return self._axes.transData.transform((name.x, name.y)) * self._points
+        return np.asarray(self._axes.transData.transform((name.x, name.y)) * self._points)
 
     def clusters(self, names: Sequence[Name]) -> list[list[Name]]:
         """Marks too near each other for a name each share one list of names."""
@@ -126,31 +139,46 @@ class Surroundings:
             cluster.append(name)
         return found
 
-    def place(self, names: Sequence[Name]) -> bool:
-        """One cluster's. Says whether there was room."""
-        scale, sizes = self._style.scale, np.array([name.size(self._style) for name in names])
-        indent = (TEXT_PT - KEY_PT + 3) * scale * (len(names) > 1)
-        half = np.array([sizes[:, 0].max() + indent, sizes[:, 1].sum()]) / 2
-        marks = np.array([self._at(name) for name in names])
+    def _room(self, marks: np.ndarray, half: np.ndarray) -> Bbox | None:
+        """For a text of twice this size beside these marks."""
+        scale, frame = self._style.scale, self._frame
         centre = (marks.max(0) + marks.min(0)) / 2
-        reach = half + np.ptp(marks, axis=0) / 2 + _CLEAR_PT * scale
-        for heading in _HEADINGS:
-            middle = centre + reach * heading
-            if heading[0] == 0:  # It may slide along, to stay inside.
-                middle[0] = np.clip(middle[0], self._frame.x0 + half[0], self._frame.x1 - half[0])
+        for clear_pt, heading in product(_CLEAR_PT, _HEADINGS):
+            middle = centre + (half + np.ptp(marks, axis=0) / 2 + clear_pt * scale) * heading
+            if abs(heading[0]) < 1:  # It may slide along, to stay inside.
+                middle[0] = np.clip(middle[0], frame.x0 + half[0] + 2, frame.x1 - half[0])
             box = Bbox([middle - half, middle + half])
-            frame = self._frame.padded(0.5)
-            is_inside = frame.contains(*box.min) and frame.contains(*box.max)
+            is_inside = frame.padded(0.5).contains(*box.min) and frame.padded(0.5).contains(
+                *box.max
+            )
             covers = box.padded(2.5 * scale).count_contains(self._ink)
             if is_inside and not covers and not box.padded(scale).count_overlaps(self._texts):
-                break
-        else:
+                return box
+        return None
+
+    def place(self, names: Sequence[Name], with_keys: bool = False) -> bool:
+        """One cluster's. Says whether there was room.
+
+        Keys stand in a frame, so that they are not taken for marks.
+        """
+        scale, sizes = self._style.scale, np.array([name.size(self._style) for name in names])
+        indent = (TEXT_PT - KEY_PT + 4.5) * scale * with_keys
+        marks = np.array([self._at(name) for name in names])
+        box = self._room(marks, np.array([sizes[:, 0].max() + indent, sizes[:, 1].sum()]) / 2)
+        if box is None:
             return False
         self._texts.append(box)
-        ups = box.y1 - np.cumsum(sizes[:, 1]) + sizes[:, 1] / 2
+        axes, ups = self._axes, box.y1 - np.cumsum(sizes[:, 1]) + sizes[:, 1] / 2
         for name, mark, up in zip(names, marks, ups, strict=True):
-            text = _text(self._axes, name, (name.x, name.y), self._axes.transData)
+            text = _text(axes, name, (name.x, name.y), axes.transData)
             text.set(position=(box.x0 + indent - mark[0], up - mark[1]), in_layout=False)
-            if indent:
-                _key(self._axes, name, text, self._style, self._axes.transData)
+            if with_keys:
+                _key(axes, name, text, self._style, axes.transData)
+        if with_keys:
+            anchor = ScaledTranslation(names[0].x, names[0].y, axes.transData)  # type: ignore[arg-type]
+            left, bottom = (box.min - marks[0]) / 72
+            around = Rectangle((left, bottom), box.width / 72, box.height / 72, in_layout=False)
+            around.set(facecolor="white", edgecolor="0.75", linewidth=0.4, zorder=1.8)
+            around.set_transform(axes.figure.dpi_scale_trans + anchor)
+            axes.add_artist(around)
         return True

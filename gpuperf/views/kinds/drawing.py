@@ -95,7 +95,7 @@ class Drawing:
         if len(steps) > 1 and steps[0]:
             is_unbroken = len(steps) == steps[-1] - steps[0] + 1
             name = f"ladder steps {steps[0]} to {steps[-1]}" if is_unbroken else "other steps"
-        look = FAINT.line(self.style, joined) | ({} if joined else {"marker": "o"})
+        look: dict[str, Any] = FAINT.line(self.style, joined) | ({} if joined else {"marker": "o"})
         self.notes[name] = Line2D([], [], **look)
 
     def intervals(

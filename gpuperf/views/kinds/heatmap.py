@@ -16,10 +16,11 @@ from gpuperf.views.names import names_of, value_name
 from gpuperf.views.ratios import TIE
 from gpuperf.views.rows import Row
 from gpuperf.views.selection import NOTE, grouped
+from gpuperf.views.style import LINE_SPACING
 from gpuperf.views.text import TIMES
 
 # From -1 to 1, and all light enough for black text.
-SHADES = LinearSegmentedColormap.from_list("shades", ["#E69F00", "#F2F2F2", "#4FA3DB"])
+SHADES = LinearSegmentedColormap.from_list("shades", ["#E69F00", "#EEEEEE", "#4FA3DB"])
 _MOST_PANELS, _PAGE_IN = 4, 6.4
 
 
@@ -38,6 +39,9 @@ def _row_key(drawing: Drawing) -> str | None:
 def _heads(drawing: Drawing, marks: list[Row]) -> tuple[dict[str, str], dict[str, str]]:
     """Of the columns and of the rows."""
     style, key, xs = drawing.style, _row_key(drawing), [*grouped(marks, "x")]
+    series = grouped(marks, "series")
+    if key and not drawing.view.order and all(isinstance(x[key], int | float) for x in marks):
+        series = dict(sorted(series.items(), key=lambda item: -item[1][0][key]))
     spelt = {x: x if isinstance(x, str) else wording(drawing.view.x).spell(x) for x in xs}
     columns = {
         x: style.wrapped(spelt[x].replace(TIMES, f"\n{TIMES}"), 0.8 * style.scale)
@@ -45,7 +49,7 @@ def _heads(drawing: Drawing, marks: list[Row]) -> tuple[dict[str, str], dict[str
     }
     rows = {
         name: style.wrapped(value_name(own[0]["_row"], key) if key else name, 1.2 * style.scale)
-        for name, own in grouped(marks, "series").items()
+        for name, own in series.items()
     }
     return columns, rows
 
@@ -112,14 +116,16 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
         sns.heatmap(
             cells,
             **{"vmin": -1, "vmax": 1, "cmap": SHADES, "cbar": False, "linewidths": 0.8},
-            **{"annot": words, "fmt": "", "annot_kws": {"color": "black", "linespacing": 1}},
+            **{"annot": words, "fmt": "", "annot_kws": {"color": "black"}},
             **{"xticklabels": False, "yticklabels": False, "label": selection.measure.title},
             ax=axes,
         )
         axes.set(xlabel=labels[0], ylabel=labels[1])
         for axis, names in ((axes.xaxis, columns), (axes.yaxis, rows)):
             axis.set_ticks(
-                [x + 0.5 for x in range(len(names))], map(for_matplotlib, names.values())
+                [x + 0.5 for x in range(len(names))],
+                map(for_matplotlib, names.values()),
+                linespacing=LINE_SPACING,
             )
         axes.tick_params(length=0)
         axes.grid(visible=False)

@@ -6,7 +6,7 @@ The vertical axis is in inches. Each row's number stands in a column to the righ
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from math import ceil
+from typing import Any
 
 import pandas as pd
 import seaborn as sns
@@ -19,6 +19,7 @@ from gpuperf.views.kinds.drawing import CEILING, Drawing, is_log, value_range
 from gpuperf.views.maths import for_matplotlib
 from gpuperf.views.rows import FAULTS, Row
 from gpuperf.views.selection import NOTE, grouped
+from gpuperf.views.style import LINE_SPACING
 
 _PAGE_IN, _FRAME_IN, _LEAST_IN = 6.6, 0.55, 1.25
 _NAMES_SHARE = 0.42
@@ -103,8 +104,9 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
         (layout.axes_in, total_in),
         (max(measures, key=style.text_in), "" if is_level else x_label),
         (share, True),
+        layout.notes_in,
     )
-    heads_in = style.line_in * ceil(len(panels) / layout.across) * bool(drawing.note_title)
+    heads_in = style.line_in * bool(drawing.note_title and not any(panels))
     figure.set_figheight(round(figure.get_figheight() + heads_in, 2))
     for axes, own in zip(grid, panels.values(), strict=True):
         own = _placed(own, middles, layout, style.line_in)
@@ -122,8 +124,10 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
         if log:
             axes.set_xscale("log")
         axes.set(xlim=value_range(shown, log, view.y_limits), ylim=(total_in, 0))
-        axes.set_xlabel(for_matplotlib(style.wrapped(own[0]["measure"].title, layout.axes_in)))
-        axes.set_yticks([*middles.values()], map(for_matplotlib, layout.names.values()))
+        title = style.wrapped(own[0]["measure"].title, layout.axes_in + layout.notes_in)
+        axes.set_xlabel(for_matplotlib(title))
+        names = map(for_matplotlib, layout.names.values())
+        axes.set_yticks([*middles.values()], names, linespacing=LINE_SPACING)
         axes.tick_params(axis="y", length=0)
         axes.grid(visible=False, axis="y")
         canvas.plain_ticks(axes.xaxis)
@@ -137,7 +141,7 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
 def _placed(
     marks: list[Row], middles: dict[object, float], layout: _Layout, line_in: float
 ) -> list[Row]:
-    at = {}
+    at: dict[int, float] = {}
     for x, own in grouped(marks, "x").items():
         step_in = 0 if layout.one_line else line_in
         at |= {id(m): middles[x] + (i - (len(own) - 1) / 2) * step_in for i, m in enumerate(own)}
@@ -182,24 +186,24 @@ def _bars(drawing: Drawing, axes: Axes, marks: list[Row]) -> None:
 def _beside(drawing: Drawing, axes: Axes, marks: list[Row], layout: _Layout) -> None:
     """The numbers, the ceilings, and the line of a ratio of 1."""
     style = drawing.style
-    right = {"textcoords": "offset points", "ha": "right", "annotation_clip": False}
+    right: dict[str, Any] = {"textcoords": "offset points", "ha": "right", "annotation_clip": False}
     offset = 72 * layout.notes_in + 3 * style.scale, 0
     for at, own in grouped(marks, "at").items():
         faults = [mark for mark in own if mark["status"] in FAULTS]
         words = for_matplotlib(next(filter(None, map(_words, [*faults, *own])), ""))
         colour = _FAULT_COLOUR if faults else "black"
         place = (1, at), offset, axes.get_yaxis_transform()
-        axes.annotate(words, *place, va="center_baseline", color=colour, **right)  # type: ignore[arg-type]
-    if drawing.note_title:
-        axes.annotate(drawing.note_title, (1, 1), offset, "axes fraction", va="bottom", **right)  # type: ignore[arg-type]
+        axes.annotate(words, *place, va="center_baseline", color=colour, **right)
+    if drawing.note_title and any(map(_words, marks)):
+        axes.annotate(drawing.note_title, (1, 1), offset, "axes fraction", va="bottom", **right)
     for mark in (mark for mark in marks if mark["y"] is not None):
         across = mark["left"] + mark["y"] / 2 if "left" in mark else mark["y"]
         drawing.spot(axes, across, mark["at"], mark)
     if roofs := [mark for mark in marks if mark["ceiling"]]:
         reach = style.line_in * (0.65 if drawing.selection.named_by_axis else 0.5)
-        ends = ([mark["at"] + side * reach for mark in roofs] for side in (-1, 1))
-        look = {"color": CEILING["color"], "linewidth": 0.9}
-        axes.vlines([mark["ceiling"] for mark in roofs], *ends, label="ceiling", **look)  # type: ignore[arg-type]
-        drawing.notes["ceiling"] = Line2D([], [], marker="|", linestyle="", markersize=7, **look)  # type: ignore[arg-type]
+        tops, bottoms = ([mark["at"] + side * reach for mark in roofs] for side in (-1, 1))
+        look: dict[str, Any] = {"color": CEILING["color"], "linewidth": 0.9}
+        axes.vlines([mark["ceiling"] for mark in roofs], tops, bottoms, label="ceiling", **look)
+        drawing.notes["ceiling"] = Line2D([], [], marker="|", linestyle="", markersize=7, **look)
     if marks[0]["measure"].is_ratio:
         axes.axvline(1, color="0.2", linewidth=0.8, zorder=1.5)

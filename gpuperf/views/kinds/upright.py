@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from math import ceil, isclose
+from typing import Any
 
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -68,7 +69,9 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
         drawing.plot(axes, _with_gaps(own) if joined else own, "x", "y", joined)
         drawing.intervals(axes.vlines, own, "x")
         for name, roof in roofs[title].items():
-            look = CEILING | {"linestyle": (0, (6 / (1 + 2 * [*roofs[title]].index(name)), 2))}
+            look: dict[str, Any] = CEILING | {
+                "linestyle": (0, (6 / (1 + 2 * [*roofs[title]].index(name)), 2))
+            }
             (line,) = axes.plot([*roof], [*roof.values()], marker="_" * (len(roof) == 1), **look)
             line.set_label(for_matplotlib(name))
             drawing.notes |= {} if ends else {name: line}
@@ -120,7 +123,7 @@ def _with_gaps(marks: list[Row]) -> list[Row]:
 
 
 def _ceilings(drawing: Drawing, marks: list[Row]) -> dict[str, dict[float, float]]:
-    """One for each arithmetic, or else for each kind of series, if it is true of all that share it."""
+    """One for each arithmetic, or else for each kind of series: it holds for all that share it."""
     known = sorted((mark for mark in marks if mark["ceiling"]), key=lambda mark: mark["x"])
     with_format = len({mark["arithmetic"] for mark in known}) > 1
     others = [key for key in drawing.selection.series_keys if key not in ("contender", "streams")]
@@ -174,18 +177,22 @@ def _ends(
 def _faults(drawing: Drawing, axes: Axes, marks: list[Row]) -> dict[str, Line2D]:
     """Crosses along the top edge, where none can be taken for a value."""
     faulty = grouped((mark for mark in marks if mark["status"] in FAULTS), "series")
-    cross = {"marker": "X", "linestyle": "", "markersize": 5.5 * drawing.style.scale}
+    cross: dict[str, Any] = {
+        "marker": "X",
+        "linestyle": "",
+        "markersize": 5.5 * drawing.style.scale,
+    }
     for row, (name, own) in enumerate(faulty.items()):
         places, colour = [mark["x"] for mark in own], drawing.looks[name].colour
-        where = {"transform": axes.get_xaxis_transform(), "zorder": 3}
+        where: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "zorder": 3}
         axes.add_line(
             Line2D(places, [0.96 - 0.06 * row] * len(own), color=colour, **cross, **where)
-        )  # type: ignore[arg-type]
+        )
         if not own[0]["faint"]:
             drawing.entries.setdefault(
                 name, Line2D([], [], **drawing.looks[name].line(drawing.style))
             )
-    return {"wrong or failed": Line2D([], [], color="0.3", **cross)} if faulty else {}  # type: ignore[arg-type]
+    return {"wrong or failed": Line2D([], [], color="0.3", **cross)} if faulty else {}
 
 
 def _x_axis(drawing: Drawing, axes: Axes, marks: list[Row], log: bool, joined: bool) -> None:
@@ -219,14 +226,20 @@ def _with_callouts(drawing: Drawing, figure: canvas.StyledFigure) -> canvas.Styl
     for axes, own in zip(figure.axes, drawing.panels.values(), strict=True):
         room_in = 0.5 * axes.bbox.width / figure.dpi
         shown = [mark for mark in own if mark["y"] is not None and not mark["faint"]]
-        tops = (max(x, key=lambda mark: mark["y"]) for x in grouped(shown, "series").values())
-        names = {
-            Name(style.wrapped(x["series"], room_in), x["x"], x["y"], drawing.looks[x["series"]]): x
-            for x in tops
-        }
         around = callouts.Surroundings(axes, style)
-        for cluster in around.clusters([*names]):
-            crowded |= set() if around.place(cluster) else {names[x]["series"] for x in cluster}
+        left = {x: sorted(y, key=lambda m: -m["y"]) for x, y in grouped(shown, "series").items()}
+        is_sweep, has_rival = len(left) < len(shown), len(left) > 1
+        # Beside each series' highest mark, or else the next that has room.
+        for rank in range(max(map(len, left.values()), default=0)):
+            names = {
+                Name(style.wrapped(name, room_in), x["x"], x["y"], drawing.looks[name]): name
+                for name, marks in left.items()
+                for x in marks[rank : rank + 1]
+            }
+            for cluster in around.clusters([*names]):
+                if around.place(cluster, with_keys=is_sweep and has_rival):
+                    left = {x: y for x, y in left.items() if x not in map(names.get, cluster)}
+        crowded |= set(left)
         for mark in (mark for mark in shown if mark.get(NOTE)):
             around.place([Name(mark[NOTE], mark["x"], mark["y"], _QUIET)])
     if crowded:

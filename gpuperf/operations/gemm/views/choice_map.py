@@ -29,7 +29,6 @@ def declared(chosen: pd.DataFrame) -> Declared:
     keys = {
         **{"caption": choice.LEAD, "kind": "heatmap", "x": "_size", "y": "speedup"},
         **{"series": "batch", "panels": ["_map"]},
-        "order": sorted(chosen["batch"].unique(), reverse=True),
         "labels": {
             "x": "Matrix size N" if chosen["size"].notna().all() else "Shape",
             "batch": _BATCH,
@@ -51,7 +50,7 @@ def _cell(row: Row) -> str:
     if row["winner"] == TIED:
         return "tie"
     loop = f"S{row['loop_streams']}\n" if row["loop_streams"] else "loop\n"
-    return loop * (row["winner"] == LOOP) + choice.margin(row)
+    return (loop if row["winner"] == LOOP else "") + choice.margin(row)
 
 
 def _key(axes: "Axes", cells: list[Row]) -> "dict[str, Artist]":

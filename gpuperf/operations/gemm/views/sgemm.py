@@ -23,8 +23,8 @@ class SgemmViews(ProductViews):
         **{"sgemm": "SGEMM", "stream_k": "Stream-K", "split_fp16": "Split FP16"},
         **{"cublas_tf32": "cuBLAS", "naive": "Naive", "shared_tiles": "Shared tiles"},
         **{"flat_index": "Flat index", "conflict_free": "Conflict-free", "prefetch": "Prefetch"},
-        **{"outputs_4x1": f"4{TIMES}1 outputs", "vector_access": "Vector access"},
-        **{"tile_4x4": f"4{TIMES}4 tiles", "tile_8x8": f"8{TIMES}8 tiles"},
+        **{"outputs_4x1": f"Outputs 4{TIMES}1", "vector_access": "Vector access"},
+        **{"tile_4x4": f"Tiles 4{TIMES}4", "tile_8x8": f"Tiles 8{TIMES}8"},
         **{"warp_tiles": "Warp tiles", "double_buffer": "Double buffer"},
     }
 

@@ -34,7 +34,8 @@ def by_shape(name: str, rows: pd.DataFrame, every: pd.DataFrame) -> Declared:
             **{NOTE: pd.Series(notes, dtype=object), "_lost": pd.Series(lost, dtype=object)}
         ),
         {
-            "caption": f"{title_of(rows)}: throughput by shape, with LAPACK's flop count for the dtype.",
+            "caption": f"{title_of(rows)}: throughput by shape, with LAPACK's flop count for the "
+            "dtype.",
             **{"x": "shape", "y_scale": "log", "labels": {"x": f"Rows {TIMES} columns"}},
         },
         notes=" The numbers are the best speed over the vendor's best." * bool(notes),
@@ -67,7 +68,7 @@ def by_condition(name: str, rows: pd.DataFrame) -> Declared:
         ranked.assign(_case=cases, **{NOTE: paths}),
         {
             "caption": f"{title_of(rows)}: loss of orthogonality and time by condition number.",
-            **{"x": "_case", "y": "orthogonality", "y_scale": "linear", "panels": "shape"},
+            **{"x": "_case", "y": "orthogonality", "panels": "shape"},
             "labels": {
                 "x": "Condition number (2-norm)",
                 "orthogonality": "Loss of orthogonality (Frobenius norm)",

@@ -168,7 +168,8 @@ def _by_condition(rows: pd.DataFrame, first: Row, tried: pd.DataFrame) -> Parts:
             values[f"{key}Where"] = _where(stretch)
             clauses.append(f"{{{key}}} {{{key}Where}}" + (f" ({path} path)" if path else ""))
         values["Operation"] = operation_name(first)
-        template = f"{{Operation}}{{context}}: against {{Baseline}}, the speed of {{Name}} is {listing(clauses)}."
+        template = "{Operation}{context}: against {Baseline}, the speed of {Name} is "
+        template += f"{listing(clauses)}."
         if gaps:
             values["Missing"] = listing(gaps)
             template += " There is no comparison {Missing}."
