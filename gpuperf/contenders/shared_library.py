@@ -17,7 +17,7 @@ from gpuperf.backends.cuda.plan import Source
 from gpuperf.contenders.arguments import Scope
 from gpuperf.contenders.cuda_code import CudaCode
 from gpuperf.core.contender import Built, Call, Operands, Pointer
-from gpuperf.core.errors import CompileError, Unsupported
+from gpuperf.core.errors import CompileError, Crash, Unsupported
 from gpuperf.core.points import Point
 
 _UNSUPPORTED = -1
@@ -140,7 +140,7 @@ class Launcher(SharedLibrary):
 def describe_library(binary: Binary) -> Built:
     """Which kernel its launcher starts is known only if there is just one."""
     if len(binary.symbols) == 1:
-        return describe(binary, next(iter(binary.symbols)), 0, None, 0)
+        return describe(binary, next(iter(binary.symbols)))
     return Built(binary.compiler, warnings=binary.warnings)
 
 
@@ -159,4 +159,4 @@ class _CallInC:
         if status == _UNSUPPORTED:
             raise Unsupported(f"{self.name} returned {_UNSUPPORTED} for this point")
         if status:
-            raise RuntimeError(f"{self.name} returned {status}")
+            raise Crash(f"{self.name} returned {status}")
