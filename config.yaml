@@ -117,6 +117,10 @@ compare: # when a row counts as changed; see docs/history.md
   window: 7 # nights
 
 report: # changing this measures nothing: see docs/figures.md
-  style: ieee # ieee | acm | slides
+  style: ieee # ieee | acm | neurips | lncs | slides
+  labels: {} # your words for any value, such as {stream_k: Ours}
+  colors: {} # and its colour, such as {stream_k: crimson}
+  adjust: {} # a standard figure's look, such as {sgemm_gflops: {height: 2}}
   figures: []
   tables: []
+  macros: []

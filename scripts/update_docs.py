@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
-from statistics import geometric_mean
 
 import pandas as pd
 
@@ -19,7 +18,8 @@ from gpuperf.operations.gemm.views.choice_findings import SMALL
 from gpuperf.report.contents import Contents
 from gpuperf.report.settings import ReportSettings
 from gpuperf.store.runs import load_results
-from gpuperf.views import captions, text
+from gpuperf.views import captions, ratios, text
+from gpuperf.views.names import contender_label, operation_name
 from gpuperf.views.rows import Row, point_of, records, with_shapes
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -59,10 +59,52 @@ def machine() -> str:
     return captions.machines(_report().raw) + ".\n"
 
 
-def findings() -> str:
-    return "".join(
-        f"- {text.markdown(one.sentence)}\n" for one in _report().findings if one.headline
+def standings() -> str:
+    report = _report()
+    return table(
+        {
+            "Workload": ", ".join(
+                filter(None, [operation_name(one.rows[0]), one.workload.context])
+            ),
+            "Contender": contender_label(one.rows[0]),
+            "Points": str(len(one.rows)),
+            "Geometric mean": _mean_speedup(one.rows),
+            **{
+                end: f"{ratios.of_row(row)} at {_place(row)}"
+                for end, row in {"Least": one.rows[0], "Most": one.rows[-1]}.items()
+            },
+        }
+        for name, views in report.views.items()
+        for one in views.standings(report.rows(name), report.runs)
     )
+
+
+def _place(row: Row) -> str:
+    return f"{row['size'] or row['shape']}" + (f", batch {row['batch']}" if row["batch"] else "")
+
+
+def choices() -> str:
+    (tallies,) = (x.answers for x in _report().questions["batched_gemm"] if "choice" in x.figure)
+    return table(
+        {
+            "Mode": one.context,
+            "Points": one.values["Count"],
+            "The batched call wins": one.values["Call"],
+            "by up to": one.values.get("CallMost", ""),
+            "A loop wins": one.values["Loop"],
+            "by at most": one.values.get("LoopMost", ""),
+        }
+        for one in tallies
+    )
+
+
+def memory() -> str:
+    lines: dict[str, dict[str, str]] = {}
+    for row in records(_report().rows("memory")):
+        line = lines.setdefault(row["contender"], {"Time (ms)": f"`{row['contender']}`"})
+        times_ms = (1e3 * row[f"time{end}_s"] for end in ("", "_low", "_high"))
+        line[f"N = {row['size']}"] = text.rounded(*times_ms)
+    return table(lines.values())
 
 
 def _sgemm() -> pd.DataFrame:
@@ -77,7 +119,7 @@ def _rates(names: Callable[[Row], str | None], heading: str) -> str:
             cell = ""
             if row["status"] == "ok":
                 rate = text.rounded(row["gflops"], row["gflops_low"], row["gflops_high"])
-                cell = f"{rate} ({row['speedup']:.2f})"
+                cell = f"{rate} ({ratios.of_row(row)})"
             lines.setdefault(name, {heading: name})[f"N = {row['m']}"] = cell
     return table(lines.values())
 
@@ -85,12 +127,14 @@ def _rates(names: Callable[[Row], str | None], heading: str) -> str:
 def ladder() -> str:
     return _rates(
         lambda row: None if row["step"] is None else f"{row['step']} `{row['contender']}`",
-        "GFLOP/s (share of cuBLAS)",
+        "GFLOP/s (share of the vendor's best)",
     )
 
 
 def headline() -> str:
-    return _rates(lambda row: _HEADLINE.get(row["contender"]), "GFLOP/s (speed-up)")
+    return _rates(
+        lambda row: _HEADLINE.get(row["contender"]), "GFLOP/s (speed over the vendor's best)"
+    )
 
 
 def accuracy() -> str:
@@ -99,7 +143,7 @@ def accuracy() -> str:
     for row in records(coverage.by_input(_sgemm())):
         point = f"{row['m']}\u00d7{row['n']}\u00d7{row['k']}, {row['input']}"
         line = lines.setdefault(point, {"Error (speed-up)": point})
-        cell = f"{row['error']:.1e} ({row['speedup']:.2f})"
+        cell = f"{row['error']:.1e} ({ratios.of_row(row)})"
         line[f"`{row['contender']}`, {row['arithmetic']}"] = cell
     return table(lines.values())
 
@@ -134,7 +178,7 @@ def _time_us(row: Row) -> str:
 
 
 def _mean_speedup(rows: Iterable[Row]) -> str:
-    return f"**{geometric_mean(row['speedup'] for row in rows):.2f}**"
+    return f"**{ratios.mean([*rows])}**"
 
 
 def qr_shapes() -> str:
@@ -151,7 +195,7 @@ def qr_shapes() -> str:
                 {
                     f"`{operation}`: `cusolver` (\u00b5s)": _time_us(vendor),
                     f"`{operation}`: `cholesky_qr` (\u00b5s)": _time_us(ours),
-                    speedup: f"{ours['speedup']:.2f}",
+                    speedup: ratios.of_row(ours),
                 }
             )
         means[speedup] = _mean_speedup(ours for ours, _ in pairs if ours["m"] > ours["n"])
@@ -172,7 +216,7 @@ def qr_conditions() -> str:
                 else ours["input"],
                 "Path": ours["path"],
                 "Passes": str(ours["passes"]),
-                "Speed-up": f"{ours['speedup']:.2f}",
+                "Speed-up": ratios.of_row(ours),
                 "Loss of orthogonality": f"{ours['orthogonality']:.1e}",
                 "cuSOLVER's": f"{vendor['orthogonality']:.1e}",
             }
@@ -188,14 +232,16 @@ def batched() -> str:
         {
             "Point": f"{ours['dtype']} {ours['size']}, batch {ours['batch']}",
             **{f"`{row['contender']}` (\u00b5s)": _time_us(row) for row in (*vendors, ours)},
-            "Speed-up": f"{ours['speedup']:.2f}",
-            "Over the faster call": f"{min(x['time_s'] for x in vendors) / ours['time_s']:.2f}",
+            "Over the baseline": ratios.of_row(ours, "speedup"),
+            "Over the vendor's best": ratios.of_row(ours),
             "TB/s": f"{ours['traffic_bytes'] / ours['time_s'] / 1e12:.2f}",
         }
         for ours, *vendors in points
     ]
     mean = _mean_speedup(ours for ours, *_ in points if ours["size"] <= SMALL)
-    return table([*lines, {"Point": f"Geometric mean up to size {SMALL}", "Speed-up": mean}])
+    return table(
+        [*lines, {"Point": f"Geometric mean up to size {SMALL}", "Over the vendor's best": mean}]
+    )
 
 
 def more_headlines() -> str:
@@ -206,14 +252,14 @@ def more_headlines() -> str:
         found["`cholesky_qr`, tall complex128", f"cuSOLVER's {baseline}"] = tall
     points = _beside("batched_gemm", "graph", "mma_batched", "cublas_batched")
     small = [ours for ours, _ in points if ours["size"] <= SMALL]
-    found[f"`mma_batched`, FP64 up to size {SMALL}", "cuBLAS's batched GEMM"] = small
+    found[f"`mma_batched`, FP64 up to size {SMALL}", "cuBLAS's fastest call or loop"] = small
     return table(
         {
             "Speed-up of": ours,
             "Over": baseline,
             "Geometric mean": _mean_speedup(rows),
-            "Least": f"{min(row['speedup'] for row in rows):.2f}",
-            "Most": f"{max(row['speedup'] for row in rows):.2f}",
+            "Least": ratios.of_row(min(rows, key=lambda row: row["speedup_best"])),
+            "Most": ratios.of_row(max(rows, key=lambda row: row["speedup_best"])),
         }
         for (ours, baseline), rows in found.items()
     )
@@ -225,10 +271,12 @@ def qr_others() -> str:
     lines: dict[str, dict[str, str]] = {}
     means = {heading: "Geometric mean"}
     for name, column in {"qr_1e12": "complex128, condition 1e12", "qr_real": "float64"}.items():
-        rows = records(benchmark(name).query("contender == 'cholesky_qr'"))
+        # One eager job each, in which cuSOLVER is the vendor's only route.
+        ours = benchmark(name).query("contender == 'cholesky_qr'")
+        rows = records(ours.assign(speedup_best=ours["speedup"], repeats=1, launch="eager"))
         for row in rows:
             shape = f"{row['m']}\u00d7{row['n']}"
-            cell = f"{row['speedup']:.2f} ({row['passes']:.0f} passes)"
+            cell = f"{ratios.shown(row['speedup'], [row])} ({row['passes']:.0f} passes)"
             lines.setdefault(shape, {heading: shape})[column] = cell
         means[column] = _mean_speedup(rows)
     return table([*lines.values(), means])
@@ -407,7 +455,10 @@ def history() -> str:
 
 
 BLOCKS: dict[str, Callable[[], str]] = {
-    **{block.__name__: block for block in (machine, findings, nvbench, repeatability, heat)},
+    **{
+        block.__name__: block
+        for block in (machine, standings, choices, memory, nvbench, repeatability, heat)
+    },
     **{block.__name__: block for block in (order, sustained, nightly, alarms, history)},
     **{block.__name__: block for block in (ladder, headline, accuracy, shapes, matmul, counters)},
     **{block.__name__: block for block in (qr_shapes, qr_conditions, qr_others)},

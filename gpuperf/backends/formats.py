@@ -5,7 +5,6 @@ CuPy can label an array as FP8 but not compute with it, so FP8 is stored as byte
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from gpuperf.core.device import Array
@@ -17,17 +16,19 @@ _FP8_LEAST_NORMAL, _FP8_LARGEST = 2.0**-6, 448.0
 
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
     """The hardware's e4m3 has no infinities, which ml_dtypes calls e4m3fn."""
+    import ml_dtypes  # which takes over a second, and teaches NumPy the name bfloat16
+
     return np.dtype(ml_dtypes.float8_e4m3fn if dtype == _FP8 else dtype)
 
 
 def stored_dtype(dtype: str) -> np.dtype[Any]:
-    return np.dtype("uint8" if dtype == _FP8 else dtype)
+    return numpy_dtype("uint8" if dtype == _FP8 else dtype)
 
 
 def encode(xp: Any, values: Array, dtype: str) -> Array:
     """To the nearest, ties to even. Takes finite float32 values, or those of the dtype itself."""
     if dtype != _FP8:
-        return values.astype(dtype, copy=False)
+        return values.astype(numpy_dtype(dtype), copy=False)
     size = xp.minimum(xp.abs(values), np.float32(_FP8_LARGEST))
     bits = size.view(np.int32)
     # FP32 has 20 more bits in its fraction, and an exponent bias that is larger by 120.

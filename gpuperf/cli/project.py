@@ -1,8 +1,11 @@
 """The commands around a sweep: init, sweep, report, list and schema."""
 
+import gc
 import json
+import multiprocessing
 import os
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -57,11 +60,16 @@ def report(
     """Make tables, figures and HTML from stored results. Needs no GPU."""
     # Seaborn does without these, which take a second to import and serve no figure of ours.
     sys.modules.update(dict.fromkeys(("scipy.stats", "scipy.cluster")))  # type: ignore[arg-type]
-    from gpuperf.report.build import build_only, build_report
+    gc.set_threshold(200_000)  # Most objects last to the end, and collecting takes a tenth.
     from gpuperf.store.runs import load_results
-    from gpuperf.sweep.config.reporting import report_settings
 
-    results = load_results(runs)
+    # The results are read while the libraries that draw are imported.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        loading = pool.submit(load_results, runs)
+        from gpuperf.report.build import build_only, build_report
+        from gpuperf.sweep.config.reporting import report_settings
+    results = loading.result()
+    gc.freeze()
     layers = [
         load.read_layer(config)
         if config

@@ -13,7 +13,7 @@ from gpuperf.core.errors import UsageError, unknown
 from gpuperf.core.files import write_atomically
 from gpuperf.core.sections import explain
 from gpuperf.report import drawn, html, overview, paper
-from gpuperf.report.contents import WHOLE_RUN, Contents
+from gpuperf.report.contents import Contents
 from gpuperf.report.drawn import Drawn
 from gpuperf.report.methods import methods
 from gpuperf.report.operations import columns_by_operation
@@ -23,6 +23,7 @@ from gpuperf.store import manifest
 from gpuperf.store.runs import Results
 from gpuperf.views import maths, text
 from gpuperf.views.names import named
+from gpuperf.views.page import Plot
 from gpuperf.views.tables import Table
 
 FAULTS_FILE = "faults.txt"
@@ -62,48 +63,22 @@ def build_only(
     results: Results, output: Path, settings: ReportSettings, names: Sequence[str]
 ) -> list[Path]:
     """Just the figures and tables of these names. Every other file stays as it is."""
-    contents, files = Contents(results, settings), dict[str, str | bytes]()
+    contents, plots, tables = Contents(results, settings), list[Plot](), list[Table]()
     for name in dict.fromkeys(names):
-        if not (own := dict(_files_named(contents, name))):
+        views, others = contents.called(name)
+        own = [plot for one in views for plot in contents.plots_of(one)]
+        plots += own
+        if not (own or others or any(one.is_table for one in views)):
+            reasons = [line for line in contents.warnings if name in line]
             known = [*(x.name for _, x in contents.declared), *(x.name for x in contents.tables)]
             problem = unknown("figure or table", name, dict.fromkeys(known))
-            reasons = [line for line in contents.warnings if name in line][:1]
             raise UsageError(f"--only: {reasons[0] if reasons else problem}")
-        files |= own
+        tables += [*others, *(table for one in views for table in contents.table_of(one))]
+    with drawn.meanwhile(plots) as figures:
+        files = dict(_table_files(tables))
+    files |= _figure_files(figures, contents)
     _write(output, files, contents, is_whole=False)
     return [output / name for name in files]
-
-
-def _files_named(contents: Contents, name: str) -> Files:
-    """A further page, such as NAME-2, stands for all of its figure."""
-    wanted = {name, re.sub(r"-\d+$", "", name)}
-    settings, figures, tables = contents.settings, list[Drawn](), list[Table]()
-    own = [
-        x
-        for x in (*settings.figures, *settings.tables)
-        if {x.name, text.file_name(x.name)} & wanted
-    ]
-    for one in (one for view in own for one in contents.own(view)):
-        figures += drawn.draw(contents, one)
-        tables += contents.table_of(one)
-    has_figure, has_table = bool(figures), bool(tables)
-    # The likely operation first, to spare the others' work.
-    for operation in sorted(
-        [WHOLE_RUN, *contents.views], key=lambda x: -len(x) * name.startswith(x)
-    ):
-        if own and not (operation and name.startswith(operation)):
-            break
-        for one in (one for one in contents.standard(operation) if one.name in wanted):
-            figures += [] if has_figure else drawn.draw(contents, one)
-            tables += [] if has_table else contents.table_of(one)
-            if figures and tables:
-                break
-        if not tables:
-            tables += [table for table in contents.other_tables(operation) if table.name == name]
-        if figures or tables:
-            break
-    yield from _figure_files(figures, contents)
-    yield from _table_files(tables)
 
 
 def _parquet(table: pd.DataFrame) -> bytes:
@@ -133,8 +108,7 @@ def _table_files(tables: Iterable[Table]) -> Files:
 
 
 def _files(contents: Contents) -> Files:
-    views = [one for _, one in contents.declared if one.is_figure]
-    with drawn.meanwhile(contents, views) as figures:
+    with drawn.meanwhile(contents.plots) as figures:
         for name, table in {"summary": contents.summary, **contents.operation_tables}.items():
             yield f"tables/{text.file_name(name)}.csv", text.csv(table)
             yield f"tables/{text.file_name(name)}.parquet", _parquet(table)

@@ -1,6 +1,7 @@
 """Everything that a report shows, before any of it is written. Each part is made when asked for."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import TypeVar
@@ -98,31 +99,38 @@ class Contents:
     def _views_of(self, operation: str) -> Views:
         return self.views.get(operation, Views(operation))
 
-    def standard(self, operation: str) -> Iterator[Declared]:
-        """The standard figures and their tables, with the author's adjustments."""
-        for one in self._declared(operation):
-            changes = self.settings.adjust.get(one.name, {})
-            # The report's own words and colours come before an operation's.
-            keys = one.keys | {
-                key: {x: y for x, y in one.keys[key].items() if folded(x) not in theirs}
-                for key, theirs in (
-                    ("labels", self.settings.labels),
-                    ("colors", self.settings.colors),
-                )
-                if key in one.keys
-            }
-            joined = {x: keys.get(x, {}) | changes[x] for x in {"labels", "colors"} & {*changes}}
-            yield replace(one, keys=keys | changes | joined)
+    def _adjusted(self, standard: Iterable[Declared]) -> Iterator[Declared]:
+        """With the author's changes, and without those whose names the author's own have taken."""
+        settings = self.settings
+        for one in standard:
+            changes = settings.adjust.get(one.name, {})
+            keys = one.keys | changes
+            # An operation's words and colours give way to the report's.
+            for key, theirs in {"labels": settings.labels, "colors": settings.colors}.items():
+                kept = {x: y for x, y in one.keys.get(key, {}).items() if folded(x) not in theirs}
+                keys[key] = kept | changes.get(key, {})
+            yield replace(
+                one,
+                keys=keys,
+                is_figure=one.is_figure and all(x.name != one.name for x in settings.figures),
+                is_table=one.is_table and all(x.name != one.name for x in settings.tables),
+            )
 
-    def _declared(self, operation: str) -> Iterator[Declared]:
+    def _overview(self) -> Iterator[Declared]:
+        each = ((self.rows(name), views) for name, views in self.views.items())
+        return overview.declared([(x, views.standings(x, self.runs)) for x, views in each])
+
+    def _roofline(self) -> Iterator[Declared]:
+        shown = (views for views in self.views.values() if views.on_roofline)
+        sound = (best_variants(views.sound(self.rows(views.operation))) for views in shown)
+        return roofline.declared(sound, self.ceilings)
+
+    def standard(self, operation: str) -> Iterator[Declared]:
         if operation == WHOLE_RUN:
-            each = [(self.rows(name), views) for name, views in self.views.items()]
-            yield from overview.declared([(x, views.standings(x, self.runs)) for x, views in each])
-            sound = (best_variants(views.sound(x)) for x, views in each if views.on_roofline)
-            yield from roofline.declared(sound, self.ceilings)
+            yield from self._adjusted([*self._overview(), *self._roofline()])
         elif ((rows := best_variants(self.rows(operation)))["status"] == "ok").any():
-            for one in self.views[operation].declared(rows):
-                yield from squares_apart(one) if len(one.rows) else ()
+            each = (one for one in self.views[operation].declared(rows) if len(one.rows))
+            yield from self._adjusted(part for one in each for part in squares_apart(one))
 
     def own(self, view: View) -> Iterator[Declared]:
         """One of the author's figures or tables, unless it matches nothing."""
@@ -135,21 +143,29 @@ class Contents:
 
     @cached_property
     def declared(self) -> list[tuple[str, Declared]]:
-        """Each with its operation. The author's replaces the standard one of its name."""
-        figures, own_tables = self.settings.figures, self.settings.tables
-        found = [
-            (
-                operation,
-                replace(
-                    one,
-                    is_figure=one.is_figure and all(x.name != one.name for x in figures),
-                    is_table=one.is_table and all(x.name != one.name for x in own_tables),
-                ),
-            )
-            for operation in (WHOLE_RUN, *self.views)
-            for one in self.standard(operation)
-        ]
-        return found + [(x.operation, one) for x in (*figures, *own_tables) for one in self.own(x)]
+        """Each with its operation."""
+        theirs = (*self.settings.figures, *self.settings.tables)
+        found = [(name, one) for name in (WHOLE_RUN, *self.views) for one in self.standard(name)]
+        return found + [(view.operation, one) for view in theirs for one in self.own(view)]
+
+    def called(self, name: str) -> tuple[list[Declared], list[Table]]:
+        """The views and other tables of one name, with no more work than it takes to find them.
+
+        A further page, such as NAME-2, stands for all of its figure.
+        """
+        names = {name, re.sub(r"-(\d+|table)$", "", name)}
+        theirs = (*self.settings.figures, *self.settings.tables)
+        own = [view for view in theirs if {view.name, text.file_name(view.name)} & names]
+        found = [one for view in own for one in self.own(view)]
+        # A standard name begins with its operation's, which spares the work of the others.
+        operations = [x for x in self.views if name.startswith(x)]
+        found += (one for x in operations for one in self.standard(x) if one.name in names)
+        found += self._adjusted(self._overview()) if overview.NAME in names else ()
+        found += self._adjusted(self._roofline()) if roofline.NAME in names else ()
+        if any(one.is_table for one in found):
+            return found, []
+        others = (one for x in (WHOLE_RUN, *operations) for one in self.other_tables(x))
+        return found, [one for one in others if one.name in names]
 
     def plots_of(self, declared: Declared) -> list[Plot]:
         if not declared.is_figure:

@@ -5,15 +5,13 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from gpuperf.report.contents import Contents
 from gpuperf.views import canvas, text
-from gpuperf.views.declared import Declared
 from gpuperf.views.page import Plot
 
 _MOST_FORKS = 8
-_work: list[tuple[Contents, Declared]] = []  # for the forks, since a view cannot be pickled
+_plots: list[Plot] = []  # for the forks, since a plot cannot be pickled
 
 
 @dataclass(frozen=True)
@@ -28,33 +26,26 @@ class Drawn:
     spots: list[tuple[float, float, str]]  # see canvas.spots
 
 
-def _drawn(plot: Plot) -> Drawn:
+def _draw(index: int, formats: Sequence[str]) -> Drawn:
+    plot = _plots[index]
     figure = plot.draw()
-    with canvas.styled(figure.style):
-        files = canvas.render(figure) | {"csv": text.csv(plot.plotted).encode()}
+    files = canvas.render(figure, formats) | {"csv": text.csv(plot.plotted).encode()}
     width_in, height_in = map(float, figure.get_size_inches())
     view, spots = plot.drawing.view.name, canvas.spots(figure)
     return Drawn(plot.name, view, plot.title, plot.caption, width_in, height_in, files, spots)
 
 
-def draw(contents: Contents, declared: Declared) -> list[Drawn]:
-    return [*map(_drawn, contents.plots_of(declared))]
-
-
-def _draw_in_fork(index: int) -> tuple[list[Drawn], list[str]]:
-    contents, declared = _work[index]
-    contents.warnings.clear()
-    return draw(contents, declared), contents.warnings
-
-
 @contextmanager
-def meanwhile(contents: Contents, views: Sequence[Declared]) -> Iterator[list[Drawn]]:
+def meanwhile(plots: Sequence[Plot]) -> Iterator[list[Drawn]]:
     """The list is filled when the block ends. Until then the caller can do other work."""
-    _work[:], found = [(contents, one) for one in views], list[Drawn]()
-    forks = max(1, min(len(views), len(os.sched_getaffinity(0)), _MOST_FORKS))
+    _plots[:], found = plots, list[Drawn]()
+    cores = min(len(os.sched_getaffinity(0)), _MOST_FORKS)
+    shares: Sequence[Sequence[str]]
+    shares = [["pdf"], ["svg", "png"]] if 2 * len(plots) <= cores else [canvas.FORMATS]
+    forks = max(1, min(cores, len(plots) * len(shares)))
     with ProcessPoolExecutor(forks, multiprocessing.get_context("fork")) as pool:
-        results = pool.map(_draw_in_fork, range(len(views)))
+        each = [[pool.submit(_draw, x, formats) for formats in shares] for x in range(len(plots))]
         yield found
-        for figures, warnings in results:
-            found += figures
-            contents.warnings += warnings
+        for parts in each:
+            files = {kind: data for part in parts for kind, data in part.result().files.items()}
+            found.append(replace(parts[0].result(), files=files))

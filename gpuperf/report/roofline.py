@@ -15,6 +15,8 @@ from gpuperf.views.names import described
 from gpuperf.views.rows import Row, context_of, records
 from gpuperf.views.selection import NOTE
 
+NAME = "roofline"
+
 
 def _chosen(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """Of one operation: its baseline, and gpuperf's and a user's fastest in the same arithmetic.
@@ -50,7 +52,7 @@ def declared(sound: Iterable[pd.DataFrame], limits: pd.DataFrame) -> Iterator[De
     rows = pd.concat(parts, ignore_index=True)
     keys = [*["run"] * (len(runs) > 1), "operation", "dtype"]
     yield Declared(
-        "roofline",
+        NAME,
         rows.assign(
             _intensity=rows["flops"] / rows["traffic_bytes"],
             _title=[described(row, keys) for row in records(rows)],

@@ -5,7 +5,6 @@ from math import exp, log, nan, sqrt
 from statistics import fmean, median, mode, stdev
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gpuperf.core.columns import BUILT, RESOURCES, STANDING, SUMMARY
@@ -40,7 +39,7 @@ def _own_columns(rows: pd.DataFrame) -> list[str]:
 
 
 def _details(row: Row) -> dict[str, float]:
-    return {detail["name"]: float(median(detail["values"])) for detail in row["details"]}
+    return {detail["name"]: median(detail["values"].tolist()) for detail in row["details"]}
 
 
 def ceilings(raw: pd.DataFrame) -> pd.DataFrame:
@@ -70,7 +69,7 @@ def summarize(raw: pd.DataFrame) -> pd.DataFrame:
     rows = records(measured := raw[raw["operation"] != CEILINGS.name])
     contests: dict[tuple[Any, ...], list[Row]] = {}
     for row in rows:
-        row["_time"] = estimate(list(row["samples_s"])) if row["status"] == "ok" else None
+        row["_time"] = estimate(row["samples_s"].tolist()) if row["status"] == "ok" else None
         if row["_time"]:
             contests.setdefault((row["job"], row["launch"], row["cache"]), []).append(row)
     for contest in contests.values():
@@ -160,8 +159,8 @@ def operation_table(raw: pd.DataFrame, summary: pd.DataFrame, views: Views) -> p
             continue
         each = [
             {
-                "host_wall_s": float(np.median(row["samples_host_wall_s"])),
-                "host_cpu_s": float(np.median(row["samples_host_cpu_s"])),
+                "host_wall_s": median(row["samples_host_wall_s"].tolist()),
+                "host_cpu_s": median(row["samples_host_cpu_s"].tolist()),
                 **_details(row),
             }
             for row in repeats

@@ -155,8 +155,8 @@ class Views:
         ]
         rank = 0 if found and found[0].rows[0]["origin"] == "user" else self.rank
         figure = f"{self.operation}_{'gflops' if rows['gflops'].notna().any() else 'time'}"
-        whose = "is" if not found else "are your kernels in" if rank == 0 else "are our kernels in"
-        yield Question(f"How fast {whose} {title_of(rows)}?", figure, answers, rank)
+        whose = "is the vendor" if not found else "is yours" if rank == 0 else "is gpuperf"
+        yield Question(f"{title_of(rows)}: how fast {whose}?", figure, answers, rank)
 
     def findings(self, rows: pd.DataFrame, runs: list[str]) -> list[Finding]:
         found = []

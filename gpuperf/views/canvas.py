@@ -25,6 +25,7 @@ from gpuperf.views.maths import for_matplotlib
 from gpuperf.views.style import LINE_SPACING, PageStyle
 
 MOST_PANELS = 6
+FORMATS = ("pdf", "svg", "png")
 TICKS_IN = 0.5  # for the numbers and the title of a vertical axis
 _DPI = 200
 _NO_DATES: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
@@ -204,7 +205,7 @@ def spots(figure: StyledFigure) -> list[tuple[float, float, str]]:
     return found
 
 
-def render(figure: Figure, formats: Sequence[str] = ("pdf", "svg", "png")) -> dict[str, bytes]:
+def render(figure: Figure, formats: Sequence[str] = FORMATS) -> dict[str, bytes]:
     """Of a figure that is laid out. Never with bbox_inches="tight", which changes the width."""
     figure.set_layout_engine(None)
     files = {}

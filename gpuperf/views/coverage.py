@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gpuperf.views.rows import with_shapes
+from gpuperf.views.rows import Row, records, sizes_of
 
 
 def at_few_shapes(
@@ -12,9 +12,17 @@ def at_few_shapes(
 
     So has one at a single shape where `level` is swept instead.
     """
-    is_extra, shapes = pd.Series(False, rows.index), with_shapes(rows)["shape"]
-    for _, part in rows.groupby(sweep, dropna=False):
-        counts = shapes[part.index].groupby(part[kind]).transform("nunique")
-        levels = part[level or kind].groupby(part[kind]).transform("nunique")
-        is_extra[part.index] = (counts < counts.max()) | ((counts == 1) & (levels > 1))
-    return is_extra
+    sizes, level = sizes_of(rows), level or kind
+    each = records(rows[[*dict.fromkeys([*sweep, kind, level, *sizes])]])
+    sweeps: dict[object, dict[object, list[Row]]] = {}
+    for row in each:
+        row["_sweep"] = tuple(row[key] for key in sweep)
+        sweeps.setdefault(row["_sweep"], {}).setdefault(row[kind], []).append(row)
+    extra = set()
+    for name, kinds in sweeps.items():
+        counts = {x: len({tuple(row[key] for key in sizes) for row in y}) for x, y in kinds.items()}
+        for value, own in kinds.items():
+            levels = {row[level] for row in own} - {None}
+            if counts[value] < max(counts.values()) or (counts[value] == 1 and len(levels) > 1):
+                extra.add((name, value))
+    return pd.Series([(row["_sweep"], row[kind]) in extra for row in each], rows.index, bool)

@@ -89,7 +89,7 @@ def contender_label(row: Row, note: str | None = None) -> str:
 def best_vendor_name(rows: Sequence[Row] | pd.DataFrame) -> str:
     """What the `speedup_best` of these rows is over."""
     each = records(rows) if isinstance(rows, pd.DataFrame) else rows
-    rivals = [*dict.fromkeys(name_of(x, x["best_vendor"]) for x in each if x["best_vendor"])]
+    rivals = sorted({name_of(x, x["best_vendor"]) for x in each if x["best_vendor"]})
     if len(rivals) == 2:
         return f"the faster of {listing(rivals)}"
     return rivals[0] if len(rivals) == 1 else "the vendor's best"

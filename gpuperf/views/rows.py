@@ -21,7 +21,7 @@ def records(frame: pd.DataFrame) -> list[Row]:
     """With None for every kind of empty cell."""
     plain, names = frame.to_numpy(object, copy=True), list(frame.columns)
     plain[pd.isna(plain)] = None
-    return [dict(zip(names, row, strict=True)) for row in plain]
+    return [dict(zip(names, row, strict=True)) for row in plain.tolist()]
 
 
 def _named(rows: pd.DataFrame, column: str) -> list[str]:
@@ -79,5 +79,5 @@ def for_views(table: pd.DataFrame) -> pd.DataFrame:
     """One operation's rows with their shapes. Python's strings are far quicker than Arrow's in
     the many small steps of a report."""
     # A column that two operations share with unlike types has one type again.
-    rows = with_shapes(table.infer_objects())
-    return rows.astype({name: object for name in rows if rows[name].dtype == "str"}).copy()
+    columns = with_shapes(table.infer_objects()).items()
+    return pd.DataFrame({name: x.astype(object) if x.dtype == "str" else x for name, x in columns})

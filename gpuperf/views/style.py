@@ -45,10 +45,10 @@ class PageStyle:
         return 1.2 * self.font_pt / 72
 
     def text_in(self, words: str) -> float:
-        """The width of its longest line, with room for bold type."""
+        """The width of its longest line, and a little to spare."""
         lines = maths.as_unicode(words).split("\n")
         ems = max(sum(_advance_em(self.font, one) for one in line) for line in lines)
-        return 1.06 * ems * self.font_pt / 72
+        return 1.04 * ems * self.font_pt / 72
 
     def wrapped(self, words: str, width_in: float) -> str:
         """At spaces, and within a word that is too long by itself, but never within maths."""

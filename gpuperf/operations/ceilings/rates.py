@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import cupy
+import ml_dtypes  # noqa: F401  (teaches NumPy the name bfloat16)
 import numpy as np
 from nvmath.bindings import cublas
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuperf.backends import formats
 from gpuperf.core.device import Array, Device
 from gpuperf.core.points import Point
 from gpuperf.core.precision import DTYPES
@@ -58,8 +59,6 @@ def make_inputs(device: Device, point: Point, kind: str, first_seed: int) -> Inp
 
     `scaled` has the mantissas of `normal`.
     """
-    from gpuperf.backends import formats  # which takes a second, and only a job needs
-
     if kind not in KINDS:
         raise ValueError(f"a GEMM has no input {kind!r}; use {', '.join(KINDS)}")
     draw = partial(_uniform, device) if kind == "uniform" else device.normal

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import ml_dtypes  # noqa: F401  (teaches NumPy the name bfloat16)
 import numpy as np
 
-from gpuperf.backends import formats  # noqa: F401  (teaches NumPy the name bfloat16)
 from gpuperf.contenders.modules import FOLDERS, execute, place_of
 from gpuperf.core import sources
 from gpuperf.core.contender import Contender

@@ -43,9 +43,18 @@ class Name:
     y: float
     look: Look
 
+    @property
+    def is_bold(self) -> bool:
+        return self.look.weight > 1.5
+
     def size(self, style: PageStyle) -> np.ndarray:
         lines = self.words.count("\n") + 1
-        return np.array([72 * style.text_in(self.words), 72 * lines * style.line_in])
+        return np.array(
+            [
+                72 * (1.1 if self.is_bold else 1) * style.text_in(self.words),
+                72 * lines * style.line_in,
+            ]
+        )
 
 
 def _text(axes: Axes, name: Name, at: tuple[float, float], coordinates: object) -> Annotation:
@@ -59,7 +68,7 @@ def _text(axes: Axes, name: Name, at: tuple[float, float], coordinates: object) 
         coordinates,  # type: ignore[arg-type]
         "offset points",
         color=colour,
-        weight="bold" if name.look.weight > 1.5 else "normal",
+        weight="bold" if name.is_bold else "normal",
         va="center",
         linespacing=LINE_SPACING,
         annotation_clip=False,

@@ -49,7 +49,9 @@ def tallies(chosen: pd.DataFrame, runs: list[str]) -> list[Finding]:
         for winner, key, words in ((BATCHED, "Call", "one batched call"), (LOOP, "Loop", "a loop")):
             values[key] = str(len(wins := records(one.rows[one.rows["winner"] == winner])))
             values |= {f"{key}Most": _widest_margin(wins)} if wins else {}
-            clauses.append(f"{words} wins at {{{key}}}" + f" (by up to {{{key}Most}})" * bool(wins))
+            clauses.append(
+                f"{words} wins at " + (f"{{{key}}} (by up to {{{key}Most}})" if wins else "none")
+            )
         template = f"Of {{Count}} batched GEMM points{{context}}, {listing(clauses)}."
         tally = Finding("BatchedTally" + one.suffix, template, values, one.context)
         found.append((one.first["launch"] != "graph", tally))

@@ -13,11 +13,12 @@ def extras(rows: pd.DataFrame) -> list[tuple[set[str], pd.Series]]:
     """The kinds of input that have fewer shapes than another, and the shapes that are not square
     if all of them were also measured on those kinds."""
     extra_kind, extra_shape = at_few_shapes(rows, _SWEEP, "input"), pd.Series(False, rows.index)
-    for _, part in rows.groupby(_SWEEP, dropna=False):
+    sweeps = rows[[*_SWEEP, *"mnk"]].groupby(_SWEEP, dropna=False)
+    for _, part in sweeps if extra_kind.any() else ():
         shape = part.groupby([*"mnk"]).ngroup()
-        is_odd = part[[*"mnk"]].nunique(axis=1) > 1
+        is_odd = (part["m"] != part["n"]) | (part["m"] != part["k"])
         if not is_odd.all() and shape[is_odd].isin(shape[extra_kind[part.index]]).all():
-            extra_shape[part.index] = is_odd
+            extra_shape[part.index] = is_odd.astype(bool)
     return [({"input", "condition"}, extra_kind), ({"shape", *"mnk"}, extra_shape)]
 
 
