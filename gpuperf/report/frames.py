@@ -3,7 +3,7 @@
 import pandas as pd
 
 from gpuperf.core.columns import SUMMARY
-from gpuperf.core.errors import UsageError, unknown
+from gpuperf.core.errors import UsageError
 from gpuperf.core.values import pick
 from gpuperf.core.view import FigureView
 from gpuperf.operations.registry import BUILT_IN
@@ -62,7 +62,7 @@ def _require_columns(frame: pd.DataFrame, view: FigureView) -> None:
     for name in needed:
         if name not in frame and not (name in ("size", "shape") and has_sizes):
             raise UsageError(
-                f"gpuperf.figure: the frame lacks a column: {unknown('column', name, frame)}"
+                f"gpuperf.figure: the frame lacks the column {name!r}. It has: {', '.join(frame)}"
             )
 
 

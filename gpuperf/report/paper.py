@@ -11,7 +11,7 @@ from gpuperf.views.tables import Table
 from gpuperf.views.text import latex
 
 # With these, the floats of any run fill under six pages.
-_MOST_ANSWERS, _FLOATS_IN, _TABLE_ROWS = 2, 26, 30
+_MOST_ANSWERS, _FLOATS_IN, _TABLE_ROWS = 2, 19, 30
 _CHARACTERS_AN_INCH, _LINE_IN = 15, 0.17  # of a caption
 _SAMPLE = r"""% Compile from the report's folder: pdflatex -output-directory paper paper/sample.tex
 \documentclass[10pt,@{columns}column]{article}
@@ -21,6 +21,7 @@ _SAMPLE = r"""% Compile from the report's folder: pdflatex -output-directory pap
 \setlength{\emergencystretch}{3em}
 \renewcommand{\dbltopfraction}{0.95}
 \renewcommand{\topfraction}{0.95}
+\setcounter{dbltopnumber}{3}
 \input{paper/macros}
 \begin{document}
 \section{Methods}
@@ -86,14 +87,17 @@ def sample(
     for question in [one for one in questions if one.answers][:8]:
         answers = (_prose(one, names[id(one)]) for one in question.answers[:_MOST_ANSWERS])
         paragraphs.append(rf"\paragraph{{{latex(question.text)}}} " + " ".join(answers))
-    floats, used_in = list[str](), 0.0
+    fitting, used_in = list[Drawn](), 0.0
     for figure in figures:
         width_in = style.page_in if figure.width_in > style.column_in else style.column_in
         caption_in = _LINE_IN * (3 + len(figure.caption) / (_CHARACTERS_AN_INCH * width_in))
         needed_in = (figure.height_in + caption_in) * width_in / style.page_in
-        if used_in + needed_in <= _FLOATS_IN and len(floats) < 10:
-            floats.append(f"figures/{figure.name}")
+        if used_in + needed_in <= _FLOATS_IN and len(fitting) < 10:
+            fitting.append(figure)
             used_in += needed_in
+    # LaTeX keeps figures in order, and would begin a page at each change of width.
+    fitting.sort(key=lambda figure: figure.width_in > style.column_in)
+    floats = [f"figures/{figure.name}" for figure in fitting]
     short = (
         x for x in tables if len(x.parts) == 1 and sum(map(len, x.parts.values())) <= _TABLE_ROWS
     )

@@ -6,11 +6,16 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pandas as pd
+import pypdf
 import pytest
 
-from gpuperf.report.build import build_report
+from gpuperf import UsageError
+from gpuperf.report.build import build_only, build_report
+from gpuperf.report.contents import Contents
+from gpuperf.report.settings import ReportSettings
 from gpuperf.store.runs import load_results
 from tests.helpers import ROOT, gpuperf, own
 from tests.report.synthetic import usual, write_run
@@ -65,6 +70,40 @@ def test_alerts_are_in_the_verdict_and_among_the_faults(tmp_path):
     assert "SLOWER: &lt;b&gt; by 3%" in (tmp_path / "index.html").read_text().split("<h2")[0]
 
 
+def test_only_the_named_figure_is_drawn_again_with_the_same_bytes(report, tmp_path):
+    (tmp_path / "figures").mkdir()
+    earlier = ["figures/other.pdf", "figures/sgemm_share-2.pdf"]
+    (tmp_path / ".written.json").write_text(json.dumps(earlier))
+    for name in earlier:
+        (tmp_path / name).touch()
+    done = gpuperf("report", report.parent / "run", "-o", tmp_path, "--only", "sgemm_share,=1+1")
+    assert done.returncode == 0, done.stderr
+    written, whole = contents(tmp_path), contents(report)
+    assert earlier[0] in json.loads(written.pop(Path(".written.json")))
+    assert written.pop(Path(earlier[0])) == b""
+    assert written == {
+        x: data for x, data in whole.items() if x.name.startswith(("sgemm_share", "1_1"))
+    }
+
+    with pytest.raises(UsageError, match="did you mean 'sgemm_share'"):
+        build_only(
+            load_results([report.parent / "run"]), tmp_path, ReportSettings(), ["sgem_share"]
+        )
+
+
+def test_an_outrun_variant_is_never_the_best(tmp_path):
+    def raced(job, entry):
+        is_outrun = "T=1" in entry.contender.name
+        return {"time_s": 1e-3 if is_outrun else 2e-3, "flags": ["outrun"] * is_outrun}
+
+    entry = {"operation": "sgemm", "sizes": 256, "contenders": "swept"}
+    results = load_results([write_run(tmp_path, entry, fate=raced, contenders=[SWEPT])])
+    found = Contents(results, ReportSettings())
+    shown = [*(plot.plotted.to_csv() for plot in found.plots), *(x.csv() for x in found.tables)]
+    shown += [one.sentence for one in found.findings]
+    assert "T=2" in "".join(shown) and "T=1" not in "".join(shown)
+
+
 def test_names_make_no_file_elsewhere(report):
     assert {path.name for path in report.parent.iterdir()} == {"run", "out"}
     assert all(re.fullmatch(r"[\w.-]+", path.name) for path in report.rglob("*"))
@@ -86,23 +125,31 @@ def test_macros_hold_the_datas_numbers(report):
     macros = (report / "paper/macros.tex").read_text()
     assert r"\newcommand{\gpuperfSgemmBaselineGflops}{2,147}" in macros
     # The fastest contender, at 2.00, is wrong at another size.
-    assert r"\newcommand{\gpuperfSgemmOwnSpeedup}{1.000}" in macros
+    assert r"\newcommand{\gpuperfSgemmOwnSpeedup}{1.00}" in macros
     assert r"\newcommand{\gpuperfWrongNames}{a\_b\$\&" in macros
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 @pytest.mark.parametrize("which", ["awkward names", "reference"])
-def test_the_sample_paper_compiles_and_nothing_sticks_out(report, which, tmp_path):
+def test_the_sample_paper_is_short_and_every_float_compiles_and_nothing_sticks_out(
+    report, which, tmp_path
+):
     folder = report
     if which == "reference":
         folder = tmp_path / "reference"
         done = gpuperf("report", ROOT / "reports/reference/results", "--output", folder)
         assert done.returncode == 0, done.stderr
-    command = ["pdflatex", "-halt-on-error", "-output-directory", tmp_path, "paper/sample.tex"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
-    log = done.stdout.decode(errors="replace")
-    assert done.returncode == 0, log[-2000:]
-    assert not [x for x in re.findall(r"Overfull .hbox \(([\d.]+)pt", log) if float(x) > 1]
+    sample = (folder / "paper/sample.tex").read_text()
+    floats = [file for name in ("figures", "tables") for file in (folder / name).glob("*.tex")]
+    inputs = "".join(rf"\input{{{file.relative_to(folder)}}}\clearpage" for file in floats)
+    (tmp_path / "all.tex").write_text(sample.replace(r"\end{document}", inputs + r"\end{document}"))
+    for source in ("paper/sample.tex", tmp_path / "all.tex"):
+        command = ["pdflatex", "-halt-on-error", "-output-directory", tmp_path, source]
+        done = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+        log = done.stdout.decode(errors="replace")
+        assert done.returncode == 0, log[-2000:]
+        assert not [x for x in re.findall(r"Overfull .hbox \(([\d.]+)pt", log) if float(x) > 1]
+    assert len(pypdf.PdfReader(tmp_path / "sample.pdf").pages) <= 6
 
 
 PROBE = """<script>
@@ -116,6 +163,11 @@ addEventListener("load", () => {
   seen.images = [...document.images].map(image => image.naturalWidth > 0);
   seen.requests = performance.getEntriesByType("resource").length;
   seen.reason = document.querySelector("#faulty .reason").textContent;
+  seen.verdict = verdict.textContent;
+  seen.lead = [findings.children.length, lead.getBoundingClientRect().bottom <= 800];
+  const mark = document.querySelector("#lead circle");
+  mark.dispatchEvent(new Event("pointerover", {bubbles: true}));
+  seen.tip = !tip.hidden && tip.textContent;
   heads[at("GFLOP/s")].querySelector("button").click();
   heads[at("GFLOP/s")].querySelector("button").click();
   seen.sorted = shown(at("GFLOP/s"));
@@ -132,10 +184,8 @@ addEventListener("load", () => {
 @pytest.mark.parametrize("width", [1280, 500])
 def test_the_page_works_alone_in_a_browser(report, tmp_path, width):
     page = (report / "index.html").read_text()
-    assert re.findall(r'<h2 id="(\w+)', page) == [
-        *("findings", "doubts", "figures", "results", "environment")
-    ]
-    assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
+    assert not re.findall(r'src="(?!data:)', page)
+    assert all((report / link).is_file() for link in re.findall(r'href="((?!data:|#)[^"]*)', page))
     (tmp_path / "index.html").write_text(page + PROBE)
     quiet = "gpu quic background-networking component-update sync".split()  # noqa: SIM905
     command = ["chromium", "--headless", "--no-first-run", *(f"--disable-{x}" for x in quiet)]
@@ -146,6 +196,8 @@ def test_the_page_works_alone_in_a_browser(report, tmp_path, width):
 
     assert (seen["title"], seen["reason"]) == (f"gpuperf: {NAMES[0]}", REASON)
     assert (seen["injected"], seen["requests"], seen["overflows"]) == (0, 0, False)
+    assert seen["verdict"].startswith("1 wrong, 0 failed") and seen["lead"] == [1, True]
+    assert "1.00\u00d7" in seen["tip"]
     assert seen["images"] and all(seen["images"])
     rates = [float(cell.replace(",", "")) for cell in seen["sorted"][:-1]]
     assert (rates, seen["sorted"][-1]) == (sorted(rates, reverse=True), "")

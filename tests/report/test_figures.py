@@ -1,9 +1,11 @@
+"""The standard figures: fit to print, with any contenders and names."""
+
 import io
 import itertools
 
-import pandas as pd
 import pypdf
 import pytest
+from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 
 import gpuperf
@@ -13,104 +15,171 @@ from gpuperf.report.settings import ReportSettings
 from gpuperf.store.runs import load_results
 from gpuperf.views import canvas
 from tests.helpers import ROOT, own
-from tests.report.synthetic import usual, write_run
+from tests.report.looking import drawn_texts, findings_of, flaws, lines, plot_of, texts
+from tests.report.synthetic import factored, usual, write_run
 
 REFERENCE = ROOT / "reports/reference/results"
-NAMED_ON_THE_AXES = ("sgemm_ladder", "sgemm_accuracy", "sgemm_accuracy_inputs")
-WITHOUT_CONTENDERS = ("memory_phases", "batched_gemm_choice")
 ENTRY = {"operation": "sgemm", "sizes": [256, 512, 768], "contenders": [1, 11]}
 
 
-def drawn(contents):
-    for plot in contents.plots:
-        with canvas.styled(contents.style):
-            figure = plot.draw()
-            yield plot, figure, canvas.render(figure, ["pdf"])["pdf"]
+@pytest.fixture(scope="module")
+def results():
+    return load_results([REFERENCE])
 
 
-def font_kinds(pdf):
-    fonts = pypdf.PdfReader(io.BytesIO(pdf)).pages[0]["/Resources"]["/Font"]
-    return {font.get_object()["/Subtype"] for font in fonts.values()}
+@pytest.fixture(scope="module")
+def reference(results):
+    contents = Contents(results, ReportSettings())
+    return {plot.name: (plot, plot.draw()) for plot in contents.plots}
 
 
-def width_in(pdf):
-    return pypdf.PdfReader(io.BytesIO(pdf)).pages[0].mediabox.width / 72
+def contents_of(folder, *sweep, style="ieee", **settings):
+    results = load_results([write_run(folder, *sweep, **settings)])
+    return Contents(results, ReportSettings(style=style))
+
+
+def first_page(figure):
+    return pypdf.PdfReader(io.BytesIO(canvas.render(figure, ["pdf"])["pdf"])).pages[0]
+
+
+def test_every_figure_is_camera_ready(reference):
+    for name, (plot, figure) in reference.items():
+        assert figure.get_figwidth() in (3.5, 7.16)
+        assert flaws(figure) == [], name
+        assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
+        assert not [
+            words for words, _ in drawn_texts(figure) if "cublas" in words or "0,000 " in words
+        ]
+        for words in ("H100", "cuBLAS 1", "arithmetic", "launch", "cache", "samples", "95%"):
+            assert words in plot.caption
 
 
 @pytest.mark.parametrize(
-    ("style", "widths_in"), [("ieee", {3.5, 7.16}), ("acm", {3.34, 7.01}), ("slides", {6.4, 12.8})]
+    ("style", "widths_in"),
+    [("acm", [3.34, 7.01]), ("neurips", [5.5, 5.5]), ("lncs", [4.8, 4.8]), ("slides", [6.4, 12.8])],
 )
-def test_every_figure_is_camera_ready(style, widths_in):
-    found = set()
-    for plot, figure, pdf in drawn(
-        Contents(load_results([REFERENCE]), ReportSettings(style=style))
-    ):
-        found.add(round(width_in(pdf), 6))
-        assert font_kinds(pdf) == {"/Type0"}
-        assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
-        ink, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.01)
-        assert page.contains(ink.x0, ink.y0) and page.contains(ink.x1, ink.y1), plot.name
-        assert all("(" in axes.get_xlabel() + figure.axes[0].get_ylabel() for axes in figure.axes)
-        if "series" in plot.plotted and plot.name not in NAMED_ON_THE_AXES:
-            assert plot.plotted.groupby("panel")["series"].nunique().max() <= 7
-        for words in ("H100", "cuBLAS 1", "arithmetic", "launch", "cache", "samples", "95%"):
-            assert words in plot.caption
-    assert found == widths_in
+def test_a_style_has_its_exact_widths_and_embedded_fonts(results, style, widths_in):
+    contents = Contents(results, ReportSettings(style=style))
+    for name, width_in in zip(("sgemm_gflops", "memory_phases"), widths_in, strict=True):
+        page = first_page(figure := plot_of(contents, name).draw())
+        assert page.mediabox.width / 72 == pytest.approx(width_in)
+        assert {x.get_object()["/Subtype"] for x in page["/Resources"]["/Font"].values()} == {
+            "/Type0"
+        }
+        assert flaws(figure) == []
 
 
-def look_of(line):
-    return line.get_color(), line.get_marker(), line.get_markerfacecolor()
+def test_the_check_of_texts_finds_an_overlap_and_a_clipped_one(tmp_path):
+    figure = gpuperf.figure(gpuperf.load_runs(write_run(tmp_path, ENTRY)), "sgemm")
+    for x, words in ((0.5, "one"), (0.51, "two"), (0.98, "clipped")):
+        figure.text(x, 0.6, words)
+    assert flaws(figure) == ["clipped", ("one", "two")]
 
 
-def test_a_contender_keeps_one_look_that_greyscale_tells_apart():
-    looks = {}
-    for plot, figure, _ in drawn(Contents(load_results([REFERENCE]), ReportSettings())):
-        if plot.name in (*WITHOUT_CONTENDERS, *NAMED_ON_THE_AXES):
-            continue
-        (legend,) = figure.legends
-        by_label = dict(
-            zip((t.get_text() for t in legend.texts), legend.legend_handles, strict=True)
-        )
-        for _, panel in plot.plotted.groupby("panel"):
-            lines = {name: by_label[name] for name in panel["series"].unique()}
-            assert len({line.get_marker() for line in lines.values()}) == len(lines)
-            for name, line in lines.items():
-                assert looks.setdefault(name, look_of(line)) == look_of(line), name
-    assert len(looks) > 20
+@pytest.mark.parametrize("count", [1, 30])
+def test_no_text_overlaps_or_is_clipped_with_long_names(tmp_path, count):
+    names = [f"{number:02}_{'Wide_Mma_Warp_Specialised_' * 3}"[:60] for number in range(count)]
+
+    def fate(job, entry):
+        name = entry.contender.name
+        return 1e-3 * (1 + names.index(name) / 50) if name in names else 1e-3
+
+    declared = [own("honest") | {"name": name} for name in names]
+    contents = contents_of(tmp_path, ENTRY | {"contenders": names}, fate=fate, contenders=declared)
+    plots = [plot for plot in contents.plots if plot.name != "sgemm_share"]
+    for plot in plots:
+        assert flaws(figure := plot.draw()) == [], plot.name
+        assert figure.get_figheight() < 9
+    for stem in ("sgemm_gflops", "sgemm_ladder", "sgemm_accuracy"):
+        shown = {x for plot in plots if plot.name.startswith(stem) for x in plot.plotted["series"]}
+        assert shown == {"cublas", *names}
 
 
-def test_two_runs_side_by_side(tmp_path):
-    folders = [write_run(tmp_path / name, ENTRY, name=name) for name in ("old", "new")]
-    view = {"name": "both", "operation": "sgemm", "panels": "run", "width": "page"}
-    view |= {"filter": {"contender": [0, "double_buffer"]}, "labels": {"new": "Tuned", "y": "Rate"}}
-    contents = Contents(load_results(folders), ReportSettings(figures=[view]))
-    contents.plots[:] = contents.plots[-1:]
-    ((plot, figure, pdf),) = drawn(contents)
-    left, right = figure.axes
-    assert [axes.get_title("left") for axes in figure.axes] == ["(a) old", "(b) Tuned"]
-    assert width_in(pdf) == pytest.approx(7.16)
-    assert left.get_position().y0 == pytest.approx(right.get_position().y0)
-    assert left.get_shared_x_axes().joined(left, right)
-    assert left.get_shared_y_axes().joined(left, right)
-    assert left.get_ylabel() == "Rate"
-    assert [[t.get_text() for t in box.texts] for box in figure.legends] == [
-        ["cublas", "11 double_buffer"]
+def test_series_of_a_panel_differ_in_colour_and_in_marker(reference):
+    for name in ("sgemm_gflops", "batched_gemm_time", "batched_gemm_3m", "qr_gflops"):
+        plot, figure = reference[name]
+        for axes in figure.axes:
+            named = [x for x in axes.lines if x.get_label() in set(plot.plotted["label"])]
+            looks = {
+                x.get_label(): (x.get_color(), x.get_marker()) for x in named if x.get_marker()
+            }
+            assert len(looks) > 1
+            assert [len(set(each)) for each in zip(*looks.values(), strict=True)] == [
+                len(looks)
+            ] * 2
+
+
+def test_the_winner_is_boldest_and_named_at_its_end_in_a_readers_words(reference):
+    (axes,) = reference["sgemm_gflops"][1].axes
+    assert max(axes.lines, key=lambda line: line.get_linewidth()).get_label() == "Stream-K"
+    assert set(texts(axes.texts)) == {
+        "Stream-K",
+        "cuBLAS",
+        "cuBLASLt",
+        "11 Double buffer",
+        "ceiling",
+    }
+    assert axes.get_ylabel() == "Throughput (TFLOP/s)"
+    # Step 1 is skipped above 2048, and nothing stands in for it.
+    assert [max(line.get_xdata()) for line in lines(axes, "1 Naive")] == [2048]
+    assert min(min(line.get_ydata()) for line in axes.lines) > 0
+
+
+def test_a_figures_file_keeps_the_stored_names_and_units(reference):
+    plot, figure = reference["sgemm_gflops"]
+    ours = plot.plotted[plot.plotted["series"] == "stream_k"]
+    assert set(zip(ours["label"], ours["y_label"], strict=True)) == {
+        ("Stream-K", "Throughput (GFLOP/s)")
+    }
+    (line,) = lines(figure.axes[0], "Stream-K")
+    assert list(1e3 * line.get_ydata()) == pytest.approx(list(ours["y"]))
+
+
+def test_each_precision_has_its_own_range(reference):
+    tops = [axes.get_ylim()[1] for axes in reference["gemm_gflops"][1].axes]
+    assert max(tops) > 10 * min(tops)
+
+
+def test_the_overview_has_the_best_of_ours_and_of_the_users_and_their_losses(tmp_path):
+    times = {"cublas": 4, "cublaslt": 2, "stream_k": 1, "naive": 8, "bf16": 0.1}
+
+    def fate(job, entry):
+        if entry.contender.name == "bf16" and job.point.m == 768:
+            return "wrong", "planted"
+        return 1e-3 * times.get(entry.contender.name, {256: 1, 512: 4, 768: 16}[job.point.m])
+
+    entry = ENTRY | {"contenders": [1, "stream_k", "cublaslt", "honest", "bf16"]}
+    plot = plot_of(
+        contents_of(tmp_path, entry, fate=fate, contenders=[own("honest"), own("bf16")]), "overview"
+    )
+    assert texts(plot.draw().axes[0].get_yticklabels()) == [
+        f"SGEMM\n{name}" for name in ("honest", "bf16", "Stream-K")
     ]
-    on_page = [y for axes in figure.axes for bars in axes.containers for y in bars[0].get_ydata()]
-    assert sorted(on_page) == sorted(plot.plotted["y"])
+    assert list(plot.plotted["status"]) == ["ok", "wrong", "ok"]
+    numbers = plot.plotted[["y", "y_low", "y_high"]].dropna().to_numpy().ravel()
+    assert list(numbers) == pytest.approx([0.5, 0.125, 2, 2, 2, 2])
+
+
+def test_a_users_contender_is_prominent_even_under_a_baselines_name(tmp_path):
+    entry = {"operation": "qr", "sizes": [64, 128], "contenders": "cublas", "launch": "eager"}
+    declared = [own("honest", "qr") | {"name": "cublas"}]
+    contents = contents_of(tmp_path, entry, ENTRY, fate=usual, contenders=declared)
+    (axes,) = gpuperf.figure(contents.summary, "qr").axes
+    (theirs,), (vendors,) = lines(axes, "cublas"), lines(axes, "cuSOLVER")
+    assert len(set(to_rgb(vendors.get_color()))) == 1 < len(set(to_rgb(theirs.get_color())))
+    assert max(axes.lines, key=lambda line: (line.get_linewidth(), line.get_zorder())) is theirs
 
 
 def test_a_wrong_point_breaks_its_line_and_is_marked(tmp_path):
     def fate(job, entry):
-        return (
-            ("wrong", "") if (job.point.m, entry.contender.step) == (512, 1) else usual(job, entry)
-        )
+        is_hit = (job.point.m, entry.contender.step) == (512, 1)
+        return ("wrong", "") if is_hit else usual(job, entry)
 
     figure = gpuperf.figure(gpuperf.load_runs(write_run(tmp_path, ENTRY, fate=fate)), "sgemm")
     (axes,) = figure.axes
-    assert list(pd.isna(axes.containers[1][0].get_ydata())) == [False, True, False]
+    assert [list(line.get_xdata()) for line in lines(axes, "1 Naive")] == [[256], [768]]
     assert [list(line.get_xdata()) for line in axes.lines if line.get_marker() == "X"] == [[512]]
-    assert "wrong or failed" in [text.get_text() for text in figure.legends[0].texts]
+    assert "wrong or failed" in texts(figure.legends[0].texts)
 
 
 def test_unlike_modes_and_points_never_share_a_line(tmp_path):
@@ -120,60 +189,31 @@ def test_unlike_modes_and_points_never_share_a_line(tmp_path):
     assert titles == [f"beta {b}, {c} cache" for b, c in itertools.product("01", ("cold", "hot"))]
 
 
-def test_lower_precision_is_named_even_under_a_users_label(tmp_path):
-    entry, declared = ENTRY | {"contenders": "tf32"}, [own("tf32", arithmetic="tf32")]
-    summary = gpuperf.load_runs(write_run(tmp_path, entry, contenders=declared))
-    figure = gpuperf.figure(summary, "sgemm", labels={"tf32": "Ours"})
-    assert figure.legends[0].texts[1].get_text() == "Ours (TF32)"
-    figure.savefig(pdf := io.BytesIO(), format="pdf")
-    assert font_kinds(pdf.getvalue()) == {"/Type0"}
+def test_each_arithmetic_has_its_own_ceiling(results):
+    summary = Contents(results, ReportSettings()).summary
+    figure = gpuperf.figure(summary, "sgemm", filter={"origin": "vendor"})
+    assert texts(figure.legends[0].texts)[-2:] == ["FP32 ceiling", "TF32 ceiling"]
 
-
-def test_a_figure_that_matches_nothing_says_what_there_is(tmp_path):
-    summary = gpuperf.load_runs(write_run(tmp_path, ENTRY))
-    with pytest.raises(gpuperf.UsageError, match="size: 256, 512, 768"):
-        gpuperf.figure(summary, "sgemm", filter={"size": 300})
-    with pytest.raises(gpuperf.UsageError, match="did you mean 'speedup'"):
-        gpuperf.figure(summary, "sgemm", y="speed")
-
-
-def test_a_misspelt_filter_or_label_gets_the_nearest_match(tmp_path):
-    summary = gpuperf.load_runs(write_run(tmp_path, ENTRY))
-    keys = {"filter": {"contender": ["cublas", "navie"], "size": range(256, 513, 256)}}
-    with pytest.warns(UserWarning, match="did you mean") as caught:
-        figure = gpuperf.figure(summary, "sgemm", **keys, labels={"CuBLAS": "V", "cublsa": "W"})
-    assert ["'naive'" in str(caught[0].message), "'cublas'" in str(caught[1].message)] == [True] * 2
-    assert figure.legends[0].texts[0].get_text() == "V"
-    with pytest.raises(gpuperf.UsageError, match="two things the one name 'X'"):
-        gpuperf.figure(summary, "sgemm", labels={"cublas": "X", "naive": "X"})
-
-
-def test_contenders_can_be_panels_and_small_ticks_keep_their_digits(tmp_path):
-    summary = gpuperf.load_runs(write_run(tmp_path, ENTRY))
-    figure = gpuperf.figure(summary, "sgemm", panels="contender", y="error", width="page")
-    assert len(figure.axes) == 3
-    assert figure.axes[0].yaxis.get_major_formatter()(1.2e-6) == "1.2e-6"
-
-
-def test_each_arithmetic_has_its_own_ceiling():
-    figure = gpuperf.figure(gpuperf.load_runs(REFERENCE), "sgemm", filter={"origin": "vendor"})
-    labels = [text.get_text() for text in figure.legends[0].texts]
-    assert [label[-4:] for label in labels if "ceiling" in label] == ["FP32", "TF32"]
+    keys = {"x": "m", "series": ["contender", "n"], "filter": {"launch": "eager", "n": [32, 128]}}
+    (axes,) = gpuperf.figure(summary, "qr", **keys, unit="GFLOP/s").axes
+    rows = summary[(summary["operation"] == "qr") & (summary["m"] == 65536)]
+    for n, roof in rows.groupby("n")["ceiling_gflops"].max().items():
+        assert dict(lines(axes, f"ceiling, n {n}")[0].get_xydata())[65536] == roof
+    assert not lines(axes, "ceiling")
 
 
 def test_odd_shapes_get_figures_of_their_own_that_fit_a_page(tmp_path):
-    shapes = [f"{m}x79x19" for m in range(1, 13)]
-    folder = write_run(tmp_path, {"operation": "sgemm", "sizes": [256, 512, *shapes]})
-    contents = Contents(load_results([folder]), ReportSettings())
-    contents.plots[:] = [plot for plot in contents.plots if "gflops" in plot.name]
-    assert [plot.name[12:] for plot in contents.plots] == ["", "_shapes", "_shapes-2"]
-    assert set(contents.plots[0].plotted["x"]) == {256, 512}
-    assert all(figure.get_figheight() < 8.5 for _, figure, _ in drawn(contents))
+    shapes = [f"{m}x79x19" for m in range(1, 6)]
+    contents = contents_of(tmp_path, {"operation": "sgemm", "sizes": [256, 512, *shapes]})
+    plots = [plot for plot in contents.plots if "gflops" in plot.name]
+    assert [plot.name[12:] for plot in plots] == ["", "_shapes", "_shapes-2"]
+    assert set(plots[0].plotted["x"]) == {256, 512}
+    assert plots[1].draw().get_figheight() < 8.5
 
 
 def test_a_macro_never_passes_to_another_number(tmp_path):
     def macro_names(**axes):
-        found = findings.find(gpuperf.load_runs(write_run(tmp_path / str(axes), ENTRY | axes)))
+        found = findings_of(gpuperf.load_runs(write_run(tmp_path / str(axes), ENTRY | axes)))
         return {name for _, names in findings.macros(found) for name in names.values()}
 
     assert "gpuperfSgemmKernelSpeedup" in macro_names()
@@ -182,7 +222,27 @@ def test_a_macro_never_passes_to_another_number(tmp_path):
     assert "gpuperfSgemmKernelSpeedup" not in both
 
 
-def test_a_compact_svg_rounds_coordinates_and_nothing_else():
-    svg = b'<g>\n  <path d="M 1.23456 7 \nL -0.999999 2.5 " t="scale(0.015625)" x="3.14159"/>'
-    compact = b'<g>\n<path d="M 1.23 7 L -1.00 2.5 " t="scale(0.015625)" x="3.14"/>'
-    assert canvas.compact_svg(svg) == compact
+def test_no_sentence_rests_on_a_baseline_that_is_wrong_elsewhere(tmp_path):
+    def fate(job, entry):
+        if (entry.contender.name, job.point.m) == ("cublas", 256):
+            return "wrong", "planted"
+        return 1e-3 * {"cublas": 1, "cublaslt": 6}.get(entry.contender.name, 2)
+
+    entry = ENTRY | {"contenders": [1, 11, "stream_k", "cublaslt"]}
+    contents = contents_of(tmp_path, entry, fate=fate)
+    found = [
+        *contents.findings[2:],
+        *(x for one in contents.questions["sgemm"] for x in one.answers),
+    ]
+    assert {one.values["Baseline"] for one in found} == {"cuBLASLt"}
+    assert {one.values["Mean"] for one in found if "Mean" in one.values} == {"3.00"}
+
+
+def test_a_row_that_is_eager_by_design_has_no_dagger(tmp_path):
+    def fate(job, entry):
+        found = factored(job, entry)
+        return found | {"flags": [*found.get("flags", ()), *["noisy"] * (job.point.m == 512)]}
+
+    contents = contents_of(tmp_path, {"operation": "qr", "sizes": ["8192x128", 512]}, fate=fate)
+    (part,) = next(x for x in contents.tables if x.name == "qr_gflops").parts.values()
+    assert [cell.endswith("\u2020") for cell in part["CholeskyQR"]] == [False, True]

@@ -99,7 +99,9 @@ def test_only_what_changed_is_measured_and_nothing_is_overwritten(tmp_path):
     assert list(summary(tmp_path)["m"]) == [16]
 
     write_config(tmp_path, SGEMM, report={"figures": [{"name": "mine", "operation": "sgemm"}]})
+    (theirs := tmp_path / "reports/cpu/figures/drawn_by_hand.pdf").touch()
     sweep(tmp_path, "--forceall")
+    assert theirs.exists()
     assert (tmp_path / "reports/cpu/figures/mine.pdf").exists()
     assert measurements(tmp_path) == both
 

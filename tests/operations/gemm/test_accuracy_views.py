@@ -1,24 +1,19 @@
 """Kinds of input and of arithmetic in a report, on synthetic runs."""
 
-import itertools
 import re
 
 import pandas as pd
 import pytest
-from matplotlib.transforms import Bbox
 
 import gpuperf
-from gpuperf.operations.registry import BUILT_IN
-from gpuperf.report import findings, summary, terminal
+from gpuperf.report import summary, terminal
 from gpuperf.report.build import build_report
 from gpuperf.report.contents import Contents
 from gpuperf.report.methods import methods as methods_of
 from gpuperf.report.settings import ReportSettings
 from gpuperf.store.runs import load_results
-from gpuperf.views import canvas
-from gpuperf.views.rows import records
-from gpuperf.views.style import Looks
 from tests.helpers import ROOT, own
+from tests.report.looking import findings_of, flaws, texts
 from tests.report.synthetic import write_run
 
 KINDS = ["normal", "uniform", "scaled"]
@@ -59,7 +54,7 @@ def named(items):
 
 
 def sentences(contents):
-    return {one.topic: one.sentence for one in findings.find(contents.summary)}
+    return {one.topic: one.sentence for one in findings_of(contents.summary)}
 
 
 def test_points_that_try_other_inputs_leave_the_rest_of_the_report_alone(both, tmp_path):
@@ -88,7 +83,7 @@ def test_a_users_figure_has_the_extra_points_only_if_it_asks(both):
     assert titles() == titles(filter={"input": "normal"}) == ([""], "Matrix size N")
     by_kind = ["(a) normal input", "(b) uniform input", "(c) scaled input"]
     assert titles(panels="input") == (by_kind, "Matrix size N")
-    assert titles(x="shape") == ([""], "Throughput (GFLOP/s)")
+    assert titles(x="shape") == ([""], "Throughput (TFLOP/s)")
 
 
 def test_kinds_that_cover_every_size_get_panels_and_findings_of_their_own(tmp_path):
@@ -113,7 +108,7 @@ def test_each_kernel_beyond_the_ladder_is_a_headline(both):
     found = {topic: text.replace("\u00d7", "x") for topic, text in sentences(both).items()}
     assert found["SgemmStreamk"] == (
         "stream_k (FP32) has 1.05x the speed of cublas as a geometric mean over 4 sizes, "
-        "and 0.846x over those from 1024 up; the least is 0.500x at 1024x1024x1024, "
+        "and 0.85x over those from 1024 up; the least is 0.50x at 1024x1024x1024, "
         "and the most 2.00x at 512x512x512."
     )
     assert found["SgemmSplitfpOneSix"].startswith("split_fp16 (FP16X3) has 3.00x the speed")
@@ -135,22 +130,20 @@ def test_every_mark_is_labelled_and_no_label_covers_anything(tmp_path, style):
     contents = contents_of(tmp_path, BY_SIZE, BY_INPUT, style=style)
     for name, panels in {"sgemm_accuracy": 1, "sgemm_accuracy_inputs": 6}.items():
         plot = named(contents.plots)[name]
-        with canvas.styled(contents.style):
-            figure = plot.draw()
-            figure.draw_without_rendering()
-        assert len(figure.axes) == panels
-        for axes, (_, marks) in zip(
-            figure.axes, plot.plotted.groupby("panel", sort=False), strict=True
-        ):
+        figure = plot.draw()
+        assert (len(figure.axes), flaws(figure)) == (panels, [])
+        for axes in figure.axes:
             assert axes.get_yscale() == "log"
-            assert sorted(text.xy for text in axes.texts) == sorted(
-                zip(marks.x, marks.y, strict=True)
-            )
-            assert {"cublas\n(FP32)", "split_fp16\n(FP16X3)"} < {t.get_text() for t in axes.texts}
+            assert {"cuBLAS", "Stream-K"} < set(texts(axes.texts))
+            marks = [axes.transData.transform(line.get_xydata()) for line in axes.lines]
             boxes = [text.get_window_extent() for text in axes.texts]
-            assert not any(itertools.starmap(Bbox.overlaps, itertools.combinations(boxes, 2)))
-            centres = axes.transData.transform(marks[["x", "y"]].to_numpy())
-            assert not any(box.count_contains(centres) for box in boxes)
+            assert not any(box.count_contains(centres) for box in boxes for centres in marks)
+        named_ones = plot.plotted.loc[~plot.plotted["label"].str[0].str.isdigit(), "label"]
+        shown = [
+            *(x for axes in figure.axes for x in axes.texts),
+            *(x for y in figure.legends for x in y.texts),
+        ]
+        assert set(named_ones) <= {words.replace("\n", " ") for words in texts(shown)}
 
 
 def test_contenders_that_share_no_point_get_a_panel_each(tmp_path):
@@ -163,8 +156,8 @@ def test_the_table_has_each_shape_input_and_contender_once(both):
     (table,) = named(both.tables)["sgemm_accuracy"].parts.values()
     rows = table.set_index(["Shape", "Input", "Contender"]).sort_index()
     assert rows.index.is_unique and len(rows) == 18 + 2 * 3 * 4
-    long_sum = rows.loc["1024\u00d71024\u00d732768", "uniform", "split_fp16"]
-    assert long_sum.to_dict() == {"Arithmetic": "FP16X3", "Error": "4.0e-07", "Speed-up": "15.00"}
+    long_sum = rows.loc["1024\u00d71024\u00d732768", "uniform", "Split FP16"]
+    assert long_sum.to_dict() == {"Arithmetic": "FP16X3", "Error": "4.0e-07", "Speed-up": "15.0"}
 
 
 def test_a_row_without_a_mark_is_named_in_the_caption_and_the_table(tmp_path):
@@ -177,9 +170,9 @@ def test_a_row_without_a_mark_is_named_in_the_caption_and_the_table(tmp_path):
 
     contents = contents_of(tmp_path, BY_INPUT, fate=spoilt, error=exact)
     caption = named(contents.plots)["sgemm_accuracy_inputs"].caption
-    assert "stream_k (exact) and split_fp16 (FP16X3) (wrong)" in caption
+    assert "Stream-K (exact) and Split FP16 (FP16X3) (wrong)" in caption
     assert (
-        "| scaled | split_fp16 | FP16X3 | wrong |"
+        "| scaled | Split FP16 | FP16X3 | wrong |"
         in named(contents.tables)["sgemm_accuracy"].markdown()
     )
 
@@ -215,8 +208,8 @@ def test_no_file_of_a_report_names_the_split_without_its_arithmetic(tmp_path):
     for file in (tmp_path / "out").rglob("*"):
         if file.suffix in (".csv", ".md", ".tex", ".txt", ".html"):
             text = file.read_text()
-            naming |= {file.name} if "split" in text else set()
-            assert not re.findall(r"(?i)split\\?_fp16(?!.{0,16}fp16x3).*", text), file
+            naming |= {file.name} if "split" in text.lower() else set()
+            assert not re.findall(r"(?i)split\\?[_ ]fp16(?!.{0,16}fp16x3).*", text), file
     assert {"faults.txt", "findings.md", "macros.tex", "index.html", "summary.csv"} < naming
 
 
@@ -232,10 +225,3 @@ def test_the_ceiling_of_a_split_is_a_third_of_its_formats():
     raw = raw[largest | (raw["operation"] == "ceilings")].assign(arithmetic="fp16x3")
     fp16 = summary.ceilings(raw).set_index("ceiling").loc["fp16", "per_s"]
     assert summary.summarize(raw)["ceiling_gflops"].item() == pytest.approx(fp16 / 3e9)
-
-
-def test_kernels_beyond_the_ladder_take_no_other_contenders_look(both):
-    rows = records(both.summary.assign(series=both.summary["contender"]))
-    looks = Looks(both.summary, BUILT_IN.values()).of_series(rows[:16], ("contender",))
-    assert (looks["cublas_tf32"].colour, looks["cublas_tf32"].marker) == ("#D55E00", "s")
-    assert len({(look.colour, look.marker) for look in looks.values()}) == 16

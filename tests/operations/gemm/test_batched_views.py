@@ -4,12 +4,11 @@ import pytest
 
 import gpuperf
 from gpuperf.operations.gemm.views import choice as batching
-from gpuperf.report import findings
 from gpuperf.report.contents import Contents
 from gpuperf.report.settings import ReportSettings
 from gpuperf.store.runs import load_results
+from tests.report.looking import findings_of, flaws, lines, plot_of
 from tests.report.synthetic import multiplied, write_run
-from tests.report.test_figures import drawn
 
 ENTRY = {"operation": "batched_gemm", "dtype": "complex128", "launch": "graph"}
 SIZES = ENTRY | {"batch": 100, "sizes": [32, 64, 512, 1024]}
@@ -27,9 +26,7 @@ def contents_of(folder, *sweep):
 
 
 def sentence(summary, topic):
-    (found,) = [
-        one for one in findings.find(summary) if one.topic.startswith(topic) and one.headline
-    ]
+    (found,) = [one for one in findings_of(summary) if one.topic.startswith(topic) and one.headline]
     return found.sentence.replace("\u00d7", "x")
 
 
@@ -40,7 +37,7 @@ def test_the_finding_names_the_winner_its_streams_and_the_crossover(tmp_path):
         "with no crossover along the sizes. "
         "At batch 8, the batched call wins at size 512 (1.08x) and a loop on 2 streams wins at "
         "size 1024 (1.07x); the crossover lies between size 512 and 1024. "
-        "At batch 100, the batched call wins at size 32 to 512 (up to 48x) and a loop on 2 streams "
+        "At batch 100, the batched call wins at size 32 to 512 (up to 48.0x) and a loop on 2 streams "
         "wins at size 1024 (1.07x); the crossover lies between size 512 and 1024. "
         "Along the batch counts, at size 512 the crossover lies between batch 2 and 8; "
         "there is no crossover at size 1024."
@@ -62,8 +59,7 @@ def test_other_shapes_never_lie_between_two_sizes(tmp_path):
         "(1.05x); the crossover lies between size 64 and 512. "
         "At shape 8x8x4096, they tie at batch 2. At shape 1024x1024x4, they tie at batch 2."
     )
-    contents.plots[:] = [plot for plot in contents.plots if "choice" in plot.name]
-    ((_, figure, _),) = drawn(contents)
+    figure = plot_of(contents, "batched_gemm_choice").draw()
     ticks = [tick.get_text().split()[0] for tick in figure.axes[0].get_xticklabels()]
     assert ticks == ["64", "512", "8", "1024"]
 
@@ -74,7 +70,7 @@ def test_a_range_breaks_where_the_loop_failed(tmp_path):
         return ("failed", "why") if is_hit else multiplied(job, entry)
 
     found = sentence(summary_of(tmp_path, SIZES, fate=fate), "BatchedChoice")
-    assert "size 32 (48x), there is no comparison at size 64, the batched call wins at" in found
+    assert "size 32 (48.0x), there is no comparison at size 64, the batched call wins at" in found
 
 
 def test_a_wrong_baseline_is_in_no_comparison(tmp_path):
@@ -82,9 +78,8 @@ def test_a_wrong_baseline_is_in_no_comparison(tmp_path):
         is_hit = entry.contender.name == "cublas_batched" and job.point.m == 64
         return ("wrong", "why") if is_hit else multiplied(job, entry)
 
-    found = findings.find(summary_of(tmp_path, SIZES, fate=fate))
-    naming = {one.topic: one.headline for one in found if "cublas_batched" in one.sentence}
-    assert naming == {"Wrong": True, "Batched": False}
+    found = findings_of(summary_of(tmp_path, SIZES, fate=fate))
+    assert [one.topic for one in found if "cublas_batched" in one.sentence] == ["Wrong"]
 
 
 @pytest.mark.parametrize(("share", "winner"), [(0.97, "loop"), (0.99, "tie"), (1.03, "batched")])
@@ -100,10 +95,13 @@ def test_only_the_vendors_plain_loop_counts_and_a_slight_lead_is_a_tie(tmp_path,
 
 def test_our_kernel_has_a_sentence_of_its_own_in_graph_mode(tmp_path):
     both = {"launch": ["eager", "graph"], "dtype": ["float64", "complex128"]}
-    assert sentence(summary_of(tmp_path, SIZES | both), "BatchedMma").startswith(
-        "mma_batched (graph) has 1.50x the speed of cublas_batched as a geometric mean over 4 "
-        "points up to size 128, and at least 1.25x that of the faster vendor call ("
+    summary = summary_of(tmp_path, SIZES | both)
+    assert sentence(summary, "BatchedMma").startswith(
+        "mma_batched (graph) has 1.37x the speed of the vendor's best as a geometric mean over 4 "
+        "points up to size 128, and at least 1.25x ("
     )
+    found = {one.topic: one.values for one in findings_of(summary)}["BatchedMmabatchedGraph"]
+    assert (found["SmallMean"], found["SmallLeast"]) == ("1.50", "1.25")
 
 
 def test_a_crowd_of_counts_leaves_only_the_figures_by_size_which_say_so(tmp_path):
@@ -111,12 +109,12 @@ def test_a_crowd_of_counts_leaves_only_the_figures_by_size_which_say_so(tmp_path
     contents = contents_of(tmp_path / "both", *CROWDED)
     both = {plot.name: plot for plot in contents.plots}
     changed = [name for name in both if not both[name].plotted.equals(alone[name].plotted)]
-    assert changed == ["batched_gemm_choice"]
+    assert changed == ["overview", "batched_gemm_choice"]
     assert len(both["batched_gemm_choice"].plotted) == 2 * (4 + 6)
     noted = [name for name in both if "Batch counts 2, 8 and 32 have few" in both[name].caption]
     assert noted == ["batched_gemm_time", "batched_gemm_kernel", "batched_gemm_3m"]
     assert [len(table.parts) for table in contents.tables if table.name in noted] == [8, 8, 4]
-    headline = {one.topic: one.headline for one in findings.find(contents.summary)}
+    headline = {one.topic: one.headline for one in findings_of(contents.summary)}
     assert not headline["BatchedDoubleBatchTwo"]
     assert headline["BatchedDoubleBatchOneZeroZero"]
 
@@ -136,7 +134,7 @@ def test_other_counts_stay_in_the_figures_and_findings(tmp_path, sweep):
     panels = sum(plot.plotted["panel"].nunique() for plot in times)
     assert panels == contents.summary.groupby(["dtype", "batch"]).ngroups
     assert not any("Batch counts" in plot.caption for plot in times)
-    assert all(one.headline for one in findings.find(contents.summary))
+    assert all(one.headline for one in findings_of(contents.summary))
 
 
 def test_a_users_figure_has_every_count(tmp_path):
@@ -144,7 +142,7 @@ def test_a_users_figure_has_every_count(tmp_path):
     keep = {"dtype": "float64"}
     assert len(gpuperf.figure(summary, "batched_gemm", filter=keep).axes) == 4
     (axes,) = gpuperf.figure(summary, "batched_gemm", x="batch", filter=keep | {"size": 512}).axes
-    assert list(axes.containers[0][0].get_xdata()) == [2, 8, 32, 100]
+    assert list(lines(axes, "cuBLAS batched")[0].get_xdata()) == [2, 8, 32, 100]
 
 
 @pytest.mark.parametrize("style", ["acm", "slides"])
@@ -152,10 +150,10 @@ def test_a_large_map_takes_pages_and_every_text_fits_its_cell(tmp_path, style):
     entry = ENTRY | {"batch": [2, 4096], "sizes": {"start": 2, "stop": 1024, "factor": 2}}
     results = load_results([write_run(tmp_path, entry | {"streams": 1}, fate=multiplied)])
     contents = Contents(results, ReportSettings(style=style))
-    contents.plots[:] = [plot for plot in contents.plots if "choice" in plot.name]
-    assert [len(plot.plotted) for plot in contents.plots] == [16, 4]
-    for _, figure, _ in drawn(contents):
+    plots = [plot for plot in contents.plots if "choice" in plot.name]
+    assert len(plots) > 1 and sum(len(plot.plotted) for plot in plots) == 20
+    for figure in (plot.draw() for plot in plots):
         (axes,) = figure.axes
-        for text, cell in zip(axes.texts, axes.patches, strict=True):
-            words, room = text.get_window_extent(), cell.get_window_extent()
-            assert words.width <= room.width and words.height <= room.height, text
+        assert flaws(figure) == []
+        cell = axes.transData.transform((1, 0)) - axes.transData.transform((0, 1))
+        assert all((text.get_window_extent().size <= cell).all() for text in axes.texts)

@@ -194,12 +194,12 @@ def test_operations_without_flops_and_with_unlike_axes_of_one_name_share_a_repor
     assert list(summary["mode"]) == ["=a", "b", 1, 2, True, False]
     assert summary["gflops"].isna().all()
     (axes,) = api.figure(summary, "add", x="mode", y="time_s").axes
-    assert list(axes.containers[0][0].get_xdata()) == [1, 2]
+    assert list(axes.lines[0].get_xdata()) == [1, 2]
     assert (done := gpuperf("report", run, "--output", "out", cwd=folder)).returncode == 0, (
         done.stderr
     )
     figures = {path.stem for path in (folder / "out/figures").glob("*.pdf")}
-    assert figures == {"gemm_time", "add_time", "flag_time"}
+    assert figures == {"overview", "gemm_time", "add_time", "flag_time"}
 
 
 def test_the_python_api_takes_a_file(folder):

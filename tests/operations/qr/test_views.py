@@ -10,8 +10,8 @@ from gpuperf.report.contents import Contents
 from gpuperf.report.settings import ReportSettings
 from gpuperf.store.runs import load_results
 from tests.helpers import own
+from tests.report.looking import findings_of, flaws, lines, plot_of, texts
 from tests.report.synthetic import factored, write_run
-from tests.report.test_figures import drawn
 
 SHAPES = {"operation": "qr", "sizes": ["8192x128", "8192x256", 512], "launch": "eager"}
 HARD = SHAPES | {"sizes": "8192x128", "input": ["conditioned", "helmholtz"]}
@@ -24,22 +24,16 @@ def contents_of(folder, *sweep, fate=factored, style="ieee", **settings):
 
 
 def sentences(contents):
-    return [one.sentence for one in findings.find(contents.summary, contents.operation_tables)]
+    return [one.sentence for one in findings_of(contents.summary, contents.operation_tables)]
 
 
 def macros(summary):
-    named = findings.macros(findings.find(summary))
+    named = findings.macros(findings_of(summary))
     return {name: one.values[key] for one, names in named for key, name in names.items()}
 
 
 def figure_of(contents, name):
-    contents.plots[:] = [plot for plot in contents.plots if plot.name == name]
-    ((plot, figure, _),) = drawn(contents)
-    return plot, figure
-
-
-def texts(labels):
-    return [label.get_text() for label in labels]
+    return (plot := plot_of(contents, name)), plot.draw()
 
 
 @pytest.mark.parametrize("operation", ["qr", "geqrf"])
@@ -48,8 +42,8 @@ def test_a_row_says_which_path_ran(tmp_path, operation):
     declared = [own("honest", operation)]
     contents = contents_of(tmp_path, entry, contenders=declared)
     table, views = contents.operation_tables[operation], contents.views[operation]
-    ((_, lines, _),) = terminal.blocks(table, views)
-    assert {line["contender"]: (line["path"], line["passes"]) for line in lines} == {
+    ((_, shown, _),) = terminal.blocks(table, views)
+    assert {line["contender"]: (line["path"], line["passes"]) for line in shown} == {
         "cusolver": ("householder", ""),
         "honest": ("", ""),
         "cholesky_qr": ("shifted", "3"),
@@ -72,26 +66,33 @@ def test_the_path_is_the_commonest_and_not_one_between_two(tmp_path):
 def test_rows_that_were_not_measured_keep_the_columns(tmp_path):
     contents = contents_of(tmp_path, SHAPES, HARD, fate=lambda job, entry: ("skipped", "why"))
     assert contents.operation_tables["qr"][["orthogonality", "path", "passes"]].isna().all().all()
-    assert (contents.plots, len(sentences(contents))) == ([], 1)
+    assert ([plot.name for plot in contents.plots], len(sentences(contents))) == (["overview"], 1)
 
 
 @pytest.mark.parametrize("launch", ["eager", "queued"])
 def test_the_headline_is_the_eager_pair_on_tall_shapes_of_normal_input(tmp_path, launch):
     contents = contents_of(tmp_path, SHAPES | {"launch": launch}, HARD | {"launch": launch})
     assert (
-        "QR with explicit Q (complex128, eager): cholesky_qr has 8.00\u00d7 the speed of cusolver "
-        "as a geometric mean over 2 tall shapes; the least is 4.00\u00d7 at 8192\u00d7128, and the "
-        "most 16.00\u00d7 at 8192\u00d7256. The baseline is as fast or faster at 512\u00d7512 "
+        "qr (complex128, eager): cholesky_qr has 8.0\u00d7 the speed of cusolver "
+        "as a geometric mean over 2 tall shapes; the least is 4.0\u00d7 at 8192\u00d7128, and the "
+        "most 16\u00d7 at 8192\u00d7256. The baseline is as fast or faster at 512\u00d7512 "
         "(0.90\u00d7)."
     ) in sentences(contents)
-    assert [plot.name for plot in contents.plots] == ["qr_gflops", "qr_condition", "roofline"]
+    assert [plot.name for plot in contents.plots] == [
+        "overview",
+        "roofline",
+        "qr_gflops",
+        "qr_condition",
+    ]
     assert all("; eager launch" in one.caption for one in (*contents.plots, *contents.tables))
     assert set(contents.summary["launch"]) == {"eager", launch}
 
 
 def test_a_contender_that_can_be_queued_keeps_its_own_pair(tmp_path):
     entry = SHAPES | {"launch": "queued"}
-    plotted = contents_of(tmp_path, entry, contenders=[own("honest", "qr")]).plots[0].plotted
+    plotted = plot_of(
+        contents_of(tmp_path, entry, contenders=[own("honest", "qr")]), "qr_gflops"
+    ).plotted
     assert plotted.groupby("panel")["series"].apply(set).to_dict() == {
         "queued": {"cusolver", "honest"},
         "eager": {"cusolver", "cholesky_qr"},
@@ -124,7 +125,7 @@ def test_an_added_eager_pair_leaves_the_macros_to_the_mode_asked_for(
     rates = [sentence for sentence in sentences(contents) if "GFLOP/s" in sentence]
     assert ["queued)" in one for one in rates] == [True] * len(expected) + [False] * 2
     assert all("(eager)" in one for one in rates[-2:])
-    plotted = contents.plots[0].plotted
+    plotted = plot_of(contents, "geqrf_gflops").plotted
     assert f"{plotted.loc[plotted['panel'].str.contains('queued'), 'y'].max():,.0f}" in (
         highs.values()
     )
@@ -153,7 +154,7 @@ def test_only_a_sound_contender_supplies_the_figures_speed_up(tmp_path, flaw):
     contents = contents_of(tmp_path, SHAPES, HARD, fate=fate, contenders=[declared])
     (axes,) = figure_of(contents, "qr_gflops")[1].axes
     assert len(axes.patches) == 1
-    assert texts(axes.child_axes[0].get_yticklabels()) == ["4.0\u00d7", "16\u00d7", "0.90\u00d7"]
+    assert texts(axes.texts)[:3] == ["4.0\u00d7", "16\u00d7", "0.90\u00d7"]
 
 
 @pytest.mark.parametrize(
@@ -190,36 +191,37 @@ def test_the_figure_marks_the_shapes_that_the_baseline_serves_better(tmp_path):
     _, figure = figure_of(contents_of(tmp_path, SHAPES, HARD), "qr_gflops")
     (axes,) = figure.axes
     (band,) = axes.patches
-    assert texts(axes.get_yticklabels())[round(band.get_center()[1])] == "512\u00d7512"
-    assert texts(axes.child_axes[0].get_yticklabels()) == ["4.0\u00d7", "16\u00d7", "0.90\u00d7"]
-    assert "cusolver is as fast or faster" in texts(figure.legends[0].texts)
-    assert all(text.get_window_extent().x1 < axes.bbox.x1 for text in axes.texts)
+    names = dict(zip(texts(axes.get_yticklabels()), axes.get_yticks(), strict=True))
+    assert band.get_center()[1] == pytest.approx(names["512\u00d7512"])
+    assert texts(axes.texts)[:3] == ["4.0\u00d7", "16\u00d7", "0.90\u00d7"]
+    assert "the vendor is as fast or faster" in texts(figure.legends[0].texts)
 
 
 def test_a_tall_shape_stays_in_the_figure_when_it_has_other_inputs_too(tmp_path):
     contents = contents_of(tmp_path, SHAPES | {"sizes": ["8192x128", 512]}, HARD)
-    assert set(contents.plots[0].plotted["x"]) == {"8192\u00d7128", "512\u00d7512"}
+    assert set(plot_of(contents, "qr_gflops").plotted["x"]) == {"8192\u00d7128", "512\u00d7512"}
 
 
 @pytest.mark.parametrize("style", ["ieee", "slides"])
-def test_the_condition_figure_shows_paths_and_keeps_other_inputs_off_the_line(tmp_path, style):
+def test_the_condition_figure_shows_paths_beside_each_input(tmp_path, style):
     plot, figure = figure_of(contents_of(tmp_path, SHAPES, HARD, style=style), "qr_condition")
     _, time = figure.axes
-    ticks = time.get_xticklabels()
-    assert {"normal", "1e3", "1e15", "helmholtz"} <= set(texts(ticks))
-    boxes = [tick.get_window_extent() for tick in ticks]
-    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
-    lines = [bars[0] for bars in time.containers if bars[0].get_linestyle() != "None"]
-    assert [list(line.get_xdata()) for line in lines] == [[2, 5, 12, 15]] * 2
-    assert texts(sorted(time.texts, key=lambda text: text.xy[0])) == [*"222343"]
-    assert {f"{path} path" for path in PATHS} <= set(texts(figure.legends[0].texts))
+    assert flaws(figure) == []
+    names = texts(figure.axes[0].get_yticklabels())
+    assert names == ["normal", "1e2", "1e5", "1e12", "1e15", "helmholtz"]
+    assert texts(time.texts)[:6] == [
+        *["cholesky2, 2"] * 3,
+        "shifted, 3",
+        "shifted, 4",
+        "householder, 3",
+    ]
     ours = plot.plotted[plot.plotted["series"] == "cholesky_qr"].set_index("x")
     assert set(ours.loc[["helmholtz"], "path"]) == {"householder"}
 
 
 def test_the_condition_finding_has_a_clause_for_each_path(tmp_path):
     assert sentences(contents_of(tmp_path, HARD))[-1] == (
-        "QR with explicit Q (complex128, 8192\u00d7128, eager): against cusolver, the speed of "
+        "qr (complex128, 8192\u00d7128, eager): against cusolver, the speed of "
         "cholesky_qr is 4.0\u00d7 at condition 1e2 to 1e5 (cholesky2 path), 2.0\u00d7 at condition "
         "1e12 to 1e15 (shifted path) and 0.90\u00d7 on helmholtz input (householder path). Its "
         "largest loss of orthogonality is 6.0e-15, at condition 1e15, where the baseline's is "
@@ -227,7 +229,7 @@ def test_the_condition_finding_has_a_clause_for_each_path(tmp_path):
     )
 
 
-def test_a_wrong_condition_leaves_a_cross_and_no_headline(tmp_path):
+def test_a_wrong_condition_is_named_so_and_leaves_no_headline(tmp_path):
     def fate(job, entry):
         is_wrong = entry.contender.origin == "gpuperf" and job.point.condition == 1e15
         return ("wrong", "why") if is_wrong else factored(job, entry)
@@ -235,29 +237,30 @@ def test_a_wrong_condition_leaves_a_cross_and_no_headline(tmp_path):
     contents = contents_of(tmp_path, SHAPES, HARD, fate=fate)
     assert not any("speed of" in sentence for sentence in sentences(contents))
     _, figure = figure_of(contents, "qr_condition")
-    crosses = [line for line in figure.axes[0].lines if line.get_marker() == "X"]
-    assert [list(line.get_xdata()) for line in crosses] == [[15]]
+    axes = figure.axes[0]
+    names = dict(zip(axes.get_yticks(), texts(axes.get_yticklabels()), strict=True))
+    assert [names[text.xy[1]] for text in axes.texts if text.get_text() == "wrong"] == ["1e15"]
 
 
 def test_conditions_over_every_shape_are_never_pooled(tmp_path):
     entry = SHAPES | {"input": ["normal", "conditioned"], "condition": [1e3, 1e12]}
     contents = contents_of(tmp_path, entry)
-    assert list(contents.plots[0].plotted["panel"].unique()) == [
+    assert list(plot_of(contents, "qr_gflops").plotted["panel"].unique()) == [
         "normal input",
         "conditioned input, condition 1e3",
         "conditioned input, condition 1e12",
     ]
-    found = findings.find(contents.summary, contents.operation_tables)
+    found = findings_of(contents.summary, contents.operation_tables)
     means = [one.values["Mean"] for one in found if "Mean" in one.values]
-    assert means == ["8.00", "8.00", "4.00"]
+    assert means == ["8.0", "8.0", "4.0"]
     assert len({one.topic for one in found}) == len(found)
-    page = html.page(contents, found, dict.fromkeys((plot.name for plot in contents.plots), b""))
-    assert "qr complex128 conditioned input condition 1e12<" in page
+    page = html.page(contents, [])
+    assert "QR with explicit Q complex128 conditioned input condition 1e12<" in page
 
 
 def test_a_users_figure_can_have_the_condition_as_its_x(tmp_path):
     summary = gpuperf.load_runs(write_run(tmp_path, SHAPES, HARD, fate=factored))
     (axes,) = gpuperf.figure(summary, "qr", x="condition", y="speedup").axes
-    ours = pd.Series(*reversed(axes.containers[1][0].get_data()))
+    ours = pd.Series(*reversed(lines(axes, "CholeskyQR")[0].get_data()))
     assert ours.to_dict() == pytest.approx({1e2: 4, 1e5: 4, 1e12: 2, 1e15: 2})
     assert axes.xaxis.get_major_formatter()(1e12) == "1e12"

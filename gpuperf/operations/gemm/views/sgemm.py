@@ -101,6 +101,7 @@ def _ladder(rows: pd.DataFrame, title: str) -> Declared:
         {
             "caption": f"Every FP32 {title} contender at {rows['shape'].iloc[0]}.",
             **{"x": "contender", "kind": "bar"},
+            "labels": {"gflops": f"Throughput at {rows['shape'].iloc[0]}"},
         },
         is_table=False,
         notes=" The numbers are speeds over the vendor's best.",

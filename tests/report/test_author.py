@@ -1,0 +1,241 @@
+"""What an author can ask of figures, tables and macros, on synthetic times."""
+
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+import gpuperf
+from gpuperf.report import html
+from gpuperf.report.contents import Contents
+from gpuperf.report.settings import ReportSettings
+from gpuperf.store.runs import load_results
+from tests.helpers import own
+from tests.report.looking import flaws, lines, plot_of, texts
+from tests.report.synthetic import write_run
+
+ENTRY = {"operation": "sgemm", "sizes": [256, 1024], "contenders": [1, 11, "split_fp16"]}
+TIMES_MS = {"cublas": (2, 4), "naive": (8, 64), "double_buffer": (4, 2), "split_fp16": (1, 4)}
+
+
+def fate(job, entry):
+    time_s = 1e-3 * TIMES_MS[entry.contender.name][job.point.m == 1024]
+    return {"time_s": time_s, "details": {"registers": [32.0]} if entry.contender.step else {}}
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    return load_results([write_run(tmp_path_factory.mktemp("run"), ENTRY, fate=fate, name="old")])
+
+
+@pytest.fixture(scope="module")
+def summary(results):
+    return Contents(results, ReportSettings()).summary
+
+
+def table_of(results, **keys):
+    contents = Contents(results, ReportSettings(tables={"name": "t", "operation": "sgemm", **keys}))
+    (view,), _ = contents.called("t")
+    return contents.table_of(view)[0]
+
+
+def test_labels_and_colours_hold_everywhere_exactly_as_given(results):
+    labels = {"Split-FP16": "Ours (3xFP16)", "sgemm": "Product", "size": "$n$", "float32": "single"}
+    contents = Contents(results, ReportSettings(labels=labels, colors={"split_fp16": "teal"}))
+    (axes,) = plot_of(contents, "sgemm_fp16x3").draw().axes
+    assert lines(axes, "Ours (3xFP16)")[0].get_color() == "#008080"
+    assert axes.get_xlabel() == "$n$"
+    assert "Product\nOurs (3xFP16)" in texts(
+        plot_of(contents, "overview").draw().axes[0].get_yticklabels()
+    )
+    page = html.page(contents, [])
+    tables = "".join(table.latex() + table.markdown() + table.csv() for table in contents.tables)
+    for words in (page, tables, *(plot.caption for plot in contents.plots)):
+        assert not any(x in words for x in ("plit", "3xFP16) (", "float32", "\ufdd0"))
+    assert "Product: Ours (3xFP16) has" in page and r"\shortstack[r]{$n$}" in tables
+    assert contents.strangers() == []
+
+
+def test_a_label_colour_or_adjustment_of_nothing_gets_a_warning(results):
+    settings = {"labels": {"navie": "N"}, "colors": {"x": "red"}, "adjust": {"overveiw": {}}}
+    found = Contents(results, ReportSettings(**settings)).strangers()
+    assert [line.split(":")[0] for line in found] == [f"report.{key}" for key in settings]
+    assert "'naive'" in found[0] and "'overview'" in found[2]
+
+
+def test_only_an_authors_label_is_maths(tmp_path):
+    entry, declared = ENTRY | {"contenders": "$a$"}, [own("honest") | {"name": "$a$"}]
+    summary = gpuperf.load_runs(write_run(tmp_path, entry, contenders=declared))
+    figure = gpuperf.figure(summary, "sgemm", labels={"cublas": r"$\alpha^2$", "y": r"$\input{x}$"})
+    assert texts(figure.legends[0].texts) == [r"$\alpha^2$", r"\$a\$"]
+    assert figure.axes[0].get_ylabel() == r"\$\input{x}\$"
+
+
+def test_a_standard_figure_and_its_table_take_adjustments(results):
+    keys = {"height": 1.8, "y_limits": [0, 2], "unit": "tflop/s", "legend": "upper left"}
+    keys |= {"full_caption": "Mine, for $n = 2^k$.", "decimals": 2}
+    contents = Contents(results, ReportSettings(adjust={"sgemm_gflops": keys}))
+    figure = plot_of(contents, "sgemm_gflops").draw()
+    (axes,) = figure.axes
+    assert (figure.get_figheight(), axes.get_ylim(), figure.legends) == (1.8, (0, 2), [])
+    assert texts(axes.get_legend().texts) == ["cuBLAS", "1 Naive", "11 Double buffer"]
+    assert r"\caption{Mine, for $n = 2^k$.}" in contents.tables[0].latex()
+    assert "1024 & 0.54 & 0.03 & 1.07" in contents.tables[0].latex()
+
+
+def test_ratios_over_any_contender_in_any_order(summary):
+    keys = {"y": "speedup", "baseline": 11, "filter": {"contender": [0, 1]}, "order": ["naive"]}
+    figure = gpuperf.figure(summary, "sgemm", **keys, legend="right", x_limits=[0, None])
+    (axes,) = figure.axes
+    assert texts(figure.legends[0].texts) == ["1 Naive", "cuBLAS"]
+    assert list(lines(axes, "cuBLAS")[0].get_ydata()) == [2, 0.5]
+    assert axes.get_ylabel().replace("\n", " ") == "Speed relative to Double buffer (\u00d7)"
+    assert (axes.get_xlim()[0], flaws(figure)) == (0, [])
+
+
+def test_an_axis_that_the_author_names_keeps_the_usual_unit(summary):
+    def axis(**keys):
+        (axes,) = gpuperf.figure(summary, "sgemm", y="time_s", **keys).axes
+        return axes.get_ylabel(), lines(axes, "cuBLAS")[0].get_ydata()[0]
+
+    assert axis() == ("Time (ms)", 2)
+    assert axis(labels={"y": "us"}) == ("us", 2000)
+
+
+def test_a_heat_map_over_two_axes():
+    frame = pd.DataFrame({"rows": [8, 16, 8], "tile": [1, 1, 2], "gain": [1.5, 2.25, 30.0]})
+    figure = gpuperf.figure(frame, x="rows", series="tile", y="gain", kind="heatmap")
+    (axes,) = figure.axes
+    assert (texts(axes.get_xticklabels()), texts(axes.get_yticklabels())) == (
+        ["8", "16"],
+        ["2", "1"],
+    )
+    cells = {text.get_position(): text.get_text() for text in axes.texts}
+    assert (cells, flaws(figure)) == (
+        {(0.5, 0.5): "30", (0.5, 1.5): "1.50", (1.5, 1.5): "2.25"},
+        [],
+    )
+
+
+def test_any_numeric_column_can_be_y(results):
+    assert list(table_of(results, y="registers").parts[""]["1 Naive"]) == ["32", "32"]
+    contents = Contents(
+        results, ReportSettings(figures={"name": "f", "operation": "sgemm", "y": "regs"})
+    )
+    assert contents.called("f") == ([], [])
+    assert "unknown numeric column 'regs'; did you mean 'registers'" in contents.warnings[0]
+
+
+def test_a_kernels_resources_are_a_table(results):
+    table = next(
+        x for x in Contents(results, ReportSettings()).tables if x.name == "sgemm_resources"
+    )
+    assert list(table.parts[""]["Registers"]) == ["32"] * 4
+
+
+def test_a_table_with_decimals_the_best_in_bold_and_means(results):
+    keys = {"decimals": 1, "bold_best": True, "geometric_mean": True}
+    table = table_of(results, y="time_s", unit="ms", **keys)
+    assert table.markdown().splitlines()[2:5] == [
+        "| 256 | 2.0 | 8.0 | 4.0 | **1.0** |",
+        "| 1024 | 4.0 | 64.0 | **2.0** | 4.0 |",
+        "| Geometric mean | 2.8 | 22.6 | 2.8 | **2.0** |",
+    ]
+    assert r"64.0 & \textbf{2.0} & 4.0" in table.latex()
+    assert table.csv().splitlines()[:2] == [
+        "Matrix size N,cublas,1 naive,11 double_buffer,split_fp16 (FP16X3)",
+        "256,2.0,8.0,4.0,1.0",
+    ]
+
+
+def test_an_authors_macros(results):
+    like = {"operation": "sgemm", "y": "speedup_best", "filter": {"contender": "naive"}}
+    macros = [like | {"name": "mean", "take": "geometric_mean", "decimals": 3}]
+    macros += [like | {"name": "most", "take": "most"}, like | {"name": "vague"}]
+    macros += [like | {"name": "all", "filter": {}, "take": "most"}]
+    contents = Contents(results, ReportSettings(macros=macros))
+    assert contents.macros == {"mean": "0.125", "most": "0.25"}
+    assert [
+        "differ in m, n, k" in contents.warnings[0],
+        "in contender" in contents.warnings[1],
+    ] == [True] * 2
+
+
+def test_no_macro_of_the_authors_rests_on_a_wrong_contender(tmp_path):
+    def spoilt(job, entry):
+        return (
+            ("wrong", "") if (job.point.m, entry.contender.step) == (256, 1) else fate(job, entry)
+        )
+
+    like = {"operation": "sgemm", "y": "speedup", "filter": {"contender": 11, "size": 1024}}
+    macros = [like | {"name": "sound"}, like | {"name": "over", "baseline": "naive"}]
+    macros += [like | {"name": "of", "filter": {"contender": 1, "size": 1024}}]
+    results = load_results([write_run(tmp_path, ENTRY, fate=spoilt)])
+    assert Contents(results, ReportSettings(macros=macros)).macros == {"sound": "2.00"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"colors": {"a": None}}, "found nothing; use a CSS colour"),
+        ({"adjust": {"overview": {"hieght": 2}}}, "did you mean 'height'"),
+        ({"adjust": {"overview": {"y_limits": [2, 1]}}}, "put the lower limit first"),
+        ({"macros": {"name": "a1", "operation": "qr"}}, "letters alone"),
+        ({"tables": {"name": "t", "operation": "qr", "unit": "ms"}}, "unknown unit 'ms'"),
+        ({"tables": {"name": "t", "operation": "qr", "baseline": "x"}}, "set y to speedup"),
+    ],
+)
+def test_bad_settings_say_what_would_be_right(settings, message):
+    with pytest.raises(ValidationError, match=message):
+        ReportSettings(**settings)
+
+
+def test_two_summaries_and_another_tools_numbers(summary):
+    theirs = pd.DataFrame({"contender": "other tool", "size": [256, 1024], "gflops": [5.0, 7.0]})
+    one = gpuperf.figure(pd.concat([summary, theirs]), "sgemm", unit="GFLOP/s")
+    assert list(lines(*one.axes, "other tool")[0].get_ydata()) == [5, 7]
+
+    frame = pd.concat([summary, summary.assign(run="new"), theirs.assign(run="new")])
+    figure = gpuperf.figure(frame, "sgemm", width="page", labels={"new": "Tuned"})
+    left, right = figure.axes
+    assert [axes.get_title("left") for axes in figure.axes] == ["(a) old", "(b) Tuned"]
+    assert left.get_shared_y_axes().joined(left, right)
+    assert [len(lines(axes, "other tool")) for axes in figure.axes] == [0, 1]
+    assert "Split FP16 (FP16X3)" in texts(figure.legends[0].texts)
+
+
+def test_bars_carry_their_labels(summary):
+    (axes,) = gpuperf.figure(summary, "sgemm", kind="bar", y="speedup").axes
+    widths = {bars.get_label(): [bar.get_width() for bar in bars] for bars in axes.containers}
+    assert widths["11 Double buffer"] == pytest.approx([0.5, 2])
+
+
+@pytest.mark.parametrize(
+    ("change", "keys", "message"),
+    [
+        (lambda x: x.drop(columns="gflops"), {}, "lacks the column 'gflops'"),
+        (lambda x: x[["contender", "gflops"]], {}, "lacks the column 'size'"),
+        (lambda x: pd.concat([x, x]), {}, "two rows are 'cuBLAS' at 256"),
+        (lambda x: x.to_dict(), {}, "pass a DataFrame"),
+        (lambda x: x, {"filter": {"size": 300}}, "size: 256, 1024"),
+        (lambda x: x, {"y": "speed"}, "did you mean 'speedup'"),
+        (lambda x: x, {"y": "speedup", "baseline": "navie"}, "did you mean 'naive'"),
+        (lambda x: x, {"labels": {"cublas": "X", "naive": "X"}}, "two things the one name 'X'"),
+    ],
+)
+def test_a_frame_that_cannot_be_drawn_says_why(summary, change, keys, message):
+    with pytest.raises(gpuperf.UsageError, match=message):
+        gpuperf.figure(change(summary), "sgemm", **keys)
+
+
+def test_a_misspelt_filter_or_label_gets_the_nearest_match(summary):
+    keys = {"filter": {"contender": ["cublas", "navie"], "size": range(256, 257)}}
+    with pytest.warns(UserWarning, match="did you mean") as caught:
+        figure = gpuperf.figure(summary, "sgemm", **keys, labels={"CuBLAS": "V", "cublsa": "W"})
+    assert ["'naive'" in str(caught[0].message), "'cublas'" in str(caught[1].message)] == [True] * 2
+    assert texts(figure.legends[0].texts) == ["V"]
+
+
+def test_contenders_can_be_panels_and_small_ticks_keep_their_digits(summary):
+    figure = gpuperf.figure(summary, "sgemm", panels="contender", y="error", width="page")
+    assert len(figure.axes) == 4
+    assert figure.axes[0].yaxis.get_major_formatter()(1.2e-6) == "1.2e-6"
