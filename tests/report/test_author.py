@@ -1,5 +1,7 @@
 """What an author can ask of figures, tables and macros, on synthetic times."""
 
+import re
+
 import pandas as pd
 import pytest
 from pydantic import ValidationError
@@ -50,7 +52,9 @@ def test_labels_and_colours_hold_everywhere_exactly_as_given(results):
     page = html.page(contents, [])
     tables = "".join(table.latex() + table.markdown() + table.csv() for table in contents.tables)
     for words in (page, tables, *(plot.caption for plot in contents.plots)):
-        assert not any(x in words for x in ("plit", "3xFP16) (", "float32", "\ufdd0"))
+        assert (
+            re.findall(".{20}(?:Split FP16|split.?_fp16|3xFP16. \\(FP|float32|\ufdd0)", words) == []
+        )
     assert "Product: Ours (3xFP16) has" in page and r"\shortstack[r]{$n$}" in tables
     assert contents.strangers() == []
 

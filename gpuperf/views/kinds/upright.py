@@ -21,18 +21,27 @@ from gpuperf.views.names import described
 from gpuperf.views.rows import FAULTS, Row
 from gpuperf.views.selection import NOTE, grouped, is_scatter
 
-_PANEL_IN, _HEIGHT_IN = 2.15, 1.6
+_PANEL_IN, _HEIGHT_IN, _ROW_IN, _PAGE_IN = 2.15, 1.6, 2.1, 6.8
 _NAMES_SHARE = 0.33  # of a panel's width, for the names at its lines' ends
 _QUIET = Look("#707070", "", weight=0.7)
 _MOST_CEILINGS = 3
 
 
 def pages(drawing: Drawing) -> Iterator[list[Row]]:
-    panels = [*drawing.panels.values()]
-    is_narrow = drawing.room_in < 2 * _PANEL_IN * drawing.style.scale
-    count = canvas.MOST_PANELS // (2 if is_narrow else 1)
-    for first in range(0, len(panels), count):
-        yield [mark for marks in panels[first : first + count] for mark in marks]
+    """Each has as many panels as leave room on a page for their legend and the caption."""
+    style, page = drawing.style, list[Row]()
+    across = max(1, int(drawing.room_in / (_PANEL_IN * style.scale)))
+    for marks in drawing.panels.values():
+        count = len(grouped([*page, *marks], "panel"))
+        names = grouped((mark for mark in (*page, *marks) if not mark["faint"]), "series")
+        widest_in = max(map(style.text_in, names), default=0) + 0.45 * style.scale
+        legend_in = len(names) * style.line_in / max(1, drawing.width_in // widest_in)
+        height_in = ceil(count / across) * _ROW_IN * style.scale + legend_in
+        if page and (count > canvas.MOST_PANELS or height_in > _PAGE_IN * style.scale):
+            yield page
+            page = []
+        page = [*page, *marks]
+    yield page
 
 
 def draw(drawing: Drawing) -> canvas.StyledFigure:

@@ -37,8 +37,8 @@ def test_the_finding_names_the_winner_its_streams_and_the_crossover(tmp_path):
         "with no crossover along the sizes. "
         "At batch 8, the batched call wins at size 512 (1.08x) and a loop on 2 streams wins at "
         "size 1024 (1.07x); the crossover lies between size 512 and 1024. "
-        "At batch 100, the batched call wins at size 32 to 512 (up to 48.0x) and a loop on 2 streams "
-        "wins at size 1024 (1.07x); the crossover lies between size 512 and 1024. "
+        "At batch 100, the batched call wins at size 32 to 512 (up to 48.0x) and a loop on 2 "
+        "streams wins at size 1024 (1.07x); the crossover lies between size 512 and 1024. "
         "Along the batch counts, at size 512 the crossover lies between batch 2 and 8; "
         "there is no crossover at size 1024."
     )
