@@ -10,7 +10,8 @@ from rich.text import Text
 
 from gpuperf.core.points import Point
 from gpuperf.views.base import Views
-from gpuperf.views.rows import FAULTS, Row, contender_label, contender_name, point_of, records
+from gpuperf.views.names import contender_label, contender_name
+from gpuperf.views.rows import FAULTS, Row, point_of, records
 from gpuperf.views.text import rounded
 
 _WORDS = (

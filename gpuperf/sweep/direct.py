@@ -35,7 +35,8 @@ def plan_now(
     overrides = {key: value for key, value in settings.items() if _given(value)}
     # The cap keeps a sweep short; a point that is asked for by name is measured.
     overrides["cpu"] = {"max_gflop": 1e30, **overrides.get("cpu", {})}
-    overrides |= {"sweep": [sweep], "report": {"figures": [], "tables": []}, **declared}
+    views: dict[str, Any] = {"figures": [], "tables": [], "macros": []}
+    overrides |= {"sweep": [sweep], "report": views, **declared}
     try:
         loaded = load.load([*base, load.Layer(origin, overrides)])
         device = discovery.resolve(loaded.config.device)
