@@ -1,4 +1,5 @@
-// A kernel with its own host launcher, as most repositories have it. nvcc builds the whole file.
+// A row-major kernel with its own host launcher, as most repositories have it.
+// nvcc builds the whole file.
 #include <cuda_runtime.h>
 
 __global__ void one_element_a_thread(int m, int n, int k, float alpha, const float *a,
