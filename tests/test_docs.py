@@ -9,7 +9,7 @@ import pytest
 from gpuperf.core.columns import SUMMARY as COLUMNS
 from gpuperf.store.rows import SCHEMA
 from gpuperf.sweep.config import load
-from tests.helpers import ROOT, contest, device_info, loaded, plan_jobs
+from tests.helpers import ROOT, contest, device_info, plan_jobs
 from tests.report.synthetic import factored, multiplied, write_run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -57,12 +57,14 @@ def test_every_column_is_described():
     assert {*COLUMNS, *SCHEMA.names} <= set(described)
 
 
-def test_the_figure_example_is_valid():
-    content = load.parse_yaml(block("figures.md", "yaml"), "figures.md")
-    assert (
-        loaded({"operation": "sgemm", "sizes": 8}, **content).config.report.figures[0].width
-        == "page"
-    )
+def test_the_walk_to_a_figure_works(tmp_path):
+    (tmp_path / "figures.yaml").write_text(block("figures.md", "yaml"))
+    (tmp_path / "reports").symlink_to(ROOT / "reports")
+    command = [sys.executable, "-m", *block("figures.md", "sh").split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Ours (3xFP16)" in (tmp_path / "mine/figures/lead.csv").read_text()
+    assert r"of order $n$." in (tmp_path / "mine/figures/lead.tex").read_text()
 
 
 def test_the_walk_through_works(device, tmp_path, monkeypatch):
