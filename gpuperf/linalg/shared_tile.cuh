@@ -17,7 +17,8 @@ struct SharedTile {
   // `across` and constants in the others, most of an address becomes part of the instruction.
   __device__ T &operator()(int down, int across, int row = 0, int col = 0) const {
     const unsigned r = down + row % kLine, c = across + col % 8;
-    const unsigned turn = (c % 2 * 4 ^ (c & 6)) * (kLine / 8);
+    // A fragment has only 16 bytes of each column of floats, so those swap their halves too.
+    const unsigned turn = (c % 2 * 4 ^ (c & 6) ^ (sizeof(T) == 4 ? c / 4 % 2 : 0)) * (kLine / 8);
     T *own = data + int(c * Rows + (r ^ turn));
     return own[col / 8 * 8 * Rows + row / int(kLine) * int(kLine)];
   }
@@ -29,7 +30,7 @@ struct SharedTile {
   // becomes zero. The first Threads threads call this. Whole promises that there is no rest.
   template <int Threads, bool Whole = false>
   __device__ void fetch(const T *source, long long ld, int rows, int cols) const {
-    const bool aligned = sizeof(T) == 16 || ((size_t)source / sizeof(T) | ld) % 2 == 0;
+    const bool aligned = ((size_t)source / sizeof(T) | ld) % (16 / sizeof(T)) == 0;
     if (aligned && (Whole || (rows >= Rows) & (cols >= Cols))) {
       fetch_runs<Threads, 16, true>(source, ld, rows, cols);
     } else if (aligned) {

@@ -7,6 +7,8 @@ from typing import Any
 from gpuperf.core.device import Array
 from gpuperf.core.errors import UsageError
 
+_DLPACK_GPU = (2, 13)  # device and managed memory
+
 
 class UsageTypeError(UsageError, TypeError):
     pass
@@ -24,6 +26,23 @@ def is_cupy(x: object) -> bool:
     # Whoever has a CuPy array has imported CuPy.
     cupy: Any = sys.modules.get("cupy")
     return cupy is not None and isinstance(x, cupy.ndarray)
+
+
+def as_cupy(function: str, name: str, x: Any) -> Array:
+    """The same memory. Its owner's pending work comes before that of CuPy's current stream."""
+    if is_cupy(x):
+        return x
+    if not hasattr(x, "__dlpack_device__") or x.__dlpack_device__()[0] not in _DLPACK_GPU:
+        raise UsageTypeError(
+            f"{function}: {name} must be a CuPy array, not {type_name(x)}, unless it is on the GPU "
+            "and offers DLPack; see cupy.asarray"
+        )
+    import cupy
+
+    try:
+        return cupy.from_dlpack(x)
+    except (BufferError, RuntimeError, TypeError, ValueError) as cause:
+        raise UsageTypeError(f"{function}: {name} cannot be shared by DLPack: {cause}") from None
 
 
 def require_dtype(function: str, name: str, x: Array, dtypes: Sequence[str]) -> None:

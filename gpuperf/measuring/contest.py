@@ -290,11 +290,14 @@ class Contest:
         return faults
 
     def _open_lanes(self, baseline_cannot: set[str]) -> list[Mode]:
-        needing_partners = []
+        needing_partners: list[Mode] = []
         # Planning puts the baseline first.
         for entry in self.entries:
             if entry.entrant in self.channel.dropped:
                 continue
+            if entry.contender.from_python:
+                modes = (other.mode for other in self.job.entries)
+                needing_partners += [mode for mode in modes if mode.cache == entry.mode.cache]
             with self._attempt(entry.entrant):
                 try:
                     if entry.mode.launch in baseline_cannot:

@@ -168,7 +168,7 @@ def _entries(
             continue
         refusal = _refusal(config, sweep, operation, point, contender, device)
         for streams in sweep.streams if contender.streamed and not on_cpu else (1,):
-            for launch in launches:
+            for launch in ("eager",) if contender.from_python else launches:
                 for cache_mode in sweep.cache:
                     yield Entry(contender, streams, Mode(launch, cache_mode), refusal)
 

@@ -12,11 +12,8 @@ import numpy as np
 from gpuperf.backends.cuda.card import current_card
 from gpuperf.linalg.gemm import batched
 from gpuperf.linalg.gemm.batched_tilings import CANDIDATES
-
-
-def integers(random, dtype, *shape):
-    real, imaginary = random.integers(-8, 9, (2, *shape))
-    return (real + 1j * imaginary if dtype == "complex128" else real).astype(dtype)
+from gpuperf.linalg.gemm.product import Matrices, Product
+from tests.linalg.matrices import integers, stored_as
 
 
 def tilings(dtype):
@@ -26,26 +23,28 @@ def tilings(dtype):
 
 
 def check(dtype, tiling, shape, count, trans="NN", alpha=1, beta=0):
-    (m, n, k), random, card = shape, np.random.default_rng(0), current_card()
-    a, b, c = (integers(random, dtype, count, *sides) for sides in ((m, k), (k, n), (m, n)))
+    (m, n, k), card = shape, current_card()
+    a, b, c = (integers(dtype, count, *x, seed=i) for i, x in enumerate(((m, k), (k, n), (m, n))))
     answer = alpha * a @ b + beta * c
-    stored = [
-        x if letter == "N" else x.swapaxes(1, 2) if letter == "T" else x.swapaxes(1, 2).conj()
-        for x, letter in zip((a, b, c if beta else c * np.nan), trans + "N", strict=True)
-    ]
-    # Every other member starts one element in, which leaves real ones unaligned.
+    stored = list(map(stored_as, (a, b, c if beta else c * np.nan), trans + "N"))
+    # Every other member starts one element in, which leaves all but complex128 unaligned.
     arrays = [
-        [cupy.asarray(np.r_[np.zeros(i % 2), one.ravel("F")])[i % 2 :] for i, one in enumerate(x)]
+        [
+            cupy.asarray(np.r_[np.zeros(i % 2, dtype), one.ravel("F")])[i % 2 :]
+            for i, one in enumerate(x)
+        ]
         for x in stored
     ]
     lists = [cupy.asarray(np.array([one.data.ptr for one in x], np.uint64)) for x in arrays]
     members = [
-        batched.Members(x.data.ptr, 0, host.shape[1], True)
+        Matrices(x.data.ptr, host.shape[1], listed=True)
         for x, host in zip(lists, stored, strict=True)
     ]
-    batch = batched.Batch(dtype, m, n, k, count, trans, *members, alpha, beta)
+    product = Product(dtype, m, n, k, trans, *members, count, alpha, beta)
     # So few SMs that small batches take several rounds and share the last.
-    card.starter([batched.launch(replace(card.hardware, sm_count=4), batch, tiling)])()
+    card.starter(
+        batched.Batched(replace(card.hardware, sm_count=4), product, tiling).launches(0, 0)
+    )()
     found = [one.get().reshape((m, n), order="F") for one in arrays[2]]
     np.testing.assert_array_equal(found, answer, err_msg=f"{tiling} {shape} {trans}")
 

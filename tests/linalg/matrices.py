@@ -99,3 +99,14 @@ def errors(xp, a, q, r):
     scale = float(xp.abs(a).max()) or 1.0
     residual = float(xp.linalg.norm((q @ r - a) / scale)) / (float(xp.linalg.norm(a / scale)) or 1)
     return residual, float(xp.linalg.norm(gram_defect(xp, q.T)))
+
+
+def integers(dtype, *shape, seed=0):
+    """So small that they multiply exactly in every arithmetic."""
+    real, imaginary = np.random.default_rng([seed, *shape]).integers(-8, 9, (2, *shape))
+    return np.asarray(real + 1j * imaginary if "complex" in dtype else real, dtype)
+
+
+def stored_as(x, trans):
+    """The matrices that `trans` turns into these."""
+    return x if trans == "N" else (x.conj() if trans == "C" else x).swapaxes(-2, -1)

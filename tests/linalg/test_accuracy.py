@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from gpuperf.linalg import matmul
-from gpuperf.linalg.gemm import split_fp16
+from gpuperf.linalg.gemm import split_fp16, split_fused
+from gpuperf.linalg.gemm.product import Matrices, Product
 from tests.helpers import contest, jobs_for
 
 pytestmark = pytest.mark.gpu
@@ -15,38 +16,54 @@ def normal(cupy, *shape, seed=0):
     return cupy.asarray(np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32))
 
 
-@pytest.fixture
-def split_product(cupy, hopper, monkeypatch):
-    """a @ b in fp16x3 on the host, and whether the tensor cores computed it."""
-    from gpuperf.backends.cuda import card
+def by_plan(cupy, card, candidates, a, b, order):
+    """a @ b on the host by the cheapest of these plans, and that plan's counters."""
+    from gpuperf.backends.cuda.card import Workspace
 
-    made, make = [], card.Workspace
-    monkeypatch.setattr(card, "Workspace", lambda *sizes: made.append(make(*sizes)) or made[-1])
+    x, y = (cupy.asarray(factor, order=order) for factor in (a, b))
+    out = cupy.empty((len(x), y.shape[1]), x.dtype, "F")
+    matrices = [Matrices(z.data.ptr, max(z.strides) // z.itemsize) for z in (x, y, out)]
+    trans = "NN" if order == "F" else "TT"
+    product = Product(x.dtype.name, *out.shape, len(y), trans, *matrices)
+    plan = min(candidates(card.hardware, product), key=lambda one: one.cycles)
+    card.bind(plan, workspace := Workspace(plan.scratch_bytes, plan.counter_bytes))()
+    return out.get(), workspace.counters.get()
+
+
+@pytest.fixture
+def split_product(cupy, hopper):
+    """With the pre-pass, and whether the FP16 tensor cores computed it."""
 
     def multiply(a, b, order="C"):
-        x, y = (cupy.asarray(factor, order=order) for factor in (a, b))
-        result = matmul(x, y, arithmetic="fp16x3").get()
-        return result, bool(made[-1].counters.get()[split_fp16.VERDICT_OFFSET])
+        result, counters = by_plan(cupy, hopper, split_fp16.candidates, a, b, order)
+        return result, bool(counters[split_fp16.VERDICT_OFFSET])
 
     return multiply
+
+
+@pytest.fixture
+def fused_product(cupy, hopper):
+    return lambda a, b, order="C": by_plan(cupy, hopper, split_fused.candidates, a, b, order)[0]
 
 
 def relative_error(result, exact):
     return np.linalg.norm(result - exact) / np.linalg.norm(exact)
 
 
-def assert_right_in_every_element(result, a, b):
+def assert_right_in_every_element(result, a, b, floor=2.0**-148):
     """On the host, since CuPy's own kernels flush subnormals."""
     a, b = a.astype(float), b.astype(float)
     with np.errstate(invalid="ignore"):
-        exact, limit = a @ b, 8 * 2.0**-24 * (abs(a) @ abs(b)) + 2.0**-148
+        exact, limit = a @ b, 8 * 2.0**-24 * (abs(a) @ abs(b)) + floor
         finite = np.isfinite(exact)
         assert (abs(result - exact) <= limit)[finite].all()
     np.testing.assert_array_equal(result[~finite], exact[~finite])
 
 
 @pytest.mark.parametrize("kind", ["normal", "uniform", "scaled"])
-@pytest.mark.parametrize("size", ["256x256x64", "1000", "128x128x32768", "1536x1536x32768"])
+@pytest.mark.parametrize(
+    "size", ["256x256x64", 512, 1000, "128x128x32768", "4096x64x4096", "1536x1536x32768"]
+)
 def test_its_error_is_no_larger_than_cublas(hopper, size, kind):
     entry = {"operation": "sgemm", "sizes": size, "input": kind, "contenders": "split_fp16"}
     vendor, ours = contest(*jobs_for("cuda", entry))
@@ -54,14 +71,36 @@ def test_its_error_is_no_larger_than_cublas(hopper, size, kind):
     assert ours.error <= max(vendor.error, FLOOR)
 
 
+@pytest.mark.parametrize("trans", ["NN", "CT", "TC"])
+def test_its_complex_error_is_no_larger_than_cublas(hopper, trans):
+    entry = {"operation": "gemm", "dtype": "complex64", "contenders": "split_fp16", "trans": trans}
+    entry |= {"sizes": ["131x77x45", 1000], "input": ["normal", "uniform", "scaled"]}
+    for job in jobs_for("cuda", entry):
+        vendor, ours = contest(job)
+        assert (vendor.status, ours.status) == ("ok", "ok"), ours.reason
+        assert ours.error <= max(vendor.error, 4e-7)
+
+
+@pytest.mark.parametrize(("share", "holds"), [(1e-2, True), (1e-4, False), (1e-12, False)])
+def test_a_part_that_the_other_dwarfs_is_as_accurate(cupy, split_product, share, holds):
+    a, b = (
+        (normal(cupy, *sides) + 1j * share * normal(cupy, *sides, seed=1)).get()
+        for sides in ((200, 700), (700, 300))
+    )
+    (result, held), exact = split_product(a, b), a.astype(complex) @ b
+    assert held == holds
+    assert max(relative_error(x(result), x(exact)) for x in (np.real, np.imag)) < FLOOR
+
+
 @pytest.mark.parametrize("k", [64, 4096, 32768])
 @pytest.mark.parametrize("power", [1, 2, 4, 8])
-def test_nor_is_it_on_same_sign_data_with_long_tails(cupy, split_product, power, k):
+def test_nor_is_it_on_same_sign_data_with_long_tails(cupy, split_product, fused_product, power, k):
     a, b = abs(normal(cupy, 1536, k)) ** power, -(abs(normal(cupy, k, 1536)) ** power)
     exact = (a.astype("float64") @ b.astype("float64")).get()
     result, held = split_product(a, b)
     assert held == (power <= 2)
-    assert relative_error(result, exact) <= max(relative_error((a @ b).get(), exact), FLOOR)
+    limit = max(relative_error((a @ b).get(), exact), FLOOR)
+    assert max(relative_error(x, exact) for x in (result, fused_product(a, b))) <= limit
 
 
 def test_one_term_that_dwarfs_others_of_its_sign_costs_what_the_docs_say(split_product):
@@ -92,7 +131,9 @@ def test_a_tiny_element_in_dense_data_is_held_however_k_is_padded(cupy, split_pr
     assert split_product(a, b)[1]
 
 
-@pytest.mark.parametrize("shape", [(1000, 1000, 1000), (200, 300, 20000), (2560, 2560, 600)])
+@pytest.mark.parametrize(
+    "shape", [(1000, 1000, 1000), (200, 300, 20000), (2560, 2560, 600), (512, 512, 512)]
+)
 def test_the_bits_are_the_same_every_time(cupy, arithmetic, shape):
     a, b = normal(cupy, shape[0], shape[2]), normal(cupy, shape[2], shape[1], seed=1)
     first, *others = (matmul(a, b, arithmetic=arithmetic) for _ in range(20))
@@ -133,12 +174,15 @@ CANNOT_HOLD = {
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("name", CANNOT_HOLD)
-def test_what_the_split_cannot_hold_is_done_in_fp32(cupy, split_product, name, order):
+def test_what_the_split_cannot_hold_is_done_in_fp32(
+    cupy, split_product, fused_product, name, order
+):
     a, b = normal(cupy, 200, 700).get(), normal(cupy, 700, 300).get()
     CANNOT_HOLD[name](a, b)
     result, held = split_product(a, b, order)
     assert not held
     assert_right_in_every_element(result, a, b)
+    assert_right_in_every_element(fused_product(a, b, order), a, b)
 
 
 def scale_rows(exponent_a, exponent_b):
@@ -170,12 +214,14 @@ HOLDS = {
 
 
 @pytest.mark.parametrize("name", HOLDS)
-def test_what_it_can_hold_stays_on_the_tensor_cores(cupy, split_product, name):
+def test_what_it_can_hold_stays_on_the_tensor_cores(cupy, split_product, fused_product, name):
     a, b = normal(cupy, 200, 700).get(), normal(cupy, 700, 300).get()
     HOLDS[name](a, b)
     result, held = split_product(a, b)
     assert held
     assert_right_in_every_element(result, a, b)
+    # Its sums are not scaled, so subnormal ones round at each step as FP32's do.
+    assert_right_in_every_element(fused_product(a, b), a, b, 700**0.5 * 2.0**-148)
 
 
 def test_an_answer_too_large_for_fp32_is_infinite(cupy, arithmetic):

@@ -1,4 +1,4 @@
-"""The batched FP64 kernels: every tiling, as a contender, and behind `matmul`."""
+"""The batched kernels: every tiling, as a contender, and behind `matmul`."""
 
 import itertools
 import re
@@ -9,10 +9,19 @@ import pytest
 from gpuperf.linalg import matmul
 from gpuperf.linalg.gemm.batched_tilings import CANDIDATES
 from tests.helpers import contest, jobs_for, sanitized, statuses
+from tests.linalg.matrices import integers
+from tests.linalg.test_broadcasting import SHAPES, K
 
 pytestmark = pytest.mark.gpu
 TRANS = ["".join(pair) for pair in itertools.product("NTC", repeat=2)]
-all_dtypes = pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+all_dtypes = pytest.mark.parametrize("dtype", CANDIDATES)
+
+
+def arithmetics(card, dtype):
+    return [
+        None,
+        *["fp16x3"] * (dtype in ("float32", "complex64") and card.hardware.capability == 90),
+    ]
 
 
 @pytest.fixture
@@ -22,16 +31,10 @@ def exact(card):
     return exact_batches
 
 
-@pytest.fixture
-def integers(exact):
-    random = np.random.default_rng(0)
-    return lambda *arguments: exact.integers(random, *arguments)
-
-
 @pytest.mark.parametrize("trans", TRANS)
 @pytest.mark.parametrize("dtype", CANDIDATES)
 def test_every_tiling(exact, dtype, trans):
-    alpha, beta = (0.5 - 1j, 2j) if dtype == "complex128" else (0.5, 2)
+    alpha, beta = (0.5 - 1j, 2j) if "complex" in dtype else (0.5, 2)
     for tiling in exact.tilings(dtype):
         exact.check(dtype, tiling, (tiling.rows, 3 * tiling.cols, 7 * tiling.depth), 3, trans)
         for shape, count in [((1, 1, 1), 9), ((131, 67, 45), 2), ((130, 70, 198), 3)]:
@@ -49,7 +52,7 @@ def test_the_contender_passes_its_checks_in_every_mode(card, dtype):
 
 
 @all_dtypes
-def test_stacks_in_any_memory_order(cupy, integers, dtype):
+def test_stacks_in_any_memory_order(cupy, card, dtype):
     a, b, c = integers(dtype, 3, 37, 21), integers(dtype, 3, 21, 18), integers(dtype, 3, 37, 18)
     layouts = [
         cupy.asarray,
@@ -64,16 +67,30 @@ def test_stacks_in_any_memory_order(cupy, integers, dtype):
 
 
 @all_dtypes
-@pytest.mark.parametrize("stacks", [((), ()), ((4,), ()), ((), (4,)), ((1,), (4,)), ((0,), (1,))])
-@pytest.mark.parametrize("k", [0, 9])
-def test_shapes_broadcast_as_in_numpy(cupy, integers, dtype, stacks, k):
-    a, b = integers(dtype, *stacks[0], 5, k), integers(dtype, *stacks[1], k, 6)
-    found = matmul(cupy.asarray(a), cupy.asarray(b))
-    np.testing.assert_array_equal(found.get(), a @ b, strict=True)
+@pytest.mark.parametrize("k", [0, 9, 140])
+def test_shapes_broadcast_as_in_numpy(cupy, card, dtype, k):
+    for left, right in (*SHAPES, ((0, 5, K), (1, K, 6)), ((5, K), (K, 0))):
+        a, b = (integers(dtype, *(k if x == K else x for x in shape)) for shape in (left, right))
+        for arithmetic in arithmetics(card, dtype):
+            found = matmul(cupy.asarray(a), cupy.asarray(b), arithmetic=arithmetic)
+            np.testing.assert_array_equal(found.get(), np.asarray(a @ b), strict=True)
 
 
 @all_dtypes
-def test_a_stack_can_be_captured_in_a_graph(cupy, integers, dtype):
+@pytest.mark.parametrize("side", [20, 200, 1100])
+def test_a_met_shape_takes_other_arrays_and_scalars(cupy, card, dtype, side):
+    unreal = [(0.5 - 1j, 2j), (1j, 0)] if "complex" in dtype else []
+    held = []
+    for seed, (alpha, beta) in enumerate([(1, 0), (1, 0), (2, -1), (0.5, 0), (1, 3), *unreal]):
+        a, b, c = (integers(dtype, side, side, seed=3 * seed + x) for x in range(3))
+        for arithmetic in arithmetics(card, dtype):
+            held += map(cupy.asarray, (a, b, c if beta else c * np.nan))
+            matmul(*held[-3:], alpha=alpha, beta=beta, arithmetic=arithmetic)
+            np.testing.assert_array_equal(held[-1].get(), alpha * a @ b + beta * c)
+
+
+@all_dtypes
+def test_a_stack_can_be_captured_in_a_graph(cupy, card, dtype):
     a, b = integers(dtype, 3, 64, 4000), integers(dtype, 3, 4000, 64)
     x, y, out = cupy.asarray(a), cupy.asarray(b), cupy.zeros((3, 64, 64), dtype)
     cupy.cuda.runtime.deviceSynchronize()
@@ -86,7 +103,7 @@ def test_a_stack_can_be_captured_in_a_graph(cupy, integers, dtype):
         np.testing.assert_array_equal(out.get(), 2 * a @ b)
 
 
-def test_more_members_than_a_grid_has_rows_and_an_out_that_is_an_input(cupy, integers):
+def test_more_members_than_a_grid_has_rows_and_an_out_that_is_an_input(cupy, card):
     a = integers("float64", 100_000, 3, 3)
     x = cupy.asarray(a)
     np.testing.assert_array_equal(matmul(x, x, x).get(), a @ a)
@@ -102,15 +119,10 @@ def test_bad_stacks_are_named(cupy, card):
     for arguments, keys, kind, message in [
         ((a, a[:2]), {}, ValueError, "stacks must be equally long"),
         ((a, a, a[0]), {}, ValueError, "out must have shape (3, 2, 2), not (2, 2)"),
-        ((a[None], a), {}, ValueError, "but has shape (1, 3, 2, 2)"),
+        ((a[0, 0, 0], a), {}, ValueError, "each needs a dimension"),
         ((a, a), {"arithmetic": "fp16x3"}, ValueError, "float64 multiplies in fp64, not in fp16x3"),
         ((a, a), {"alpha": 1j}, TypeError, "alpha must be a real number"),
-        (
-            (a.astype("complex64"), a),
-            {},
-            TypeError,
-            "float32, float64 or complex128, not complex64",
-        ),
+        ((a.astype("float16"), a), {}, TypeError, "complex64 or complex128, not float16"),
     ]:
         with pytest.raises(kind, match=re.escape(message)):
             matmul(*arguments, **keys)

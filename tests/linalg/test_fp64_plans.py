@@ -1,6 +1,7 @@
 """The launches of the batched and the QR kernels, without a GPU."""
 
 from ctypes import sizeof
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -8,18 +9,19 @@ from hypothesis import strategies as st
 
 from gpuperf.backends.cuda.plan import Hardware
 from gpuperf.core.errors import Unsupported
+from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg.cholesky import launches
 from gpuperf.linalg.cholesky.launches import Launches
 from gpuperf.linalg.fp64 import DTYPES
 from gpuperf.linalg.gemm import batched, batched_tilings
 from tests.helpers import compiler
-from tests.linalg.test_plans import CARDS, H100, SIDES
+from tests.linalg.test_plans import CARDS, H100, SIDES, product
 
 cards, dtypes = st.sampled_from(CARDS), st.sampled_from(DTYPES)
 
 
-def batch(dtype, m, n, k, count, trans="NN", beta=0):
-    return batched.Batch(dtype, m, n, k, count, trans, *[batched.Members()] * 3, beta=beta)
+def batch(dtype, m, n, k, count, card=H100, **keys):
+    return batched.plan(card, product(m, n, k, dtype=dtype, count=count, **keys))
 
 
 def assert_fits(card, launch):
@@ -36,9 +38,9 @@ def test_a_divisor_divides_exactly(value, x):
         assert number * multiplier >> shift == number // value
 
 
-@given(cards, dtypes, SIDES, SIDES, SIDES, st.integers(1, 20))
+@given(cards, st.sampled_from(BLAS_DTYPES), SIDES, SIDES, SIDES, st.integers(1, 20))
 def test_any_batch_fits_the_card(card, dtype, m, n, k, count):
-    assert_fits(card, batched.launch(card, batch(dtype, m, n, k, count)))
+    assert_fits(card, *batch(dtype, m, n, k, count, card).launches(0, 0))
 
 
 @given(cards, dtypes, SIDES, SIDES)
@@ -55,9 +57,9 @@ def test_an_old_card_and_too_large_a_problem_are_refused():
     old = Hardware(75, 40, 64 << 10)
     for make, message in [
         (lambda: Launches(old, "float64", 9, 3), "this card has 7.5"),
-        (lambda: batched.launch(old, batch("float64", 8, 8, 8, 1)), "this card has 7.5"),
+        (lambda: batch("float64", 8, 8, 8, 1, old), "this card has 7.5"),
         (lambda: Launches(H100, "float64", 2**31, 3), "at most 1073741824 rows"),
-        (lambda: batched.launch(H100, batch("float64", 1, 1, 1, 2**31)), "number of tiles"),
+        (lambda: batch("float64", 1, 1, 1, 2**31).launches(0, 0), "number of tiles"),
     ]:
         with pytest.raises(Unsupported, match=message):
             make()
@@ -68,8 +70,10 @@ def test_an_old_card_and_too_large_a_problem_are_refused():
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architecture):
     built = compiler()
     found = [
-        batched.launch(H100, batch(dtype, 128, 128, 128 + index % 2, 9, trans, index % 2), x.tiling)
-        for dtype, trans in zip(DTYPES, ("NN", "CT"), strict=True)
+        replace(
+            batch(dtype, 128, 128, 128 + index % 2, 9, trans=trans, beta=index % 2), tiling=x.tiling
+        ).launch("kExact")
+        for dtype, trans in zip(BLAS_DTYPES, ("TN", "NN", "NC", "CT"), strict=True)
         for index, x in enumerate(batched_tilings.CANDIDATES[dtype])
     ]
     for dtype, n in zip(DTYPES, (70, 20), strict=True):

@@ -3,18 +3,18 @@
 import itertools
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 
 import gpuperf
 from gpuperf.linalg import matmul
+from tests.helpers import contest, jobs_for, statuses
+from tests.linalg import matrices
 
 gpu = pytest.mark.gpu
-
-
-def integers(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).integers(-8, 9, shape).astype(np.float32)
+integers = partial(matrices.integers, "float32")
 
 
 def test_it_is_reached_from_the_package_and_refuses_host_arrays_without_a_gpu():
@@ -41,7 +41,7 @@ def test_bad_arrays_are_named_and_out_is_left_alone(cupy):
     for arguments, kind, message in [
         ((a, b.astype("float64"), out), TypeError, "b must be float32, not float64"),
         ((a, b, out.get()), TypeError, "out must be a CuPy array"),
-        ((a[0], b, out), ValueError, "a must be a matrix, but has shape (3,)"),
+        ((a[0], b, out), ValueError, "out must have shape (4,), not (2, 4)"),
         ((a, a, out), ValueError, "a is (2, 3) and b is (2, 3)"),
         ((a, b, out.T), ValueError, "out must have shape (2, 4), not (4, 2)"),
         ((a, b, cupy.broadcast_to(out[0], (2, 4))), ValueError, "make its elements overlap"),
@@ -178,3 +178,33 @@ def test_threads_on_their_own_streams_do_not_disturb_each_other(cupy, arithmetic
         with ThreadPoolExecutor(1) as fresh:
             result = fresh.submit(matmul, x, y, cupy.empty((512, 512), "float32")).result()
         np.testing.assert_array_equal(result.get(), a @ b)
+
+
+@gpu
+def test_tensors_are_used_where_they_lie(cupy, card):
+    torch = pytest.importorskip("torch")
+    a, b = integers(3, 70, 33), integers(33, 20)
+    x, y = (torch.from_numpy(host).cuda() for host in (a, b))
+    out = torch.zeros(3, 20, 70, device="cuda").transpose(1, 2)
+    assert matmul(x, y, out) is out
+    np.testing.assert_array_equal(out.cpu().numpy(), a @ b)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(50_000_000)
+        found = matmul(2 * x, cupy.asarray(b))
+    np.testing.assert_array_equal(found.get(), 2 * a @ b)
+    for bad, message in [(x.cpu(), "not torch.Tensor"), (x.clone().requires_grad_(), "detach")]:
+        with pytest.raises(gpuperf.UsageError, match=message):
+            matmul(bad, y)
+
+
+@gpu
+@pytest.mark.parametrize("operation", ["sgemm", "gemm", "batched_gemm"])
+def test_both_calls_from_python_are_eager_contenders_beside_an_eager_baseline(card, operation):
+    entry = {"operation": operation, "sizes": "70x33x150", "contenders": ["cupy", "linalg"]}
+    entry |= {"launch": "graph", "trans": ["NN", "CT"]}
+    entry |= {} if operation == "sgemm" else {"dtype": ["float64", "complex64"]}
+    for job in jobs_for("cuda", entry):
+        found = contest(job)
+        assert statuses(x for x in found if not x.partner) == {("ok", "")}
+        eager = {x.entry.contender.name for x in found if x.entry.mode.launch == "eager"}
+        assert (eager, len(found)) == ({job.baseline, "cupy", "linalg"}, 4)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from gpuperf.backends.cuda.plan import Hardware
 from gpuperf.core.errors import Unsupported
-from gpuperf.linalg.gemm import batched_tilings, split_fp16, stream_k, tilings
-from gpuperf.linalg.gemm.product import FOLDER, Factor, Product
+from gpuperf.linalg.gemm import split_fp16, stream_k, tilings
+from gpuperf.linalg.gemm.product import FOLDER, Matrices, Product
 from gpuperf.linalg.gemm.schedule import schedules
 from tests.helpers import compiler
 
@@ -19,12 +19,9 @@ CARDS = [Hardware(80, 108, 164 << 10), Hardware(86, 82, 100 << 10), H100]
 SIDES = st.integers(1, 300) | st.integers(1, 50_000)
 
 
-def product(m, n, k, along_k=(False, True)):
-    a, b = (
-        Factor(4096, k if along else lines, lines, along)
-        for lines, along in zip((m, n), along_k, strict=True)
-    )
-    return Product(a, b, k, 4096, m)
+def product(m, n, k, trans="NN", dtype="float32", **keys):
+    lds = m if trans[0] == "N" else k, k if trans[1] == "N" else n, m
+    return Product(dtype, m, n, k, trans, *(Matrices(4096, ld) for ld in lds), **keys)
 
 
 @given(st.integers(1, 12), st.integers(1, 12), st.integers(1, 200), st.integers(1, 140))
@@ -50,7 +47,7 @@ def test_a_schedule_deals_each_slice_once_and_has_a_place_for_each_piece(
 @given(st.sampled_from(CARDS), SIDES, SIDES, SIDES)
 def test_the_chosen_blocks_fit_the_card_together(card, m, n, k):
     plan = stream_k.plan(card, product(m, n, k))
-    (launch,) = plan.launches(0, 0)
+    launch = plan.launches(0, 0)[0]
     on_one_sm = -(-launch.blocks // card.sm_count)
     assert on_one_sm * (launch.shared_bytes + 1024) <= card.sm_shared_bytes
     assert on_one_sm <= plan.tiling.resident
@@ -58,7 +55,7 @@ def test_the_chosen_blocks_fit_the_card_together(card, m, n, k):
 
 def test_few_tiles_with_long_sums_are_shared_and_a_full_round_is_not():
     assert stream_k.plan(H100, product(512, 512, 16384)).schedule.sharers >= 120
-    assert split_fp16.plan(H100, product(512, 512, 16384)).schedule.sharers >= 60
+    assert split_fp16.plan(H100, product(512, 512, 16384)).launches(0, 0)[0].blocks >= 120
     assert stream_k.plan(H100, product(256 * 11, 128 * 12, 4096)).schedule.shared_tiles == 0
 
 
@@ -71,7 +68,7 @@ def test_the_workspace_is_what_the_docs_say(m, n, k):
     plain, split = (module.plan(H100, product(m, n, k)) for module in (stream_k, split_fp16))
     factors = 4 * (padded(m, 128) + padded(n, 128)) * (padded(k, 64) + 1)
     assert plain.scratch_bytes + plain.counter_bytes <= constant
-    assert factors <= split.scratch_bytes + split.counter_bytes <= factors + constant
+    assert split.scratch_bytes + split.counter_bytes <= factors + constant
 
 
 @pytest.mark.parametrize(
@@ -105,12 +102,16 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given():
     built = compiler()
     plan = split_fp16.plan(H100, product(4096, 4096, 4096))
     launches = plan.launches(0, 0)[:2]
-    awkward = [product(3, 5, 7, (True, False)), product(4096, 4096, 4096, (False, False))]
+    awkward = [product(3, 5, 7, "TT"), product(4096, 4096, 4096, "NT")]
     for index, tiling in enumerate(tilings.FASTEST + tilings.CAREFUL):
         fallback = replace(plan.fallback, tiling=tiling, product=awkward[index % 2])
         launches += fallback.launches(0, 0)
-    assert {launch.kernel.source.path for launch in launches} == {*split_fp16.FILES}
-    assert {*FOLDER.glob("*.cu")} == {*split_fp16.FILES, *batched_tilings.FILES}
+    launches += stream_k.plan(H100, product(128, 128, 32768)).launches(0, 0)
+    launches += split_fp16.plan(H100, product(128, 100, 32768, "TT")).launches(0, 0)
+    launches += split_fp16.plan(H100, product(4096, 4096, 4096, "NC", "complex64")).launches(0, 0)
+    launches += split_fp16.plan(H100, product(4, 4, 4, "CN", "complex64")).launches(0, 0)
+    compiled = {launch.kernel.source.path for launch in launches}
+    assert compiled == {*split_fp16.FILES} == {*FOLDER.glob("*.cu")}
     for launch in launches:
         binary = built.compile_kernel(launch.kernel.source, "sm_90a")
         assert binary.function(launch.kernel.source.entry).parameter_bytes == tuple(

@@ -82,7 +82,15 @@ class Card:
     def __init__(self, index: int) -> None:
         device = cupy.cuda.Device(index)
         facts = ("MultiProcessorCount", "MaxSharedMemoryPerMultiprocessor")
-        self.hardware = Hardware(int(device.compute_capability), *map(device.attributes.get, facts))
+        capability, (sm_count, shared_bytes) = (
+            int(device.compute_capability),
+            map(device.attributes.get, facts),
+        )
+        # Later tensor cores have no more FP64 than the other units, and most cards have far less.
+        is_fast = (
+            capability in (80, 90) and device.attributes["SingleToDoublePrecisionPerfRatio"] <= 2
+        )
+        self.hardware = Hardware(capability, sm_count, shared_bytes, is_fast)
         self.most_shared_bytes: int = device.attributes["MaxSharedMemoryPerBlockOptin"]
         self.architecture = compiler.architecture(self.hardware.capability)
         self._loaded: dict[Source, Loaded] = {}
@@ -108,9 +116,9 @@ class Card:
         if missing := [source for source in sources if source not in self._loaded]:
             compiler.compile_ahead(missing, self.architecture, apart)
 
-    def bind(self, plan: Plan, workspace: Workspace) -> "Starter":
+    def bind(self, plan: Plan, workspace: Workspace, kept: object = None) -> "Starter":
         launches = plan.launches(workspace.scratch.data.ptr, workspace.counters.data.ptr)
-        return self.starter(launches, workspace)
+        return self.starter(launches, (workspace, kept))
 
     def starter(self, launches: Iterable[Launch], kept: object = None) -> "Starter":
         pairs = [(self.load(launch.kernel.source), launch) for launch in launches]

@@ -52,9 +52,9 @@ class Launcher:
             attributes=(_Attribute * len(attributes))(*attributes),
             attribute_count=len(attributes),
         )
+        self._call = ctypes.byref(self._config), self._function, self._addresses, None
 
     def queue(self, stream: int) -> int:
         """Returns the driver's status, which is zero if all is well."""
         self._config.stream = stream
-        config = ctypes.byref(self._config)
-        return int(driver().cuLaunchKernelEx(config, self._function, self._addresses, None))
+        return int(driver().cuLaunchKernelEx(*self._call))

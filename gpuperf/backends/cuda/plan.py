@@ -18,6 +18,7 @@ class Hardware:
     capability: int
     sm_count: int
     sm_shared_bytes: int
+    has_fast_fp64: bool = True  # on tensor cores, at the rate of its FP32 units
 
     def blocks_that_fit(self, shared_bytes: int) -> int:
         """Into one SM's shared memory."""
@@ -74,6 +75,10 @@ class Plan(Protocol):
     @property
     def counter_bytes(self) -> int:
         """Of memory that is zero at first, and that each product leaves fit for the next."""
+
+    @property
+    def takes_stacks(self) -> bool:
+        """Whether it does every member of a batch, or only the first."""
 
     def launches(self, scratch: int, counters: int) -> list[Launch]:
         """The whole product, given the addresses of those two."""

@@ -1,4 +1,4 @@
-"""Plan a batch of FP64 products, for the kernels in linalg/gemm/."""
+"""Plan a batch of products in one launch, for linalg/gemm/batched_*.cu."""
 
 import ctypes
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ from gpuperf.backends.cuda.plan import Hardware, Launch
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import DTYPES
 from gpuperf.linalg.fp64 import TYPES, require_fp64_mma
+from gpuperf.linalg.gemm import batched_tilings
 from gpuperf.linalg.gemm.batched_tilings import Tiling, choose
-from gpuperf.linalg.gemm.product import ceil_div
+from gpuperf.linalg.gemm.product import LONGEST_SIDE, Product, ceil_div
 
-_MOST = 2**30  # The kernels index sides, members and tiles with an int.
+FILES = batched_tilings.FILES
+_TYPES = TYPES | {"float32": "float", "complex64": "float2"}
 
 
-class Members(ctypes.Structure):
-    """Column-major matrices. If `listed`, `data` is the address of an array of their addresses."""
-
+class _Members(ctypes.Structure):
     _fields_ = (
         ("data", ctypes.c_uint64),
         ("stride", ctypes.c_int64),
@@ -27,47 +27,55 @@ class Members(ctypes.Structure):
 
 class _Argument(ctypes.Structure):
     _fields_ = (
-        *((name, Members) for name in "abc"),
+        *((name, _Members) for name in "abc"),
         *((name, ctypes.c_int) for name in ("m", "n", "k", "tiles")),
         *((name, ctypes.c_uint * 3) for name in ("tiles_down", "tiles_across")),
         *((name, ctypes.c_double * 2) for name in ("alpha", "beta")),
+        ("layer", ctypes.c_int),
+        ("done", ctypes.c_uint64),
     )
 
 
 @dataclass(frozen=True)
-class Batch:
-    """C = alpha * op(A) * op(B) + beta * C for each of `count` members."""
+class Batched:
+    hardware: Hardware
+    product: Product
+    tiling: Tiling
+    scratch_bytes = counter_bytes = 0
+    takes_stacks = True
 
-    dtype: str
-    m: int
-    n: int
-    k: int
-    count: int
-    trans: str
-    a: Members
-    b: Members
-    c: Members
-    alpha: complex = 1.0
-    beta: complex = 0.0
+    def launches(self, scratch: int, counters: int, unless: int = 0) -> list[Launch]:
+        """With `unless`, the address of a word, it does nothing if the kernel before sets that."""
+        return [self.launch("kStandIn" if unless else "kExact", unless=unless)]
+
+    def launch(self, role: str, layer: int = 0, unless: int = 0) -> Launch:
+        """batch.cuh says what these are."""
+        product, tiling = self.product, self.tiling
+        sizes = product.m, product.n, product.terms
+        down, across = ceil_div(product.m, tiling.rows), ceil_div(product.n, tiling.cols)
+        if max(*sizes, tiles := down * across * product.count) > LONGEST_SIDE:
+            raise Unsupported(f"it takes no M, N, K or number of tiles above {LONGEST_SIDE}")
+        whole = not any(map(mod, sizes, (tiling.rows, tiling.cols, tiling.depth)))
+        plain = (product.alpha, product.beta) == (1, 0)
+        flags = (str(flag).lower() for flag in (whole, plain))
+        traits = _TYPES[product.dtype], *map(repr, product.trans), *flags, role
+        kernel = tiling.kernel(f"Form<{', '.join(traits)}>", DTYPES[product.dtype].item_bytes)
+        argument = _Argument(
+            *((x.pointer, x.stride, x.ld, x.listed) for x in (product.a, product.b, product.c)),
+            *(*sizes, tiles, divisor(down), divisor(across)),
+            *((x.real, x.imag) for x in (product.alpha, product.beta)),
+            *(layer, unless),
+        )
+        blocks = tiling.blocks(self.hardware, tiles)
+        return Launch(
+            kernel, blocks, kernel.most_shared_bytes, [argument], overlapping=bool(unless)
+        )
 
 
-def launch(hardware: Hardware, batch: Batch, tiling: Tiling | None = None) -> Launch:
+def plan(hardware: Hardware, product: Product) -> Batched:
     require_fp64_mma(hardware)
-    # As in the BLAS, alpha = 0 means that A and B are not read.
-    sizes = batch.m, batch.n, batch.k if batch.alpha else 0
-    tiling = tiling or choose(hardware, batch.dtype, *sizes, batch.count)
-    down, across = ceil_div(batch.m, tiling.rows), ceil_div(batch.n, tiling.cols)
-    if max(*sizes, tiles := down * across * batch.count) > _MOST:
-        raise Unsupported(f"it takes no M, N, K or number of tiles above {_MOST}")
-    whole = not any(map(mod, sizes, (tiling.rows, tiling.cols, tiling.depth)))
-    plain = (batch.alpha, batch.beta) == (1, 0)
-    traits = TYPES[batch.dtype], *map(repr, batch.trans), str(whole).lower(), str(plain).lower()
-    kernel = tiling.kernel(f"Form<{', '.join(traits)}>", DTYPES[batch.dtype].item_bytes)
-    scalars = [(x.real, x.imag) for x in (batch.alpha, batch.beta)]
-    argument = _Argument(
-        batch.a, batch.b, batch.c, *sizes, tiles, divisor(down), divisor(across), *scalars
-    )
-    return Launch(kernel, tiling.blocks(hardware, tiles), kernel.most_shared_bytes, [argument])
+    sizes = product.m, product.n, product.terms, product.count
+    return Batched(hardware, product, choose(hardware, product.dtype, *sizes))
 
 
 def divisor(value: int) -> tuple[int, int, int]:

@@ -6,10 +6,10 @@
 
 template <typename Form, int Rows, int Cols, int Depth, int Warps>
 __global__ void __launch_bounds__(32 * Warps, 1)
-    batched_direct(const Batch<typename Form::T> batch) {
-  using T = typename Form::T;
+    batched_direct(const Batch<typename Form::Stored> batch) {
+  using T = typename Form::Stored;
   const int index = blockIdx.x * Warps + threadIdx.x / 32;
-  if (index >= batch.tiles) return;
+  if (!batch.template is_needed<Form::kRole>() || index >= batch.tiles) return;
   const Tile tile(batch, index, Rows, Cols);
   const auto reader = [&](const Members<T> &members, int first, int lines, bool along_k) {
     return [=, data = members[tile.member], ld = members.ld, k = batch.k](int line, int depth) {

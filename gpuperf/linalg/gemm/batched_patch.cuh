@@ -4,16 +4,21 @@
 #include "batch.cuh"
 #include "../mma.cuh"
 
-template <typename Form, int Rows, int Cols>
+template <typename Form, int Rows, int Cols, bool Split = Form::kRole == kSplit>
 struct Patch {
   using T = typename Form::T;
+  using Stored = typename Form::Stored;
   static constexpr int kDepth = kComplex<T> ? 4 : 8;  // of one step along k
   static constexpr int kDown = Rows / Block<T>::kRows, kAcross = Cols / 8;
 
   // A thread's part of both factors for one step.
   struct Terms {
-    T a[kDown][kComplex<T> ? 1 : 4], b[kAcross][kComplex<T> ? 1 : 2];
+    Stored a[kDown][kComplex<T> ? 1 : 4], b[kAcross][kComplex<T> ? 1 : 2];
   };
+
+  // A complex A times B's real part and times its imaginary part. Kept apart, they let the tensor
+  // cores take both factors as they are loaded, with no register moved or negated.
+  Block<T> sums[kDown][kAcross][kComplex<T> ? 2 : 1] = {};
 
   // a(row, depth) gives op(A) at (row + lane_row(), depth + lane_in_row()), and b likewise the
   // transpose of op(B). Neither conjugates.
@@ -40,7 +45,7 @@ struct Patch {
     for (int i = 0; i < kDown; ++i) {
 #pragma unroll
       for (int j = 0; j < kAcross; ++j) {
-        const T *a = terms.a[i], *b = terms.b[j];
+        const Stored *a = terms.a[i], *b = terms.b[j];
         if constexpr (kComplex<T>) {
           sums[i][j][0].add_product(a->x, a->y, b->x), sums[i][j][1].add_product(a->x, a->y, b->y);
         } else {
@@ -50,28 +55,24 @@ struct Patch {
     }
   }
 
-  __device__ void store(const Batch<T> &batch, T *c, int row, int col) {
+  __device__ void store(const Batch<Stored> &batch, Stored *c, int row, int col) {
     __builtin_assume(__isGlobal(c));
     const T alpha = scalar(batch.alpha), beta = scalar(batch.beta);
     // All reads come first, since a write would hold up the next one.
-    visit(batch, c, row, col, [&](Block<T> *sum, int held, T *place, bool inside) {
+    visit(batch, c, row, col, [&](Block<T> *sum, int held, Stored *place, bool inside) {
       T value = total(sum, held);
       if constexpr (!Form::kPlain) {
         // With beta = 0, C may hold NaN and must not be read.
-        value = times(beta, inside && !is_zero(beta) ? *place : T{}, times(alpha, value));
+        value = times(beta, inside && !is_zero(beta) ? widened(*place) : T{}, times(alpha, value));
       }
       sum->set(held, value);
     });
-    visit(batch, c, row, col, [](Block<T> *sum, int held, T *place, bool inside) {
-      if (inside) *place = sum->get(held);
+    visit(batch, c, row, col, [](Block<T> *sum, int held, Stored *place, bool inside) {
+      if (inside) put(*place, sum->get(held));
     });
   }
 
  private:
-  // A complex A times B's real part and times its imaginary part. Kept apart, they let the tensor
-  // cores take both factors as they are loaded, with no register moved or negated.
-  Block<T> sums[kDown][kAcross][kComplex<T> ? 2 : 1] = {};
-
   __device__ static T total(const Block<T> *sum, int held) {
     if constexpr (kComplex<T>) {
       const auto by = [&](int part) {
@@ -93,7 +94,8 @@ struct Patch {
   }
 
   template <typename F>
-  __device__ void visit(const Batch<T> &batch, T *c, int first_row, int first_col, F with) {
+  __device__ void visit(const Batch<Stored> &batch, Stored *c, int first_row, int first_col,
+                        F with) {
     const int row = first_row + lane_row();
 #pragma unroll
     for (int j = 0; j < kAcross; ++j) {

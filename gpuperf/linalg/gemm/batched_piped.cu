@@ -27,7 +27,8 @@ struct Ring {
 template <typename Form, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross, int Stages,
           int Resident>
 __global__ void __launch_bounds__(kFetchers + 32 * WarpsDown * WarpsAcross, Resident)
-    batched_piped(const Batch<typename Form::T> batch) {
+    batched_piped(const Batch<typename Form::Stored> batch) {
+  if (!batch.template is_needed<Form::kRole>()) return;
   using Factors = Slices<Form, Rows, Cols, Depth>;
   constexpr int kRows = Rows / WarpsDown, kCols = Cols / WarpsAcross;
   __shared__ uint64_t barriers[2][Stages];

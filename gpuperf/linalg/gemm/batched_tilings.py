@@ -1,4 +1,4 @@
-"""The tiles of the batched FP64 kernels, and the choice among them."""
+"""The tiles of the batched kernels, and the choice among them."""
 
 from dataclasses import astuple, dataclass
 
@@ -82,6 +82,8 @@ CANDIDATES = {
     "float64": (
         Candidate(Piped(128, 64, 32, 4, 2, 4, 1), 0.9, 128),
         Candidate(Staged(64, 64, 32, 2, 2, 2, 3), 1.8, 32),
+        Candidate(Piped(64, 64, 32, 4, 2, 6, 1), 0.9, 256),
+        Candidate(Staged(32, 32, 32, 2, 2, 4, 3), 1.8, 256),
         Candidate(Staged(32, 32, 32, 2, 2, 2, 6), 1.8, 24),
         Candidate(Staged(16, 16, 32, 1, 2, 4, 6), 0, 64),
         Candidate(Staged(16, 16, 16, 1, 1, 2, 16), 0, 9),
@@ -94,6 +96,18 @@ CANDIDATES = {
         Candidate(Staged(16, 32, 8, 1, 2, 4, 7), 4),
         Candidate(Staged(16, 16, 16, 2, 2, 3, 4), 0, 17),
         Candidate(Direct(8, 8, 16, 2)),
+    ),
+    "float32": (
+        Candidate(Piped(128, 64, 32, 4, 2, 6, 1), 1.8, 128, 1.1),
+        Candidate(Staged(32, 32, 32, 1, 2, 2, 12), 6, 33, 2.5),
+        Candidate(Staged(32, 32, 32, 2, 2, 2, 8), 0, 17, 2.5),
+        Candidate(Direct(16, 8, 16, 2)),
+    ),
+    "complex64": (
+        Candidate(Staged(32, 32, 32, 2, 2, 2, 4), 1.8, 24, 1.4),
+        Candidate(Staged(16, 16, 16, 1, 1, 3, 16), 6, 9),
+        Candidate(Staged(16, 16, 16, 2, 2, 3, 8), 0, 33),
+        Candidate(Direct(8, 8, 8, 4)),
     ),
 }
 

@@ -1,6 +1,8 @@
 // The matrices of C = alpha * A * B + beta * C, as gpuperf/linalg/gemm/product.py passes them.
 #pragma once
 
+#include "overlap.cuh"
+
 // A by its rows or B by its columns. Either is a set of lines of k elements.
 struct Factor {
   const float *data;
@@ -59,16 +61,3 @@ struct Result {
     }
   }
 };
-
-// A kernel that was launched to overlap the one before it must call this before it reads.
-__device__ inline void await_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
-
-__device__ inline void let_next_kernel_start() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}

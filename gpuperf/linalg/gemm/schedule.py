@@ -35,6 +35,7 @@ class Schedule:
     shared_tiles: int  # the last ones, each of which several workers may sum
     quota: int  # of their slices, for one worker
     pitch: int  # slices from one shared tile to the next
+    layered: bool = False  # A second launch adds the pieces, of which all tiles have as many.
 
     @property
     def whole_tiles(self) -> int:
@@ -66,7 +67,7 @@ class Schedule:
         return self.sharers + self.shared_tiles
 
     def counter_bytes(self, warps: int) -> int:
-        return self.shared_tiles * warps * ctypes.sizeof(ctypes.c_uint)
+        return 0 if self.layered else self.shared_tiles * warps * ctypes.sizeof(ctypes.c_uint)
 
     def argument(self, partials: int, arrivals: int, tile_rows: int) -> ScheduleArgument:
         band = min(_BAND_ROWS // tile_rows, self.tiles_down)

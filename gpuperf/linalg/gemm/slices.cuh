@@ -37,7 +37,7 @@ struct Factor {
 
 template <typename Form, int Rows, int Cols, int Depth>
 struct Slices {
-  using T = typename Form::T;
+  using T = typename Form::Stored;
   using A = Factor<T, Rows, Depth, Form::kTransA != 'N'>;
   using B = Factor<T, Cols, Depth, Form::kTransB == 'N'>;
 
@@ -48,7 +48,7 @@ struct Slices {
   __device__ Slices(const Batch<T> &batch, const Tile &tile)
       : a(batch.a, tile.member, tile.row, batch.m),
         b(batch.b, tile.member, tile.col, batch.n),
-        k(batch.k) {}
+        k(batch.template depth_of<Form::kRole>(tile.member)) {}
 
   // The block's first Threads threads call this.
   template <int Threads>

@@ -19,10 +19,13 @@ struct alignas(16) Group {
   float value[8];
 };
 
-// Chunks of a strip in shared memory, lying as they do in the factor.
-template <bool AlongK>
+// Chunks of a strip in shared memory, lying as they do in the factor. A complex product is the
+// real one of twice the depth in which each line of A is Doubled: (re, -im) gives the real part
+// of its row of C, and (im, re) the imaginary part. Its Factor counts `ld` and `k` in floats.
+template <bool AlongK, int Parts, bool Conjugate, bool Doubled>
 struct Store {
-  static constexpr int kRun = AlongK ? kChunk : kStrip, kRuns = kChunk * kStrip / kRun;
+  static constexpr int kCopies = Doubled ? 2 : 1, kLines = kStrip / kCopies;
+  static constexpr int kRun = AlongK ? kChunk : kLines * Parts, kRuns = kChunk * kLines / kRun;
   // The padding puts the 16 bytes that eight lanes read of eight lines in different banks.
   static constexpr int kPitch = AlongK ? kRun + 4 : kRun, kFloats = kRuns * kPitch;
 
@@ -33,23 +36,24 @@ struct Store {
   template <int Width>
   __device__ void copy(int chunk, int count) const {
     constexpr int kRunsAtOnce = kThreads * Width / kRun;
-    const int run = threadIdx.x * Width / kRun, offset = threadIdx.x * Width % kRun;
-    const int line = first_line + (AlongK ? run : offset);
-    int depth = chunk * kChunk + (AlongK ? offset : run);
-    const float *source = factor.at<AlongK>(line, depth);
-    unsigned target = __cvta_generic_to_shared(chunks + run * kPitch + offset);
+    const int own_run = threadIdx.x * Width / kRun, own_offset = threadIdx.x * Width % kRun;
+    const int run = own_run + (AlongK ? first_line : chunk * kRuns);
+    const int offset = own_offset + (AlongK ? chunk * kChunk : first_line * Parts);
+    int runs_left = (AlongK ? factor.lines : factor.k / Parts) - run;
+    int floats_left = (AlongK ? factor.k : factor.lines * Parts) - offset;
+    const float *source = factor.data + run * factor.ld + offset;
+    unsigned target = __cvta_generic_to_shared(chunks + own_run * kPitch + own_offset);
 #pragma unroll 1
-    for (int slot = 0; slot < count; ++slot, depth += kChunk, target += 4 * kFloats) {
-      const int lines_left = factor.lines - line, depth_left = factor.k - depth;
-      const int runs_left = AlongK ? lines_left : depth_left;
-      const int bytes = 4 * max(0, min(Width, AlongK ? depth_left : lines_left));
+    for (int slot = 0; slot < count; ++slot, target += 4 * kFloats) {
+      const int bytes = 4 * max(0, min(Width, floats_left));
 #pragma unroll
       for (int i = 0; i < kRuns; i += kRunsAtOnce) {
         const int present = i < runs_left ? bytes : 0;
         copy_or_zero_async<4 * Width>(target + 4 * i * kPitch,
                                       present ? source + i * factor.ld : factor.data, present);
       }
-      source += AlongK ? kChunk : kChunk * factor.ld;
+      source += AlongK ? kChunk : kRuns * factor.ld;
+      AlongK ? floats_left -= kChunk : runs_left -= kRuns;
     }
   }
 
@@ -58,40 +62,39 @@ struct Store {
     if (((size_t)factor.data / sizeof(float) | factor.ld) % 4 == 0) {
       copy<4>(chunk, count);
     } else {
-      copy<1>(chunk, count);
+      copy<Parts>(chunk, count);
     }
     commit_copies();
     await_copies<0>();
     __syncthreads();
   }
 
-  // A lane has a line, and a warp one of the chunk's eight groups.
+  // A lane has a line of the strip, and a warp one of the chunk's eight groups.
   __device__ Group read(int slot) const {
-    const int line = threadIdx.x % 32, depth = threadIdx.x / 32 * 8;
+    struct alignas(4 * Parts) Element {
+      float part[Parts];
+    };
+    const int line = threadIdx.x % 32 / kCopies, depth = threadIdx.x / 32 * 8;
     const float *chunk = chunks + slot * kFloats;
-    if (AlongK) return *(const Group *)(chunk + line * kPitch + depth);
     Group g;
+    if (AlongK) {
+      g = *(const Group *)(chunk + line * kPitch + depth);
+    } else {
 #pragma unroll
-    for (int i = 0; i < 8; ++i) g.value[i] = chunk[(depth + i) * kPitch + line];
+      for (int i = 0; i < 8; i += Parts) {
+        const Element x = ((const Element *)(chunk + (depth + i) / Parts * kPitch))[line];
+        g.value[i] = x.part[0], g.value[i + Parts - 1] = x.part[Parts - 1];
+      }
+    }
+#pragma unroll
+    for (int i = 0; Parts == 2 && i < 8; i += 2) {
+      const float re = g.value[i], im = Conjugate ? -g.value[i + 1] : g.value[i + 1];
+      const bool swapped = Doubled && threadIdx.x % 2;
+      g.value[i] = swapped ? im : re, g.value[i + 1] = swapped ? re : Doubled ? -im : im;
+    }
     return g;
   }
 };
-
-__device__ inline unsigned pack_halves(float first, float second) {
-  unsigned pair;
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
-  return pair;
-}
-
-__device__ inline float2 unpack_halves(unsigned pair) {
-  float2 x;
-  asm("{ .reg .b16 a, b; mov.b32 {a, b}, %2; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
-      : "=f"(x.x), "=f"(x.y)
-      : "r"(pair));
-  return x;
-}
-
-__device__ inline float power_of_two(int exponent) { return __int_as_float(exponent + 127 << 23); }
 
 struct Splitter {
   float inverse_root;
@@ -105,13 +108,7 @@ struct Splitter {
       small += fabsf(x[i]) < kSmall;
       lost += fabsf(x[i]) < kLeastHeld && g.value[i] != 0.0f;
     }
-    unsigned high[4], low[4];
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      high[i] = pack_halves(x[2 * i], x[2 * i + 1]);
-      const float2 kept = unpack_halves(high[i]);
-      low[i] = pack_halves((x[2 * i] - kept.x) * kLowScale, (x[2 * i + 1] - kept.y) * kLowScale);
-    }
+    const auto [high, low] = Halves::of(x);
     panel.high[group][seat] = {high[0], high[1], high[2], high[3]};
     panel.low[group][seat] = {low[0], low[1], low[2], low[3]};
   }
@@ -138,12 +135,13 @@ __device__ inline unsigned agree_on_largest(Shared &shared, int member, float mi
   return largest;
 }
 
-template <bool AlongK>
+template <typename Reader>
 __device__ inline void split_strip(Shared &shared, const Factor &factor, const SplitFactor &out,
                                    int strip, int room, unsigned *lost, unsigned *small) {
   extern __shared__ Group storage[];
-  const Store<AlongK> store{factor, strip * kStrip, storage->value};
-  const int member = threadIdx.x % 32, line = store.first_line + member, warp = threadIdx.x / 32;
+  const Reader store{factor, strip * Reader::kLines, storage->value};
+  room *= Reader::kCopies;
+  const int member = threadIdx.x % 32, line = strip * kStrip + member, warp = threadIdx.x / 32;
   const int chunks = (factor.k - 1) / kChunk + 1;
   const int begin = chunks * cluster_rank() / cluster_size();
   const int end = chunks * (cluster_rank() + 1) / cluster_size();
@@ -196,7 +194,7 @@ __device__ inline void split_strip(Shared &shared, const Factor &factor, const S
 }
 
 // Shared memory has `room` for this many chunks. No block may be without a chunk.
-template <bool AlongKA, bool AlongKB>
+template <typename StoreA, typename StoreB>
 __global__ void __launch_bounds__(kThreads)
     split(const __grid_constant__ Factor a, const __grid_constant__ Factor b,
           const __grid_constant__ SplitFactor split_a, const __grid_constant__ SplitFactor split_b,
@@ -208,11 +206,11 @@ __global__ void __launch_bounds__(kThreads)
     shared.largest[threadIdx.x] = shared.lost[threadIdx.x] = shared.small[threadIdx.x] = 0;
   }
   const int strip = blockIdx.x / cluster_size();
-  const int strips_of_a = ((a.lines - 1) / kTile + 1) * (kTile / kStrip);
+  const int strips_of_a = ((a.lines * StoreA::kCopies - 1) / kTile + 1) * (kTile / kStrip);
   if (strip < strips_of_a) {
-    split_strip<AlongKA>(shared, a, split_a, strip, room, census->lost, census->small);
+    split_strip<StoreA>(shared, a, split_a, strip, room, census->lost, census->small);
   } else {
-    split_strip<AlongKB>(shared, b, split_b, strip - strips_of_a, room, census->lost + 1,
-                         census->small + 1);
+    split_strip<StoreB>(shared, b, split_b, strip - strips_of_a, room, census->lost + 1,
+                        census->small + 1);
   }
 }

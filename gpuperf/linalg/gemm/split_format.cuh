@@ -1,14 +1,14 @@
 // What split.cu writes and split_gemm.cu reads.
 //
 // Each line of a factor is scaled by a power of four that puts its largest element in
-// [2^13, 2^15). A scaled element x is then held as two FP16 numbers, x = high + low / 2^11,
-// to within 2^-22 |x| if |x| >= 2^-14.
+// [2^13, 2^15), and is held as halves.
 #pragma once
+
+#include "halves.cuh"
 
 constexpr int kTile = 128;   // lines
 constexpr int kChunk = 64;   // of k; a factor is padded with zeros to whole tiles and chunks
 constexpr int kPanelDepth = 32;
-constexpr float kLowScale = 2048.0f;
 
 // A tile's lines over 32 of k, in the form that wgmma reads, so that TMA needs no tensor map.
 struct Panel {

@@ -1,22 +1,21 @@
-"""Plan a product in fp16x3: split.cu, split_gemm.cu, and the FP32 kernel in case the split fails.
+"""Plan a product in fp16x3: split.cu, split_gemm.cu, and a stand-in in case the split fails.
 
-The constants mirror those files'.
+The constants mirror those files'. Where a pre-pass costs more than it saves, split_fused plans it.
 """
 
 from collections.abc import Sequence
 from ctypes import c_int, c_uint64
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 
 from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Plan, Source
 from gpuperf.core.errors import Unsupported
-from gpuperf.linalg.gemm import stream_k
-from gpuperf.linalg.gemm.product import FOLDER, ITEM_BYTES, Product, ceil_div
+from gpuperf.linalg.gemm import batched, split_fused, stream_k
+from gpuperf.linalg.gemm.product import FOLDER, ITEM_BYTES, LONGEST_SIDE, Product, ceil_div
 from gpuperf.linalg.gemm.schedule import Schedule, schedules
 from gpuperf.linalg.gemm.tilings import CAREFUL
 
 _SPLIT_FILE, _GEMM_FILE = FOLDER / "split.cu", FOLDER / "split_gemm.cu"
-FILES = (_SPLIT_FILE, _GEMM_FILE, *stream_k.FILES)
+FILES = (_SPLIT_FILE, _GEMM_FILE, *stream_k.FILES, *batched.FILES)
 _TILE, _CHUNK, _STRIP = 128, 64, 32
 _TILE_BYTES = _TILE * _TILE * ITEM_BYTES
 _CLUSTER, _MULTIPLYING_WARPS = 2, 8
@@ -30,13 +29,15 @@ _MOST_SPLIT_BLOCKS = 8  # in a cluster
 
 @dataclass(frozen=True)
 class SplitFp16:
+    hardware: Hardware
     product: Product
     schedule: Schedule
-    fallback: stream_k.StreamK
+    fallback: stream_k.StreamK | batched.Batched
+    takes_stacks = False
 
     @property
     def _padded_lines(self) -> list[int]:
-        return [ceil_div(x.lines, _TILE) * _TILE for x in (self.product.a, self.product.b)]
+        return [ceil_div(lines, _TILE) * _TILE for lines in _real_sides(self.product)[:2]]
 
     @property
     def _split_bytes(self) -> list[int]:
@@ -54,6 +55,16 @@ class SplitFp16:
         own = self.schedule.counter_bytes(_CLUSTER * _MULTIPLYING_WARPS)
         return _CENSUS_BYTES + max(own, self.fallback.counter_bytes)
 
+    @property
+    def cycles(self) -> float:
+        """Of all members, one after the other. Fitted on an H100."""
+        schedule, sm_count = self.schedule, self.hardware.sm_count
+        cluster = min(schedule.slices, _MOST_SPLIT_BLOCKS)
+        blocks = sum(self._padded_lines) // _STRIP * cluster / sm_count
+        splitting = ceil_div(schedule.slices, cluster) * max(1200, 2000 * blocks)
+        storing = 5600 * (schedule.tiles_down * schedule.tiles_across * _CLUSTER // sm_count)
+        return self.product.count * (19_000 + splitting + 1860 * _cost(schedule) + storing)
+
     def launches(self, scratch: int, counters: int) -> list[Launch]:
         census, arrivals = counters, counters + _CENSUS_BYTES
         factors, free = [], scratch
@@ -64,7 +75,7 @@ class SplitFp16:
         schedule = self.schedule.argument(free + blocks * _TILE_BYTES, arrivals, _CLUSTER * _TILE)
         result = self.product.result_argument()
         pointers = c_uint64(free), c_uint64(census)
-        arguments = (*factors, result, schedule, *pointers, c_int(self.product.k))
+        arguments = (*factors, result, schedule, *pointers, c_int(_real_sides(self.product)[2]))
         return [
             self._split(factors, census),
             Launch(_GEMM, blocks, _GEMM.most_shared_bytes, arguments, _CLUSTER, overlapping=True),
@@ -73,7 +84,11 @@ class SplitFp16:
 
     def _split(self, factors: Sequence[object], census: int) -> Launch:
         product, chunks = self.product, self.schedule.slices
-        entry = f"split<{product.a.along_k}, {product.b.along_k}>".lower()
+        is_complex, stores = product.parts == 2, []
+        for along_k, trans, is_a in zip(product.along_k, product.trans, (True, False), strict=True):
+            traits = along_k, product.parts, is_complex and trans == "C", is_complex and is_a
+            stores.append(f"Store<{', '.join(map(str, traits)).lower()}>")
+        entry = f"split<{', '.join(stores)}>"
         kernel = Kernel(Source(_SPLIT_FILE, entry), 256, _MOST_KEPT_CHUNKS * _KEPT_CHUNK_BYTES)
         cluster = min(chunks, _MOST_SPLIT_BLOCKS)
         kept = min(ceil_div(chunks, cluster), _MOST_KEPT_CHUNKS)
@@ -83,25 +98,35 @@ class SplitFp16:
 
 
 def plan(hardware: Hardware, product: Product) -> Plan:
+    """A complex product takes only real alpha and beta."""
     if hardware.capability != 90:
         raise Unsupported(
             f"it needs Hopper's wgmma and TMA (compute capability 9.0); this card has {hardware}"
         )
-    fallback = stream_k.plan(hardware, product, CAREFUL)
+    if max(_real_sides(product)) > LONGEST_SIDE:
+        raise Unsupported(f"it takes no M, N or K above {LONGEST_SIDE // product.parts}")
     if not product.terms:
-        return fallback
-    schedule = _choose(hardware, product.a.lines, product.b.lines, product.k)
-    return SplitFp16(product, schedule, fallback)
+        return _fallback(hardware, product)
+    plans: list[SplitFp16 | split_fused.Fused] = [*candidates(hardware, product)]
+    plans += split_fused.candidates(hardware, product) if product.parts == 1 else ()
+    return min(plans, key=lambda one: one.cycles)
 
 
-def candidates(hardware: Hardware, m: int, n: int, k: int) -> list[Schedule]:
+def candidates(hardware: Hardware, product: Product) -> list[SplitFp16]:
+    (m, n, k), fallback = _real_sides(product), _fallback(hardware, product)
     tiles = ceil_div(m, _CLUSTER * _TILE), ceil_div(n, _TILE)
-    return list(schedules(*tiles, ceil_div(k, _CHUNK), hardware.sm_count // _CLUSTER))
+    each = schedules(*tiles, ceil_div(k, _CHUNK), hardware.sm_count // _CLUSTER)
+    return [SplitFp16(hardware, product, schedule, fallback) for schedule in each]
 
 
-@lru_cache(1024)
-def _choose(hardware: Hardware, m: int, n: int, k: int) -> Schedule:
-    return min(candidates(hardware, m, n, k), key=_cost)
+def _real_sides(product: Product) -> tuple[int, int, int]:
+    return product.m * product.parts, product.n, product.k * product.parts
+
+
+def _fallback(hardware: Hardware, product: Product) -> stream_k.StreamK | batched.Batched:
+    if product.parts == 2:
+        return batched.plan(hardware, replace(product, count=1))
+    return stream_k.plan(hardware, product, CAREFUL)
 
 
 def _cost(schedule: Schedule) -> float:

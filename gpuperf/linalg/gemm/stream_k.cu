@@ -12,9 +12,11 @@ constexpr int kDepth = 16;  // A deeper slice, unrolled, outgrows the instructio
 // once, they would hold up the shared loads that queue behind them.
 // If Run is not zero, sums start afresh after that many slices and are added up apart, which
 // rounds less and takes twice the registers.
+// If Layered, each piece of a tile goes to a matrix of its own after C's, for add_layers.cu.
 // The kernel does nothing if `done` points to anything but zero.
 template <int TileRows, int TileCols, int Rows, int Cols, int Stages, int Resident, int FirstBurst,
-          int BurstGap, int Run, Access AccessA, bool NarrowA, Access AccessB, bool NarrowB>
+          int BurstGap, int Run, bool Layered, Access AccessA, bool NarrowA, Access AccessB,
+          bool NarrowB>
 __global__ void __launch_bounds__(TileRows / Rows * TileCols / Cols, Resident)
     stream_k(const __grid_constant__ Factor a, const __grid_constant__ Factor b,
              const __grid_constant__ Result c, const __grid_constant__ Schedule schedule,
@@ -30,6 +32,7 @@ __global__ void __launch_bounds__(TileRows / Rows * TileCols / Cols, Resident)
   unsigned ring_address = __cvta_generic_to_shared(ring);
   asm volatile("" : "+r"(ring_address));  // Or the main loop would work it out again.
 
+  if (Layered) let_next_kernel_start();
   if (done) {
     await_previous_kernel();
     if (__ldcg(done)) return;
@@ -104,8 +107,14 @@ __global__ void __launch_bounds__(TileRows / Rows * TileCols / Cols, Resident)
     }
     __syncthreads();
 
-    if (schedule.gather<kThreads / 32>(blockIdx.x, patch.warp, piece, patch.sums)) {
-      patch.write(c, {from_a.origin, from_b.origin}, {place.x * TileRows, place.y * TileCols});
+    const int2 origin = {from_a.origin, from_b.origin};
+    const int2 corner = {place.x * TileRows, place.y * TileCols};
+    if constexpr (Layered) {
+      Result layer = c;
+      layer.data += piece.first / schedule.quota * c.ld * c.cols;
+      patch.write(layer, origin, corner);
+    } else if (schedule.gather<kThreads / 32>(blockIdx.x, patch.warp, piece, patch.sums)) {
+      patch.write(c, origin, corner);
     }
   }
 }

@@ -5,22 +5,30 @@ from dataclasses import dataclass
 
 from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Source
 from gpuperf.core.errors import Unsupported
-from gpuperf.linalg.gemm.product import FOLDER, ITEM_BYTES, Factor, Product
+from gpuperf.linalg.gemm import layers
+from gpuperf.linalg.gemm.product import FOLDER, ITEM_BYTES, LONGEST_SIDE, Matrices, Product
 from gpuperf.linalg.gemm.schedule import Schedule
 from gpuperf.linalg.gemm.tilings import FASTEST, Tiling, choose
 
-FILES = (FOLDER / "stream_k.cu",)
-_LONGEST_SIDE = 2**30  # The kernels index lines and k with an int.
+FILES = (FOLDER / "stream_k.cu", layers.FILE)
 
 
 @dataclass(frozen=True)
 class StreamK:
+    hardware: Hardware
     product: Product
     tiling: Tiling
     schedule: Schedule
+    takes_stacks = False
+
+    @property
+    def _layers(self) -> layers.Layers:
+        return layers.Layers(self.hardware, self.product, self.schedule.most_pieces)
 
     @property
     def scratch_bytes(self) -> int:
+        if self.schedule.layered:
+            return self._layers.scratch_bytes
         return self.schedule.partial_tiles * self.tiling.elements * ITEM_BYTES
 
     @property
@@ -29,10 +37,12 @@ class StreamK:
 
     def launches(self, scratch: int, counters: int, unless: int = 0) -> list[Launch]:
         """With `unless`, the address of a word, it does nothing if the kernel before sets that."""
-        product, tiling = self.product, self.tiling
+        tiling, layered = self.tiling, self.schedule.layered
+        product = self._layers.written_to(scratch) if layered else self.product
         shape = (*tiling.tile, *tiling.patch, tiling.stages, tiling.resident, *tiling.bursts)
-        accesses = map(_access, (product.a, product.b), tiling.tile)
-        entry = f"stream_k<{', '.join(map(str, (*shape, tiling.run, *accesses)))}>"
+        factors = (product.a, product.b), (product.m, product.n), product.along_k
+        traits = *shape, tiling.run, str(layered).lower(), *map(_access, *factors, tiling.tile)
+        entry = f"stream_k<{', '.join(map(str, traits))}>"
         kernel = Kernel(Source(FILES[0], entry), tiling.threads, tiling.shared_bytes)
         arguments = (
             *product.factor_arguments(),
@@ -41,7 +51,8 @@ class StreamK:
             c_uint64(unless),
         )
         blocks = self.schedule.workers
-        return [Launch(kernel, blocks, tiling.shared_bytes, arguments, overlapping=bool(unless))]
+        launch = Launch(kernel, blocks, tiling.shared_bytes, arguments, overlapping=bool(unless))
+        return [launch, self._layers.adding(scratch)] if layered else [launch]
 
 
 def plan(hardware: Hardware, product: Product, family: tuple[Tiling, ...] = FASTEST) -> StreamK:
@@ -49,14 +60,15 @@ def plan(hardware: Hardware, product: Product, family: tuple[Tiling, ...] = FAST
         raise Unsupported(
             f"it needs cp.async, of compute capability 8.0 or newer; this card has {hardware}"
         )
-    if max(product.a.lines, product.b.lines, product.k) > _LONGEST_SIDE:
-        raise Unsupported(f"it takes no M, N or K above {_LONGEST_SIDE}")
-    sizes = product.a.lines, product.b.lines, product.terms
-    return StreamK(product, *choose(family, hardware, *sizes))
+    if max(product.m, product.n, product.k) > LONGEST_SIDE:
+        raise Unsupported(f"it takes no M, N or K above {LONGEST_SIDE}")
+    return StreamK(
+        hardware, product, *choose(family, hardware, product.m, product.n, product.terms)
+    )
 
 
-def _access(factor: Factor, side: int) -> str:
+def _access(factor: Matrices, lines: int, along_k: bool, side: int) -> str:
     """The template arguments of the factor's Fetcher."""
-    aligned = (factor.pointer // ITEM_BYTES | factor.ld | factor.lines) % 4 == 0
-    how = "kAlong" if factor.along_k else "kAcrossVectors" if aligned else "kAcross"
-    return f"{how}, {str(factor.lines < side).lower()}"
+    aligned = (factor.pointer // ITEM_BYTES | factor.ld | lines) % 4 == 0
+    how = "kAlong" if along_k else "kAcrossVectors" if aligned else "kAcross"
+    return f"{how}, {str(lines < side).lower()}"

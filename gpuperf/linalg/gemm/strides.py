@@ -1,40 +1,53 @@
-"""How a CuPy matrix, or a stack of them, lies in memory."""
+"""How an array lies in memory."""
+
+from typing import NamedTuple
 
 from gpuperf.core.device import Array
 
 
-def transposed(x: Array) -> Array:
-    return x.swapaxes(-2, -1)
+class View(NamedTuple):
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements
 
+    @classmethod
+    def of(cls, x: Array) -> "View":
+        return cls(x.shape, tuple(stride // x.itemsize for stride in x.strides))
 
-def column_major(x: Array) -> bool:
-    return bool(x.shape[-2] <= 1 or x.strides[-2] == x.itemsize)
+    def with_axis(self, place: int) -> "View":
+        """One of length 1, which then has this negative index."""
+        at = len(self.shape) + 1 + place
+        shape, strides = self
+        return View((*shape[:at], 1, *shape[at:]), (*strides[:at], 0, *strides[at:]))
 
+    @property
+    def transposed(self) -> "View":
+        return View(*((*x[:-2], x[-1], x[-2]) for x in self))
 
-def has_unit_stride(x: Array) -> bool:
-    return column_major(x) or column_major(transposed(x))
+    @property
+    def column_major(self) -> bool:
+        return self.shape[-2] <= 1 or self.strides[-2] == 1
 
+    @property
+    def has_unit_stride(self) -> bool:
+        """A vector is a matrix of one row, whose columns may be any distance apart."""
+        return len(self.shape) < 2 or self.column_major or self.transposed.column_major
 
-def leading_dimension(by_columns: Array) -> int:
-    return int(by_columns.strides[-1] // by_columns.itemsize)
+    @property
+    def leading_dimension(self) -> int:
+        """Of column-major matrices."""
+        return self.strides[-1] if self.shape[-1] > 1 else self.shape[-2]
 
+    @property
+    def span(self) -> tuple[int, int]:
+        """From the first element: its lowest, and one past its highest."""
+        steps = [(side - 1) * stride for side, stride in zip(*self, strict=True)]
+        return sum(min(step, 0) for step in steps), sum(max(step, 0) for step in steps) + 1
 
-def may_overlap(x: Array, y: Array) -> bool:
-    """By address, since cupy.may_share_memory trusts two imports of one buffer to be apart."""
-
-    def span(array: Array) -> range:
-        steps = [(side - 1) * step for side, step in zip(array.shape, array.strides, strict=True)]
-        first = array.data.ptr + sum(step for step in steps if step < 0)
-        return range(first, first + sum(map(abs, steps)) + array.itemsize)
-
-    one, other = span(x), span(y)
-    return one.start < other.stop and other.start < one.stop
-
-
-def overlaps_itself(x: Array) -> bool:
-    reach = x.itemsize
-    for stride, side in sorted(zip(map(abs, x.strides), x.shape, strict=True)):
-        if side > 1 and stride < reach:
-            return True
-        reach += stride * (side - 1)
-    return False
+    @property
+    def overlaps_itself(self) -> bool:
+        reach = 1
+        for stride, side in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
+            if side > 1 and stride < reach:
+                return True
+            reach += stride * (side - 1)
+        return False

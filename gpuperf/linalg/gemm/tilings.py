@@ -5,10 +5,11 @@ order of summation, and so the result's bits, change from run to run.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from gpuperf.backends.cuda.plan import Hardware
+from gpuperf.linalg.gemm import layers
 from gpuperf.linalg.gemm.product import ITEM_BYTES, ceil_div
 from gpuperf.linalg.gemm.schedule import Schedule, schedules
 
@@ -64,7 +65,11 @@ def candidates(tiling: Tiling, hardware: Hardware, m: int, n: int, k: int) -> It
     tiles = ceil_div(m, tiling.tile[0]), ceil_div(n, tiling.tile[1])
     room = hardware.blocks_that_fit(tiling.shared_bytes)
     for blocks in range(1, min(tiling.resident, room) + 1):
-        yield from schedules(*tiles, ceil_div(k, DEPTH) or 1, blocks * hardware.sm_count)
+        for one in schedules(*tiles, ceil_div(k, DEPTH) or 1, blocks * hardware.sm_count):
+            yield one
+            # A stand-in for fp16x3 is one launch, which the card can call off.
+            if one.in_step and not one.whole_tiles and tiling not in CAREFUL:
+                yield replace(one, layered=True)
 
 
 def cycles(hardware: Hardware, tiling: Tiling, schedule: Schedule) -> float:
@@ -80,7 +85,10 @@ def cycles(hardware: Hardware, tiling: Tiling, schedule: Schedule) -> float:
     total = rounds * phase(schedule.workers, schedule.slices)
     if left:
         total += phase(left, schedule.slices)
-    if schedule.shared_tiles:
+    if schedule.layered:
+        total += phase(schedule.sharers, schedule.quota)
+        total += layers.cycles(hardware, schedule.sharers * tiling.elements)
+    elif schedule.shared_tiles:
         adding = _ADD_CYCLES + _ADD_CYCLES_PER_SUM * tiling.elements / tiling.threads
         parking = schedule.partial_tiles / hardware.sm_count * tiling.elements * _STORE_CYCLES
         total += phase(schedule.sharers, schedule.quota, 1 if schedule.in_step else 2)

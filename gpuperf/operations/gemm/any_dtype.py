@@ -9,7 +9,9 @@ from gpuperf.core.contender import Contender, Deferred
 from gpuperf.core.operation import Operation, Values
 from gpuperf.core.points import Point
 from gpuperf.core.precision import BLAS_DTYPES
+from gpuperf.linalg.gemm import split_fp16
 from gpuperf.operations.gemm import common
+from gpuperf.operations.gemm.planned import planned
 
 # By dtype, the default first.
 _OUT_DTYPES = {
@@ -52,6 +54,8 @@ OPERATION = Operation(
     contenders=(
         common.on_gpu("cublas", "gemm_single"),
         common.CUBLASLT,
+        planned("split_fp16", split_fp16, arithmetic="fp16x3", dtypes=("float32", "complex64")),
+        *common.FROM_PYTHON,
         common.on_host("host_blas", "gemm_single"),
     ),
     baselines={"cuda": "cublas", "cpu": "host_blas"},

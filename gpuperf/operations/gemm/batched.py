@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from gpuperf.core import sources, values
+from gpuperf.core import values
 from gpuperf.core.axes import Axis
-from gpuperf.core.contender import Contender, Deferred
+from gpuperf.core.contender import Deferred
 from gpuperf.core.operation import Operation
-from gpuperf.linalg import fp64
-from gpuperf.linalg.gemm import batched_tilings
-from gpuperf.operations.gemm import common, planned
+from gpuperf.linalg.gemm import batched
+from gpuperf.operations.gemm import common
 from gpuperf.operations.gemm.common import on_gpu, on_host
+from gpuperf.operations.gemm.planned import planned
 
 OPERATION = Operation(
     name="batched_gemm",
@@ -32,15 +32,8 @@ OPERATION = Operation(
             dtypes=("complex64", "complex128"),
             executed_share=0.75,
         ),
-        Contender(
-            "mma_batched",
-            planned.mma_batched,
-            dtypes=fp64.DTYPES,
-            gives_way=True,
-            trans=common.EVERY_TRANS,
-            pointer_arrays=True,
-            sources=sources.with_headers(batched_tilings.FILES),
-        ),
+        planned("mma_batched", batched, arithmetic="fp64", pointer_arrays=True),
+        *common.FROM_PYTHON,
         on_host("host_stacked", "gemm_stacked"),
         on_host("host_loop", "gemm_loop", loop=True),
     ),

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 from weakref import WeakValueDictionary
 
 from gpuperf.backends.cuda.plan import Hardware, Plan, Source
-from gpuperf.core.contender import Call
+from gpuperf.core import sources
+from gpuperf.core.contender import Call, Contender
 from gpuperf.core.errors import Skipped, Unsupported
 from gpuperf.core.points import Point
-from gpuperf.linalg.gemm import batched
-from gpuperf.linalg.gemm.product import Factor, Product
+from gpuperf.linalg.gemm.product import Matrices, Product
+from gpuperf.operations.gemm.common import EVERY_TRANS
 from gpuperf.operations.gemm.inputs import stored_shapes
 from gpuperf.operations.gemm.operands import Gemm
 
@@ -18,15 +20,23 @@ from gpuperf.operations.gemm.operands import Gemm
 _workspaces: WeakValueDictionary[tuple[int, int], Any] = WeakValueDictionary()
 
 
+def planned(name: str, kernel: ModuleType, **traits: Any) -> Contender:
+    files = sources.with_headers(kernel.FILES)
+    prepare = PlannedKernel(kernel.plan)
+    return Contender(name, prepare, gives_way=True, trans=EVERY_TRANS, sources=files, **traits)
+
+
 @dataclass(frozen=True)
 class PlannedKernel:
+    """A batch comes as arrays of pointers."""
+
     plan: Callable[[Hardware, Product], Plan]
 
     def sources_at(self, hardware: Hardware, point: Point) -> list[Source]:
         """What it will compile, given that a job's buffers are aligned and without gaps."""
-        lds = tuple(shape[-1] for shape in stored_shapes(point))
+        matrices = [Matrices(0, shape[-1]) for shape in stored_shapes(point)]
         try:
-            plan = self.plan(hardware, _product(point, (0, 0, 0), lds, 1, 0))
+            plan = self.plan(hardware, _product(point, matrices, 1, 0))
         except Unsupported:
             return []
         return [launch.kernel.source for launch in plan.launches(0, 0)]
@@ -34,31 +44,26 @@ class PlannedKernel:
     def __call__(self, device: Any, gemm: Gemm) -> Call:
         from gpuperf.backends.cuda.card import Workspace
 
-        card, operands = device.card, (gemm.a, gemm.b, gemm.c)
-        pointers, lds = zip(*((x.pointer, x.ld) for x in operands), strict=True)
-        plan = self.plan(card.hardware, _product(gemm.point, pointers, lds, gemm.alpha, gemm.beta))
+        card, operands, listed = (
+            device.card,
+            (gemm.a, gemm.b, gemm.c),
+            bool(gemm.point.get("batch")),
+        )
+        matrices = [
+            Matrices(x.addresses.data.ptr if listed else x.pointer, x.ld, listed=listed)
+            for x in operands
+        ]
+        plan = self.plan(card.hardware, _product(gemm.point, matrices, gemm.alpha, gemm.beta))
         sizes = plan.scratch_bytes, plan.counter_bytes
         try:
             workspace = _workspaces.get(sizes) or Workspace(*sizes)
         except MemoryError:
             raise Skipped(f"no room for its workspace of {sum(sizes) / 2**30:.1f} GiB") from None
-        start: Call = card.bind(plan, _workspaces.setdefault(sizes, workspace))
+        start: Call = card.bind(plan, _workspaces.setdefault(sizes, workspace), operands)
         return start
 
 
-def _product(
-    point: Point, pointers: tuple[int, ...], lds: tuple[int, ...], alpha: float, beta: float
-) -> Product:
-    trans = point.trans
-    a = Factor(pointers[0], lds[0], point.m, along_k=trans[0] != "N")
-    b = Factor(pointers[1], lds[1], point.n, along_k=trans[1] == "N")
-    return Product(a, b, point.k, pointers[2], lds[2], alpha, beta)
-
-
-def mma_batched(device: Any, gemm: Gemm) -> Call:
-    card, point, operands = device.card, gemm.point, (gemm.a, gemm.b, gemm.c)
-    a, b, c = (batched.Members(x.addresses.data.ptr, 0, x.ld, True) for x in operands)
-    sizes = point.m, point.n, point.k, len(gemm.c.array)
-    batch = batched.Batch(point.dtype, *sizes, point.trans, a, b, c, gemm.alpha, gemm.beta)
-    start: Call = card.starter([batched.launch(card.hardware, batch)], operands)
-    return start
+def _product(point: Point, matrices: list[Matrices], alpha: float, beta: float) -> Product:
+    a, b, c = matrices
+    sizes = point.m, point.n, point.k
+    return Product(point.dtype, *sizes, point.trans, a, b, c, point.get("batch", 1), alpha, beta)

@@ -104,7 +104,13 @@ class GemmSolver(Solver):
         if (case := self._problem.case).beta:
             self._workspace.set_c(case.c)
 
+    def collect(self) -> None:
+        if self._contender.from_python and self.returned is not None:
+            self._workspace.set_c(self.returned)
+            self.returned = None
+
     def judge(self, again: Call | None) -> Finding:
+        self.collect()
         case, self._own_case = self._own_case or self._problem.case, None
         with witnessed(partial(self._evidence, case)):
             return self._judge(case, again)
@@ -160,6 +166,7 @@ class GemmSolver(Solver):
         def retry(c: Array | None) -> Comparison:
             self._workspace.set_c(c)
             again()
+            self.collect()
             return self._compare(case)
 
         found = self._compare(case)

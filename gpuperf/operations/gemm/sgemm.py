@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from gpuperf.contenders.cuda_code import CudaCode
 from gpuperf.contenders.cuda_kernel import CudaKernel, KernelLaunch
-from gpuperf.core import sources
 from gpuperf.core.contender import Contender, Deferred
 from gpuperf.core.operation import Operation
 from gpuperf.core.points import Point
 from gpuperf.linalg.gemm import split_fp16, stream_k
 from gpuperf.operations.gemm import common
-from gpuperf.operations.gemm.planned import PlannedKernel
+from gpuperf.operations.gemm.planned import PlannedKernel, planned
 
 
 def _step(step: int, name: str, tile: int, block: tuple[int, ...], slow: bool = False) -> Contender:
@@ -29,22 +27,11 @@ def _step(step: int, name: str, tile: int, block: tuple[int, ...], slow: bool = 
     return Contender(name, kernel, step=step, slow=slow, sources=code.files())
 
 
-def _planned(name: str, kernel: ModuleType, arithmetic: str | None = None) -> Contender:
-    return Contender(
-        name,
-        PlannedKernel(kernel.plan),
-        arithmetic=arithmetic,
-        gives_way=True,
-        trans=common.EVERY_TRANS,
-        sources=sources.with_headers(kernel.FILES),
-    )
-
-
 def _compile_ahead(device: Any, point: Point, contenders: Sequence[Contender]) -> None:
     """Ours. The contest does the same for users' kernels, in other processes."""
     if ours := [contender.prepare for contender in contenders if contender.origin == "gpuperf"]:
-        planned = (one for one in ours if isinstance(one, PlannedKernel))
-        wanted = [x for one in planned for x in one.sources_at(device.card.hardware, point)]
+        kernels = (one for one in ours if isinstance(one, PlannedKernel))
+        wanted = [x for one in kernels for x in one.sources_at(device.card.hardware, point)]
         wanted += [one.sources()[0] for one in ours if isinstance(one, CudaKernel)]
         device.card.compile_ahead(wanted)
 
@@ -66,10 +53,11 @@ OPERATION = Operation(
         _step(9, "warp_tiles", 128, (256,)),
         _step(10, "prefetch", 128, (256,)),
         _step(11, "double_buffer", 128, (256,)),
-        _planned("stream_k", stream_k),
-        _planned("split_fp16", split_fp16, "fp16x3"),
+        planned("stream_k", stream_k),
+        planned("split_fp16", split_fp16, arithmetic="fp16x3"),
         common.on_gpu("cublas_tf32", "gemm_tf32", arithmetic="tf32"),
         common.CUBLASLT,
+        *common.FROM_PYTHON,
         common.on_host("host_blas", "gemm_single"),
     ),
     baselines={"cuda": "cublas", "cpu": "host_blas"},

@@ -1,0 +1,51 @@
+"""Launches that are planned once, with blanks for the addresses and scalars of each call."""
+
+import ctypes
+from collections.abc import Iterable, Iterator, Sequence
+from math import isnan, nan
+from typing import Any
+
+from gpuperf.backends.cuda.plan import Launch
+
+SCALAR = complex(nan, nan)
+_TAG_SHIFT = 56  # above any size that is added to an address
+
+
+def addresses(alignments: Sequence[int]) -> list[int]:
+    """A blank for each, with those low bits."""
+    return [place << _TAG_SHIFT | low for place, low in enumerate(alignments, 1)]
+
+
+class Blanks:
+    """Writes into the launches' own arguments, so it serves one thread."""
+
+    def __init__(self, launches: Iterable[Launch], blanks: Sequence[int]) -> None:
+        self._addresses: list[tuple[Any, int, int]] = []
+        self._scalars: list[tuple[Any, bool, int]] = []
+        for name, part, field in (x for one in launches for x in _fields(one.arguments)):
+            # The kernels' only unsigned 64-bit arguments are addresses.
+            if isinstance(field, ctypes.c_uint64) and field.value:
+                place = (field.value >> _TAG_SHIFT) - 1
+                self._addresses.append((field, place, field.value - blanks[place]))
+            elif name in ("alpha", "beta") and isnan(field.value):
+                self._scalars.append((field, name == "beta", part))
+
+    def fill(self, addresses: Sequence[int], scalars: tuple[complex, complex]) -> None:
+        for field, place, offset in self._addresses:
+            field.value = addresses[place] + offset
+        for field, which, part in self._scalars:
+            field.value = scalars[which].imag if part else scalars[which].real
+
+
+def _fields(values: Iterable[Any], name: str = "") -> Iterator[tuple[str, int, Any]]:
+    """Each number in these ctypes values: its name, its place in an array, and its memory."""
+    for index, value in enumerate(values):
+        kind: Any = type(value)
+        if isinstance(value, ctypes.Structure):
+            for field, inner in kind._fields_:
+                yield from _fields([inner.from_buffer(value, getattr(kind, field).offset)], field)
+        elif isinstance(value, ctypes.Array):
+            starts = range(0, ctypes.sizeof(value), ctypes.sizeof(kind._type_))
+            yield from _fields([kind._type_.from_buffer(value, x) for x in starts], name)
+        else:
+            yield name, index, value

@@ -1,0 +1,109 @@
+"""What `matmul` works out from shapes and strides, so that a call only fills in addresses."""
+
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import cupy
+
+from gpuperf.backends.cuda.card import Card, Workspace, current_card, temporaries
+from gpuperf.backends.cuda.plan import Plan
+from gpuperf.core.device import Array
+from gpuperf.linalg.gemm import blanks, routes
+from gpuperf.linalg.gemm.broadcasting import arrange
+from gpuperf.linalg.gemm.strides import View
+from gpuperf.linalg.usage import UsageMemoryError
+
+ALIGNMENT = 16  # No kernel asks for more.
+
+
+class _Own:
+    def __init__(self, card: Card, plan: Plan, addresses: list[int]) -> None:
+        self.scratch_bytes, self.counter_bytes = plan.scratch_bytes, plan.counter_bytes
+        launches = plan.launches(*addresses[3:])
+        self._blanks, self._starter = blanks.Blanks(launches, addresses), card.starter(launches)
+
+    def start(
+        self, addresses: tuple[int, ...], scalars: tuple[complex, complex], stream: int
+    ) -> None:
+        self._blanks.fill(addresses, scalars)
+        self._starter(stream)
+
+
+class Prepared:
+    """For arrays that lie as these do, on this thread and stream.
+
+    Each has a unit stride and none is empty. If `is_plain`, alpha is 1 and beta 0.
+    """
+
+    def __init__(self, a: Array, b: Array, c: Array, is_plain: bool, arithmetic: str) -> None:
+        card, item_bytes, views = current_card(), a.itemsize, [View.of(x) for x in (a, b, c)]
+        arranged = arrange(a.dtype.name, *views)
+        self._swapped, self._arithmetic = arranged.swapped, arithmetic
+        # The worst alignment that any member will have.
+        lows = [
+            reduce(or_, (item_bytes * stride for stride in view.strides[:-2]), x.data.ptr)
+            % ALIGNMENT
+            for x, view in zip((a, b, c), views, strict=True)
+        ]
+        addresses = blanks.addresses([lows[self._swapped], lows[not self._swapped], lows[2], 0, 0])
+        pointed: dict[str, Any] = {
+            name: replace(getattr(arranged.product, name), pointer=address)
+            for name, address in zip("abc", addresses, strict=False)
+        }
+        pointed |= {} if is_plain else {"alpha": blanks.SCALAR, "beta": blanks.SCALAR}
+        product = replace(arranged.product, **pointed)
+        self._route: Any
+        if plan := routes.own_plan(card.hardware, product, arithmetic):
+            self._route = _Own(card, plan, addresses)
+            arranged = arranged if plan.takes_stacks else arranged.one_by_one()
+        else:
+            from gpuperf.linalg.gemm.vendor import Vendor
+
+            self._route = Vendor(product)
+        self._offsets = [[item_bytes * x for x in three] for three in arranged.offsets]
+        *factors, (low, high) = (view.span for view in views)
+        self._too_near = [
+            range(item_bytes * (low - end) + 1, item_bytes * (high - begin))
+            for begin, end in factors
+        ]
+        self._needs_memory = bool(self._route.scratch_bytes or self._route.counter_bytes)
+        self._counters: Array | None = None
+
+    def overlaps(self, a: int, b: int, c: int) -> bool:
+        """By address, since cupy.may_share_memory trusts two imports of one buffer to be apart."""
+        return a - c in self._too_near[0] or b - c in self._too_near[1]
+
+    def __call__(
+        self, a: int, b: int, c: int, scalars: tuple[complex, complex], stream: Any
+    ) -> None:
+        if self._swapped:
+            a, b = b, a
+        if not self._needs_memory:
+            self._start(a, b, c, 0, 0, scalars, stream.ptr)
+            return
+        route = self._route
+        try:
+            if stream.ptr and stream.is_capturing():
+                with temporaries():
+                    own = Workspace(route.scratch_bytes, route.counter_bytes)
+                    pointers = own.scratch.data.ptr, own.counters.data.ptr
+                    self._start(a, b, c, *pointers, scalars, stream.ptr)
+                return
+            if self._counters is None:
+                self._counters = cupy.zeros(route.counter_bytes, "uint8")
+            scratch = cupy.cuda.alloc(route.scratch_bytes)
+        except MemoryError:
+            advice = "; fp32 needs far less" if self._arithmetic == "fp16x3" else ""
+            size = f"{route.scratch_bytes / 2**20:,.0f} MiB"
+            raise UsageMemoryError(
+                f"matmul: the GPU has no room for a workspace of {size}{advice}"
+            ) from None
+        self._start(a, b, c, scratch.ptr, self._counters.data.ptr, scalars, stream.ptr)
+
+    def _start(
+        self, a: int, b: int, c: int, scratch: int, counters: int, scalars: object, stream: int
+    ) -> None:
+        for to_a, to_b, to_c in self._offsets:
+            self._route.start((a + to_a, b + to_b, c + to_c, scratch, counters), scalars, stream)

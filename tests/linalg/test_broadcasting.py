@@ -1,0 +1,128 @@
+"""What `matmul` makes of shapes and strides, with NumPy in place of the kernels."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import as_strided
+
+from gpuperf.linalg.gemm import batched, blanks, routes, split_fp16, stream_k
+from gpuperf.linalg.gemm.broadcasting import arrange, result_shape
+from gpuperf.linalg.gemm.product import Matrices
+from gpuperf.linalg.gemm.strides import View
+from tests.linalg.matrices import integers
+from tests.linalg.test_plans import H100, product
+
+K = 7
+SHAPES = [
+    *(((K,), (K,)), ((5, K), (K,)), ((K,), (K, 6)), ((5, K), (K, 6)), ((1, K), (K, 1))),
+    *(((4, 5, K), (K,)), ((K,), (4, K, 6)), ((4, 5, K), (K, 6)), ((5, K), (4, K, 6))),
+    *(((1, 5, K), (4, K, 6)), ((4, 1, K), (K, 6)), ((2, 3, 5, K), (2, 3, K, 6))),
+    *(((2, 1, 5, K), (3, K, 6)), ((2, 1, 4, 5, K), (3, 1, K, 6))),
+]
+
+
+def laid_out(data, shape):
+    """Small integers with their axes in any order, padded and perhaps reversed."""
+    order = data.draw(st.permutations(range(len(shape))))
+    padded = integers("float64", *(shape[x] + data.draw(st.integers(0, 1)) for x in order))
+    x = padded.transpose(np.argsort(order))[(*map(slice, shape), ...)]
+    x = np.flip(x, 0) if shape and data.draw(st.booleans()) else x
+    return x if View.of(x).has_unit_stride else x.copy()
+
+
+def run(arranged, a, b, c):
+    p, arrays = arranged.product, (b, a, c) if arranged.swapped else (a, b, c)
+
+    def stack(x, matrices, offset, sides, trans):
+        from_offset = as_strided(x, (2,), (8 * offset,))[1:]
+        steps = (1, matrices.ld) if trans == "N" else (matrices.ld, 1)
+        return as_strided(
+            from_offset, (p.count, *sides), [8 * x for x in (matrices.stride, *steps)]
+        )
+
+    for offsets in arranged.offsets:
+        sides = (p.m, p.k), (p.k, p.n), (p.m, p.n)
+        left, right, result = map(stack, arrays, (p.a, p.b, p.c), offsets, sides, p.trans + "N")
+        result += left @ right
+
+
+@pytest.mark.parametrize("shapes", SHAPES)
+@given(st.data())
+@settings(max_examples=30)
+def test_every_element_is_computed_once_as_numpy_would(shapes, data):
+    a, b = (laid_out(data, shape) for shape in shapes)
+    assert result_shape(*shapes) == (a @ b).shape
+    c = laid_out(data, result_shape(*shapes))
+    answer, arranged = c + a @ b, arrange("float64", *map(View.of, (a, b, c)))
+    run(arranged.one_by_one() if data.draw(st.booleans()) else arranged, a, b, c)
+    np.testing.assert_array_equal(c, answer)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "count", "calls"),
+    [
+        ((2, 3, 5, K), (2, 3, K, 6), 6, 1),
+        ((9, 5, K), (K, 6), 1, 1),
+        ((2, 1, 5, K), (3, K, 6), 3, 2),
+    ],
+)
+def test_stacks_take_as_few_calls_as_their_strides_allow(a, b, count, calls):
+    arranged = arrange("float64", *(View.of(np.empty(x)) for x in (a, b, result_shape(a, b))))
+    assert (arranged.product.count, len(arranged.offsets)) == (count, calls)
+
+
+@pytest.mark.parametrize(
+    ("module", "sides", "dtype"),
+    [
+        (stream_k, (1000, 1000, 1000), "float32"),
+        (stream_k, (128, 128, 32768), "float32"),
+        (split_fp16, (128, 128, 32768), "float32"),
+        (split_fp16, (3000, 3000, 3000), "float32"),
+        (split_fp16, (300, 300, 300), "complex64"),
+        (batched, (30, 30, 30), "complex128"),
+    ],
+)
+def test_filled_blanks_are_the_launches_that_planning_would_give(module, sides, dtype):
+    def launches(addresses, alpha, beta):
+        plain = product(*sides, dtype=dtype)
+        pointed = {
+            x: replace(getattr(plain, x), pointer=y) for x, y in zip("abc", addresses, strict=False)
+        }
+        plan = module.plan(H100, replace(plain, **pointed, alpha=alpha, beta=beta))
+        return plan.launches(*addresses[3:])
+
+    def flat(each):
+        return [(x.kernel, x.blocks, [*map(bytes, x.arguments)]) for x in each]
+
+    empty, real = (
+        blanks.addresses([8, 0, 8, 0, 0]),
+        [1 << 40 | 8, 2 << 40, 3 << 40 | 8, 4 << 40, 5 << 40],
+    )
+    planned = launches(empty, blanks.SCALAR, blanks.SCALAR)
+    blanks.Blanks(planned, empty).fill(real, (2 - 1j, 0.5j + 3))
+    assert flat(planned) == flat(launches(real, 2 - 1j, 0.5j + 3))
+
+
+@pytest.mark.parametrize(
+    ("sides", "keys", "card", "is_ours"),
+    [
+        ((4096, 4096, 4096), {}, {}, True),
+        ((4096, 1, 4096), {}, {}, False),
+        ((4096, 4096, 4096), {"dtype": "float64"}, {}, False),
+        ((4096, 4096, 4096), {"dtype": "float64", "a": Matrices(0, -4096)}, {}, True),
+        ((64, 64, 64), {"count": 1024}, {}, True),
+        ((64, 64, 64), {"count": 1024}, {"has_fast_fp64": False}, False),
+        ((512, 512, 512), {}, {"capability": 75}, False),
+    ],
+)
+def test_the_vendor_gets_what_it_is_faster_at_and_can_take(sides, keys, card, is_ours):
+    plan = routes.own_plan(replace(H100, **card), replace(product(*sides), **keys), "own")
+    assert (plan is not None) == is_ours
+
+
+def test_an_environment_that_forces_tf32_on_the_vendor_keeps_single_precision_ours(monkeypatch):
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "1")
+    assert routes.own_plan(H100, product(4096, 4096, 4096, dtype="complex64"), "fp32")
