@@ -96,7 +96,7 @@ sweep: # an axis takes one value or a list
     sizes: [1000, 2000, 4000]
     contenders: [pageable, pinned, mapped]
 
-  - operation: gemm # the vendor in other precisions
+  - operation: gemm # other precisions
     dtype: [bfloat16, float64, complex64] # also float16, float32 and complex128
     sizes: [1024, 2048, 4096]
 
@@ -104,6 +104,22 @@ sweep: # an axis takes one value or a list
     dtype: float8_e4m3
     trans: TN # the one layout that the vendor has for FP8
     sizes: [1024, 2048, 4096]
+
+  - operation: sgemm # from Python: cupy.matmul and gpuperf.linalg.matmul
+    sizes: [256, 512, 1024, 2048, 4096]
+    contenders: [cupy, linalg]
+
+  - operation: gemm
+    dtype: [float64, complex64]
+    sizes: 4096
+    contenders: [cupy, linalg]
+
+  - operation: batched_gemm
+    dtype: [float32, float64]
+    batch: 1024
+    sizes: 64
+    launch: eager
+    contenders: [cupy, linalg]
 
 operations: [] # your own: see docs/own-operations.md
 contenders: [] # your own: see docs/own-kernels.md

@@ -18,6 +18,7 @@ METRICS = {
 }
 # In the order of their launches.
 KERNELS = ("cuBLAS", "stream_k", "split", "split_gemm", "stream_k, not needed")
+NARROW_KERNELS = ("fused, N = 64", "add_layers")
 
 
 def multiply() -> None:
@@ -31,6 +32,7 @@ def multiply() -> None:
     cupy.matmul(a, b, out=out)
     for arithmetic in ("fp32", "fp16x3"):
         matmul(a, b, out, arithmetic=arithmetic)
+    matmul(a[:64], b, out[:64], arithmetic="fp16x3")
     cupy.cuda.runtime.deviceSynchronize()
     cupy.cuda.profiler.stop()
 
@@ -38,14 +40,21 @@ def multiply() -> None:
 def main() -> None:
     command = [
         *("ncu", "--clock-control", "none", "--profile-from-start", "off"),
-        *("--kernel-name", "regex:gemm|stream_k|split", "--metrics", ",".join(METRICS.values())),
+        *(
+            "--kernel-name",
+            "regex:gemm|stream_k|split|batched|layers",
+            "--metrics",
+            ",".join(METRICS.values()),
+        ),
         *("--csv", "--page", "raw", "--print-units", "base"),
         *(sys.executable, "-c", "from benchmarks.counters import multiply; multiply()"),
     ]
     printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     table = io.StringIO(printed[printed.index('"ID"') :])
     found = pd.read_csv(table, skiprows=[1], thousands=",")
-    rows = {"kernel": KERNELS} | {name: found[metric] for name, metric in METRICS.items()}
+    rows = {"kernel": KERNELS + NARROW_KERNELS} | {
+        name: found[metric] for name, metric in METRICS.items()
+    }
     pd.DataFrame(rows).to_csv(sys.stdout, index=False)
 
 

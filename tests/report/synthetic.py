@@ -41,7 +41,10 @@ def measured(job, fate, device=GPU, cublas="3.4", error=tiny):
 
 def with_ours(job):
     """As the harness leaves it: a queued cholesky_qr turns eager, and the baseline with it."""
-    name = OURS.get(job.point.operation)
+    first, name = job.entries[0], OURS.get(job.point.operation)
+    if first.mode.launch == "queued" and any(x.contender.from_python for x in job.entries):
+        partner = replace(first, mode=replace(first.mode, launch="eager"))
+        return replace(job, entries=(*job.entries, partner))
     if not name or job.point.dtype not in ("float64", "complex128"):
         return job
     entries = [entry for entry in job.entries if entry.contender.name != name]

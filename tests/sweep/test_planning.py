@@ -27,10 +27,10 @@ def names(job):
 def test_the_default_sweep():
     by_label = {job.point.label: job for job in shipped(ROOT / "config.yaml")}
     operations = [job.point.operation for job in by_label.values()]
-    counts = {"ceilings": 1, "sgemm": 29, "batched_gemm": 31, "qr": 18, "geqrf": 12, "memory": 3}
+    counts = {"ceilings": 1, "sgemm": 29, "batched_gemm": 32, "qr": 18, "geqrf": 12, "memory": 3}
     counts["gemm"] = 12
     assert {name: operations.count(name) for name in operations} == counts
-    assert len(names(by_label["sgemm float32 2048x2048x2048"])) == 16
+    assert len(names(by_label["sgemm float32 2048x2048x2048"])) == 18
     assert len(names(by_label["sgemm float32 2304x2304x2304"])) == 12
     for point, count in {
         "float64 8x8x8 batch=1024": 2 * (2 + 4),
@@ -39,6 +39,23 @@ def test_the_default_sweep():
     }.items():
         entries = by_label[f"batched_gemm {point}"].entries
         assert sum(entry.contender.origin == "vendor" for entry in entries) == count
+
+
+def test_the_preset_full_has_every_row_of_the_default_sweep():
+    def rows(file):
+        return {
+            (job.point, x.entrant, x.mode, x.refusal) for job in shipped(file) for x in job.entries
+        }
+
+    assert rows(ROOT / "config.yaml") < rows(load.PRESETS / "full.yaml")
+
+
+def test_a_call_from_python_is_eager_and_runs_only_when_named():
+    entry = {"operation": "sgemm", "sizes": 64, "launch": ["queued", "graph"]}
+    (job,) = jobs_for(GPU, entry | {"contenders": "linalg"})
+    modes = [(x.contender.name, x.mode.launch) for x in job.entries]
+    assert modes == [("cublas", "queued"), ("cublas", "graph"), ("linalg", "eager")]
+    assert not {"cupy", "linalg"} & {*names(*jobs_for(GPU, entry))}
 
 
 @pytest.mark.parametrize("operation", ["qr", "geqrf"])
@@ -110,7 +127,7 @@ def test_a_kernel_is_a_source_of_its_own_jobs_only_and_the_report_of_none():
     for job in shipped(ROOT / "config.yaml"):
         files = {path.name for path in job.sources}
         assert ("register_tiles.cuh" in files) == ("tile_8x8" in names(job))
-        assert ("split_format.cuh" in files) == ("split_fp16" in names(job))
+        assert ("split_format.cuh" in files) == bool({"split_fp16", "linalg"} & {*names(job)})
         assert ("01_naive.cu" in files) == ("naive" in names(job))
         assert {"contest.py", "gate.cu", job.operation.sources[0].name} <= files
         folders = {part for path in job.sources for part in path.relative_to(ROOT).parts[:-1]}

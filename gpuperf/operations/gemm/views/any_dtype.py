@@ -4,17 +4,32 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from gpuperf.operations.gemm.views import from_python
 from gpuperf.operations.gemm.views.shared import NAMES, ProductViews
+from gpuperf.views.coverage import at_few_shapes
 from gpuperf.views.declared import Declared
 from gpuperf.views.names import value_label, value_name
 from gpuperf.views.rows import Row, context_of, records
+from gpuperf.views.sentences import Finding, Question
 
 
 class GemmViews(ProductViews):
-    names = NAMES | {"gemm": "GEMM"}
+    names = NAMES | {"gemm": "GEMM", "split_fp16": "Split FP16"}
     rank = 2
 
+    def extras(self, rows: pd.DataFrame) -> list[tuple[set[str], pd.Series]]:
+        is_tried = at_few_shapes(rows, ["run", "dtype", "out_dtype"], "trans")
+        return [*super().extras(rows), ({"trans"}, is_tried)]
+
+    def questions(self, rows: pd.DataFrame, runs: list[str]) -> Iterator[Question]:
+        yield from super().questions(rows, runs)
+        yield from from_python.questions(rows, runs)
+
+    def findings(self, rows: pd.DataFrame, runs: list[str]) -> list[Finding]:
+        return super().findings(rows, runs) + from_python.findings(rows, runs)
+
     def declared(self, rows: pd.DataFrame) -> Iterator[Declared]:
+        yield from from_python.declared(rows)
         rows = self.by_size(rows)
         context = [key for key in context_of(rows) if key not in ("dtype", "out_dtype", "trans")]
         rows = rows.assign(_precision=[*map(_precision, records(rows))])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from gpuperf.operations.gemm.views import choice, choice_findings, choice_map, coverage
+from gpuperf.operations.gemm.views import choice, choice_findings, choice_map, coverage, from_python
 from gpuperf.operations.gemm.views.shared import NAMES, ProductViews
 from gpuperf.views import captions, tables
 from gpuperf.views.declared import Declared
@@ -35,6 +35,7 @@ class BatchedViews(ProductViews):
         yield from (replace(table, is_figure=False) for table in _by_size(swept))
         if len(chosen := choice.choices(rows)):
             yield choice_map.declared(chosen)
+        yield from from_python.declared(rows)
 
     def tables(self, rows: pd.DataFrame, raw: pd.DataFrame) -> Iterator[Table]:
         yield from super().tables(rows, raw)
@@ -50,9 +51,11 @@ class BatchedViews(ProductViews):
         for question in super().questions(rows, runs):
             has_ours = question.rank and rows.loc[rows["origin"] == "gpuperf", "speedup"].any()
             yield replace(question, figure=f"batched_gemm_{'kernel' if has_ours else 'time'}")
+        yield from from_python.questions(rows, runs)
 
     def findings(self, rows: pd.DataFrame, runs: list[str]) -> list[Finding]:
-        return choice_findings.find(rows, self.by_size(rows).index, runs)
+        found = choice_findings.find(rows, self.by_size(rows).index, runs)
+        return found + from_python.findings(rows, runs)
 
 
 def _by_size(rows: pd.DataFrame) -> Iterator[Declared]:

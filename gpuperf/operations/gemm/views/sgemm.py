@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from gpuperf.core.precision import ARITHMETICS
-from gpuperf.operations.gemm.views import accuracy, sgemm_findings
+from gpuperf.operations.gemm.views import accuracy, from_python, sgemm_findings
 from gpuperf.operations.gemm.views.shared import NAMES, ProductViews
 from gpuperf.views import ratios
 from gpuperf.views.base import best_variants, title_of
@@ -30,9 +30,11 @@ class SgemmViews(ProductViews):
 
     def declared(self, rows: pd.DataFrame) -> Iterator[Declared]:
         yield from _by_size(self.by_size(rows))
-        yield from accuracy.declared(rows)
+        yield from accuracy.declared(rows[~from_python.apart(rows)])
+        yield from from_python.declared(rows)
 
     def accuracy_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
+        rows = rows[~from_python.apart(rows)]
         rows = pd.concat([accuracy.overview(best_variants(rows)), super().accuracy_rows(rows)])
         return rows[~rows.index.duplicated()].sort_index()
 
@@ -45,9 +47,11 @@ class SgemmViews(ProductViews):
                 x for one in each for x in one.findings(sgemm_findings.ladder(one.rows))
             ]:
                 yield Question("What does each step of the ladder gain?", "sgemm_ladder", answers)
+        yield from from_python.questions(rows, runs)
 
     def findings(self, rows: pd.DataFrame, runs: list[str]) -> list[Finding]:
-        return sgemm_findings.find(rows, self.by_size(rows), runs)
+        found = sgemm_findings.find(rows, self.by_size(rows), runs)
+        return found + from_python.findings(rows, runs)
 
 
 def _at_widest_shape(rows: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from gpuperf.operations.gemm.inputs import KINDS
-from gpuperf.operations.gemm.views import coverage
+from gpuperf.operations.gemm.views import coverage, from_python
 from gpuperf.views import captions, tables
 from gpuperf.views.base import SHARED_NAMES, Views
 from gpuperf.views.names import contender_label, value_label, value_name
@@ -20,7 +20,7 @@ class ProductViews(Views):
     inputs = KINDS
 
     def extras(self, rows: pd.DataFrame) -> list[tuple[set[str], pd.Series]]:
-        return coverage.extras(rows)
+        return [*coverage.extras(rows), ({"launch"}, from_python.apart(rows))]
 
     def accuracy_rows(self, rows: pd.DataFrame) -> pd.DataFrame:
         return coverage.by_input(rows)
