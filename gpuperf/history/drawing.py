@@ -113,7 +113,7 @@ class _Page:
         self._points = Affine2D().scale(1 / 72) + self.figure.dpi_scale_trans
 
     def _text(self, x: float, y: float, words: str, **looks: str) -> None:
-        self.figure.text(x, y, words, dict(looks), transform=self._points)
+        self.figure.text(x, y, words, dict(looks), transform=self._points, parse_math=False)
 
     def write(self, lines: Sequence[str], **looks: str) -> None:
         for line in lines:

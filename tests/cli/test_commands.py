@@ -73,7 +73,7 @@ def test_run_takes_contenders_from_a_config():
         (["run", "qr", "8", "--condition", "100,1e4"], "repeat --condition"),
         (["run", "sgemm", "8", "--contender", "12"], "unknown contender '12'"),
         (["run", "sgemm", "8", "--format", "xml"], "unknown format"),
-        (["run", "sgemm", "8", "--with", "plain=true"], "given as a file"),
+        (["run", "sgemm", "8", "--with", "plain=true"], "name one with --contender"),
         (["run", "sgemm", "8", "--config", "nowhere.yaml"], "nowhere.yaml: No such file"),
         (["report", "nowhere", "--output", "x"], "nowhere is not a run"),
         (["sweep", "--configfile", "nowhere.yaml"], "nowhere.yaml: No such file"),

@@ -4,6 +4,7 @@ import json
 import pickle
 import re
 from dataclasses import replace
+from importlib.util import find_spec
 
 import pytest
 import yaml
@@ -21,6 +22,8 @@ from gpuperf.views.rows import records
 from tests.helpers import ROOT, contest, jobs_for
 
 EXAMPLES = yaml.safe_load((ROOT / "examples/config.yaml").read_text())
+if not find_spec("torch"):
+    EXAMPLES["contenders"] = [x for x in EXAMPLES["contenders"] if x.get("arrays") != "torch"]
 OPERATIONS = with_files(ROOT / file for file in EXAMPLES["operations"])
 EACH = [(name, dtype) for name, one in OPERATIONS.items() for dtype in one.axes["dtype"].choices]
 

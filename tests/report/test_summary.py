@@ -78,7 +78,7 @@ def test_bad_files_are_named_and_left_out(tmp_path):
     assert done.returncode == 1
     causes = (
         "is missing",
-        "is not a whole Parquet",
+        "does not match its checksum",
         "is not a gpuperf result",
         "has format version 99",
     )

@@ -96,7 +96,7 @@ def test_only_what_changed_is_measured_and_nothing_is_overwritten(tmp_path):
     (file,) = (tmp_path / "results").rglob("*-16x16x16-*")
     kept = shutil.copy2(file, tmp_path / "kept")
     file.write_bytes(file.read_bytes().replace(b"sgemm", b"sgemn", 1))
-    assert f"{file.name} does not match its checksum" in sweep(tmp_path, status=2)
+    assert f"{file.name} does not match its checksum" in sweep(tmp_path, status=1)
     kept.replace(file)
     sweep(tmp_path)
 

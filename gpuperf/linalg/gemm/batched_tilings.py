@@ -82,7 +82,7 @@ CANDIDATES = {
     "float64": (
         Candidate(Piped(128, 64, 32, 4, 2, 4, 1), 0.9, 128),
         Candidate(Staged(64, 64, 32, 2, 2, 2, 3), 1.8, 32),
-        Candidate(Piped(64, 64, 32, 4, 2, 6, 1), 0.9, 256),
+        Candidate(Piped(64, 64, 64, 4, 2, 3, 1), 0.9, 256),
         Candidate(Staged(32, 32, 32, 2, 2, 4, 3), 1.8, 256),
         Candidate(Staged(32, 32, 32, 2, 2, 2, 6), 1.8, 24),
         Candidate(Staged(16, 16, 32, 1, 2, 4, 6), 0, 64),

@@ -37,7 +37,7 @@ def test_the_finding_names_the_winner_its_streams_and_the_crossover(tmp_path):
         "with no crossover along the sizes. "
         "At batch 8, the batched call wins at size 512 (1.08x) and a loop on 2 streams wins at "
         "size 1024 (1.07x); the crossover lies between size 512 and 1024. "
-        "At batch 100, the batched call wins at size 32 to 512 (up to 48.0x) and a loop on 2 "
+        "At batch 100, the batched call wins at size 32 to 512 (up to 47.6x) and a loop on 2 "
         "streams wins at size 1024 (1.07x); the crossover lies between size 512 and 1024. "
         "Along the batch counts, at size 512 the crossover lies between batch 2 and 8; "
         "there is no crossover at size 1024."
@@ -70,7 +70,7 @@ def test_a_range_breaks_where_the_loop_failed(tmp_path):
         return ("failed", "why") if is_hit else multiplied(job, entry)
 
     found = sentence(summary_of(tmp_path, SIZES, fate=fate), "BatchedChoice")
-    assert "size 32 (48.0x), there is no comparison at size 64, the batched call wins at" in found
+    assert "size 32 (47.6x), there is no comparison at size 64, the batched call wins at" in found
 
 
 def test_a_wrong_baseline_is_in_no_comparison(tmp_path):

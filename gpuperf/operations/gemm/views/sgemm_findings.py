@@ -4,7 +4,7 @@ import pandas as pd
 
 from gpuperf.views import ratios
 from gpuperf.views.names import best_vendor_name, contender_label, contender_name, name_of
-from gpuperf.views.rows import Row, context_of, records, with_shapes
+from gpuperf.views.rows import OUTRUN, Row, context_of, flagged, records, with_shapes
 from gpuperf.views.sentences import (
     Finding,
     Parts,
@@ -41,6 +41,7 @@ def _sgemm(rows: pd.DataFrame, first: Row) -> Parts:
             {"Name": contender_name(row), "Gflops": number(row, "gflops"), "Shape": row["shape"]},
         )
     rivals = rows[(rows["origin"] != "vendor") & rows["speedup_best"].notna()]
+    rivals = rivals[~flagged(rivals, OUTRUN)]
     for (origin, arithmetic), own in rivals.groupby(["origin", "arithmetic"], sort=False):
         row = fastest_row(largest(own))
         whose = "Your fastest" if origin == "user" else "The fastest gpuperf"
