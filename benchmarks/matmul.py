@@ -61,7 +61,6 @@ def main() -> None:
                 "size": size,
                 "contender": name,
                 "time_us": 1e6 * median(series.times_s),
-                "host_us": 1e6 * median(sample.host_wall_s for sample in series.samples),
             }
             for name, series in timed(device, calls).items()
         ]

@@ -12,8 +12,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from gpuperf.core.precision import own_arithmetic
 from gpuperf.core.values import power
 from gpuperf.operations.gemm.views import coverage
+from gpuperf.operations.gemm.views import from_python as calls_from_python
 from gpuperf.operations.gemm.views.choice_findings import SMALL
 from gpuperf.report.contents import Contents
 from gpuperf.report.settings import ReportSettings
@@ -21,6 +23,7 @@ from gpuperf.store.runs import load_results
 from gpuperf.views import captions, ratios, text
 from gpuperf.views.names import contender_label, operation_name
 from gpuperf.views.rows import Row, point_of, records, with_shapes
+from gpuperf.views.sentences import span
 
 ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = ROOT / "reports" / "reference"
@@ -151,6 +154,8 @@ def accuracy() -> str:
 def gemm() -> str:
     lines: dict[str, dict[str, str]] = {}
     for plain, tuned in _beside("gemm", "queued", "cublas", "cublaslt"):
+        if plain["input"] != "normal" or f"N = {plain['m']}" in lines.get(plain["dtype"], ()):
+            continue
         line = lines.setdefault(plain["dtype"], {"TFLOP/s: `cublas`, `cublaslt`": plain["dtype"]})
         line[f"N = {plain['m']}"] = ", ".join(
             text.rounded(*(row[f"gflops{end}"] / 1e3 for end in ("", "_low", "_high")))
@@ -159,17 +164,19 @@ def gemm() -> str:
     return table(lines.values())
 
 
-def _beside(operation: str, launch: str, ours: str, *others: str) -> list[tuple[Row, ...]]:
+def _beside(
+    operation: str, launch: str, ours: str, *others: str, every_batch: bool = False
+) -> list[tuple[Row, ...]]:
     """At each point where all were measured: our row, and then those of the others."""
     rows = with_shapes(_report().operation_tables[operation])
     rows = rows[(rows["status"] == "ok") & (rows["launch"] == launch) & (rows["cache"] == "cold")]
-    rows = rows[~coverage.extra_batches(rows)]
+    rows = rows[~coverage.extra_batches(rows) | every_batch]
     points = rows.groupby(point_of(rows), dropna=False, sort=False)
     named = ({row["contender"]: row for row in records(point)} for _, point in points)
     names = ours, *others
     found = [tuple(point[name] for name in names) for point in named if {*names} <= {*point}]
     if not found:
-        sys.exit(f"{REFERENCE} has no {launch} {operation} row of {ours}. Run the default sweep.")
+        sys.exit(f"{REFERENCE} has no {launch} {operation} row of {ours}. Run the preset full.")
     return found
 
 
@@ -238,10 +245,20 @@ def batched() -> str:
         }
         for ours, *vendors in points
     ]
-    mean = _mean_speedup(ours for ours, *_ in points if ours["size"] <= SMALL)
-    return table(
-        [*lines, {"Point": f"Geometric mean up to size {SMALL}", "Over the vendor's best": mean}]
-    )
+    means = [
+        {"Point": f"Geometric mean, {name}", "Over the vendor's best": _mean_speedup(rows)}
+        for name, rows in _small_batches().items()
+    ]
+    return table([*lines, *means])
+
+
+def _small_batches() -> dict[str, list[Row]]:
+    found: dict[str, list[Row]] = {}
+    for (row,) in _beside("batched_gemm", "graph", "mma_batched"):
+        if row["size"] <= SMALL:
+            precision = own_arithmetic(row["dtype"]).upper()
+            found.setdefault(f"{precision} data up to size {SMALL}", []).append(row)
+    return found
 
 
 def more_headlines() -> str:
@@ -250,9 +267,11 @@ def more_headlines() -> str:
         rows = [ours for ours, _ in _beside(operation, "eager", "cholesky_qr", "cusolver")]
         tall = [row for row in rows if row["input"] == "normal" and row["m"] > row["n"]]
         found["`cholesky_qr`, tall complex128", f"cuSOLVER's {baseline}"] = tall
-    points = _beside("batched_gemm", "graph", "mma_batched", "cublas_batched")
-    small = [ours for ours, _ in points if ours["size"] <= SMALL]
-    found[f"`mma_batched`, FP64 up to size {SMALL}", "cuBLAS's fastest call or loop"] = small
+    for name, rows in _small_batches().items():
+        found[f"`mma_batched`, {name}", "cuBLAS's fastest call or loop"] = rows
+    rows = [x for (x,) in _beside("gemm", "queued", "split_fp16")]
+    plain = [row for row in rows if (row["input"], row["trans"]) == ("normal", "NN")]
+    found["`split_fp16`, complex64 from 1024 to 4096", "cuBLAS's and cuBLASLt's faster"] = plain
     return table(
         {
             "Speed-up of": ours,
@@ -310,10 +329,84 @@ def matmul() -> str:
         line = {"Case": f"{case}, {size}", "`cupy.matmul` (\u00b5s)": f"{time_us['cublas']:,.0f}"}
         speedups = time_us["cublas"] / time_us.drop("cublas")
         lines.append(line | {f"`{name}`": f"{ratio:.2f}" for name, ratio in speedups.items()})
-    host_us = benchmark("matmul").groupby("contender")["host_us"].median()
-    return table(lines) + (
-        f"\nOn the host a call takes {host_us['fp32']:.0f} \u00b5s in `fp32` and "
-        f"{host_us['fp16x3']:.0f} in `fp16x3`; `cupy.matmul` takes {host_us['cublas']:.0f}.\n"
+    return table(lines)
+
+
+def _from_python() -> list[Row]:
+    each = (_report().rows(name) for name in ("sgemm", "gemm", "batched_gemm"))
+    return [row for rows in each for row in records(calls_from_python.compared(rows))]
+
+
+def _named(row: Row) -> str:
+    return f"{row['dtype']} {_place(row)}"
+
+
+def from_python() -> str:
+    return table(
+        {
+            "Product": _named(row),
+            "CuPy (\u00b5s)": text.rounded(1e6 * row["time_s"] * row["speedup"]),
+            "`linalg` (\u00b5s)": text.rounded(1e6 * row["time_s"]),
+            "Speed-up": f"{row['speedup']:.2f}",
+        }
+        for row in _from_python()
+    )
+
+
+def python_headline() -> str:
+    """A column for each dtype and form."""
+    columns: dict[str, list[Row]] = {}
+    for row in _from_python():
+        columns.setdefault(f"{row['dtype']}{' stack' * bool(row['batch'])}", []).append(row)
+    lines = [{"From Python": x} for x in ("Size", "`linalg.matmul` over `cupy.matmul`")]
+    for name, rows in columns.items():
+        lines[0][name] = span([*map(_place, rows)])
+        ranked = sorted(rows, key=lambda row: row["speedup"])
+        lines[1][name] = span([ratios.of_row(row, "speedup") for row in ranked])
+    return table(lines)
+
+
+def host_cost() -> str:
+    headings = {"cupy": "CuPy", "linalg": "`linalg`", "fp16x3": "in `fp16x3`"}
+    return table(
+        {"Host time (\u00b5s)": _named(row)}
+        | {heading: f"{row[x]:.0f}" if row[x] else "" for x, heading in headings.items()}
+        for row in records(benchmark("host_cost").astype({"batch": "Int64"}))
+    )
+
+
+def complex64() -> str:
+    """The worst of every `trans` that was measured."""
+    lines: dict[int, dict[str, list[tuple[Row, ...]]]] = {}
+    for pair in _beside("gemm", "queued", "split_fp16", "cublas"):
+        kind = pair[0]["input"] if pair[0]["trans"] == "NN" else "normal, worst other `trans`"
+        lines.setdefault(pair[0]["size"], {}).setdefault(kind, []).append(pair)
+
+    def cell(pairs: list[tuple[Row, ...]]) -> str:
+        slowest = min((ours for ours, _ in pairs), key=lambda row: row["speedup_best"])
+        ours, vendors = zip(*((x["error"], y["error"]) for x, y in pairs), strict=True)
+        return f"{ratios.of_row(slowest)}; {max(ours):.1e} against {min(vendors):.1e}"
+
+    return table(
+        {"N": str(size)} | {kind: cell(pairs) for kind, pairs in kinds.items()}
+        for size, kinds in lines.items()
+    )
+
+
+def awkward() -> str:
+    shapes = [(512, 512, 512), (128, 128, 32768), (4096, 64, 4096)]
+    rows = [x for own in _beside("sgemm", "queued", "stream_k", "split_fp16") for x in own]
+    rows = [row for row in rows if (row["m"], row["n"], row["k"]) in shapes]
+    pairs = _beside("batched_gemm", "graph", "mma_batched", every_batch=True)
+    rows += [x for (x,) in pairs if (x["dtype"], x["size"], x["batch"]) == ("float64", 512, 2)]
+    return table(
+        {
+            "Product": _named(row),
+            "Kernel": f"`{row['contender']}`",
+            "Time (\u00b5s)": _time_us(row),
+            "Over the vendor's best": ratios.of_row(row),
+        }
+        for row in rows
     )
 
 
@@ -461,6 +554,8 @@ BLOCKS: dict[str, Callable[[], str]] = {
     },
     **{block.__name__: block for block in (order, sustained, nightly, alarms, history)},
     **{block.__name__: block for block in (ladder, headline, accuracy, shapes, matmul, counters)},
+    **{block.__name__: block for block in (from_python, python_headline, host_cost)},
+    **{block.__name__: block for block in (complex64, awkward)},
     **{block.__name__: block for block in (qr_shapes, qr_conditions, qr_others)},
     **{
         block.__name__: block for block in (batched, batched_shapes, more_headlines, gemm, ceilings)

@@ -39,7 +39,7 @@ def test_the_qr_and_batched_blocks_on_synthetic_times(tmp_path):
     assert "tall shapes |  |  | **8.0** |  |  | **8.0** |" in blocks["qr_shapes"]()
     assert "| condition 1e12 | shifted | 3 | 2.0 | 5.0e-15 | 4.0e-15 |" in blocks["qr_conditions"]()
     assert "| 1.50 | 1.25 |" in blocks["batched"]()
-    assert "up to size 128 |  |  |  |  | **1.37** |" in blocks["batched"]()
+    assert "FP64 data up to size 128 |  |  |  |  | **1.37** |" in blocks["batched"]()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
