@@ -74,6 +74,12 @@ def test_stacks_take_as_few_calls_as_their_strides_allow(a, b, count, calls):
     assert (arranged.product.count, len(arranged.offsets)) == (count, calls)
 
 
+def test_a_stack_is_joined_only_up_to_the_limit():
+    views = [View.of(np.empty(x)) for x in ((9, 5, K), (K, 6), (9, 5, 6))]
+    counts = [arrange("float32", *views, most).product.count for most in (45 * K, 45 * K - 1)]
+    assert counts == [1, 9]
+
+
 @pytest.mark.parametrize(
     ("module", "sides", "dtype"),
     [

@@ -2,6 +2,8 @@
 
 import itertools
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -122,6 +124,33 @@ def test_it_runs_on_the_current_stream_and_in_a_graph(cupy, arithmetic):
         for _ in range(3):
             graph.launch()
         np.testing.assert_array_equal(out.get(), 3 * (a + a[::-1, ::-1]) @ b)
+
+
+@gpu
+def test_a_programs_first_call_of_cublas_can_be_captured():
+    program = """
+import cupy
+from gpuperf.linalg import matmul
+a, out = cupy.ones((2, 512, 512))
+cupy.cuda.runtime.deviceSynchronize()
+with cupy.cuda.Stream(non_blocking=True) as stream:
+    stream.begin_capture()
+    matmul(a, a, out)
+    graph = stream.end_capture()
+    graph.launch()
+    print(out.min(), out.max())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"512.0"] * 2
+
+
+@gpu
+def test_a_large_stack_times_a_matrix_needs_no_workspace_of_its_size(cupy, arithmetic):
+    stack, b = cupy.ones((32, 2048, 2048), "float32"), cupy.ones((2048, 512), "float32")
+    out = cupy.empty((32, 2048, 512), "float32")
+    with cupy.cuda.using_allocator((pool := cupy.cuda.MemoryPool()).malloc):
+        matmul(stack, b, out, arithmetic=arithmetic)
+    assert pool.total_bytes() < stack.nbytes / 4
+    assert (out == 2048).all()
 
 
 @gpu

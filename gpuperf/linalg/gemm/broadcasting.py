@@ -1,6 +1,7 @@
 """NumPy's rules for vectors and stacks, as a batch of column-major products that is repeated."""
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,8 +48,11 @@ def result_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
     return *stack, *a[-2:-1], *b[1:][-1:]
 
 
-def arrange(dtype: str, a: View, b: View, c: View) -> Arrangement:
-    """Each has a unit stride, and none is empty."""
+def arrange(dtype: str, a: View, b: View, c: View, most_joined: float = math.inf) -> Arrangement:
+    """Each has a unit stride, and none is empty.
+
+    A factor's members become one matrix only if it has at most `most_joined` elements.
+    """
     if len(b.shape) == 1:
         b, c = b.with_axis(-1), c.with_axis(-1)
     if len(a.shape) == 1:
@@ -66,7 +70,7 @@ def arrange(dtype: str, a: View, b: View, c: View) -> Arrangement:
     m, n = c.shape[-2:]
     # With one A, members whose columns follow each other are one wide product.
     are_adjacent = strides == (0, n * right.ld, n * result.ld) and trans[1] == "N"
-    if are_adjacent and n * count <= LONGEST_SIDE:
+    if are_adjacent and n * count <= min(LONGEST_SIDE, most_joined / a.shape[-1]):
         n, count = n * count, 1
     product = Product(dtype, m, n, a.shape[-1], trans, left, right, result, count)
     return Arrangement(product, swapped, tuple(axes))

@@ -1,5 +1,6 @@
 """What `matmul` works out from shapes and strides, so that a call only fills in addresses."""
 
+import math
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -16,6 +17,7 @@ from gpuperf.linalg.gemm.strides import View
 from gpuperf.linalg.usage import UsageMemoryError
 
 ALIGNMENT = 16  # No kernel asks for more.
+_MOST_SPLIT_BYTES = 256 << 20  # of a stack at once, since fp16x3 needs as much again
 
 
 class _Own:
@@ -39,7 +41,8 @@ class Prepared:
 
     def __init__(self, a: Array, b: Array, c: Array, is_plain: bool, arithmetic: str) -> None:
         card, item_bytes, views = current_card(), a.itemsize, [View.of(x) for x in (a, b, c)]
-        arranged = arrange(a.dtype.name, *views)
+        most_joined = _MOST_SPLIT_BYTES / item_bytes if arithmetic == "fp16x3" else math.inf
+        arranged = arrange(a.dtype.name, views[0], views[1], views[2], most_joined)
         self._swapped, self._arithmetic = arranged.swapped, arithmetic
         # The worst alignment that any member will have.
         lows = [
