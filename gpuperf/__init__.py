@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gpuperf.core.errors import UsageError
-from gpuperf.core.operation import Operation
 from gpuperf.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from gpuperf import linalg
     from gpuperf.api import figure, load_runs, load_samples, measure
+    from gpuperf.core.operation import Operation
 
 __all__ = ["Operation", "UsageError", "figure", "linalg", "load_runs", "load_samples", "measure"]
 
@@ -23,6 +23,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'gpuperf' has no attribute {name!r}")
     if name == "linalg":
         return import_module("gpuperf.linalg")
-    from gpuperf import api
-
-    return getattr(api, name)
+    module = "gpuperf.core.operation" if name == "Operation" else "gpuperf.api"
+    return getattr(import_module(module), name)

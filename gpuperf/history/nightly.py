@@ -16,7 +16,7 @@ from gpuperf.history.medians import RunMedians, load_medians
 from gpuperf.history.verdicts import suspects
 from gpuperf.report.build import build_report
 from gpuperf.store import manifest
-from gpuperf.store.runs import load_results
+from gpuperf.store.runs import ALERTS, load_results
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.cluster import Compare
 from gpuperf.sweep.launch import Arguments
@@ -182,7 +182,10 @@ def _conclude(run: Path, settings: Compare, rechecked: int) -> Digest:
     alarms = [] if record.accepted is not None else record.alarms
     worse = records(comparison.alarms) if comparison and alarms else []
     alerts = [f"REGRESSION: {row['row']}: {render.outcome(row)}" for row in worse]
-    build_report(load_results([run]), report, alerts=alerts)
+    is_blind = bool(comparison and comparison.is_empty and record.accepted is None)
+    alerts += ["NOTHING COMPARED: no row that the night before has too has a time"] * is_blind
+    write_atomically(run / ALERTS, "".join(f"{text.one_line(x)}\n" for x in alerts).encode())
+    build_report(load_results([run]), report)
     blocks = ["This is the first night on this device, so there is nothing to compare with."]
     if comparison:
         write_atomically(report / "comparison.json", render.as_json(comparison).encode())
@@ -193,15 +196,22 @@ def _conclude(run: Path, settings: Compare, rechecked: int) -> Digest:
     blocks += _bullets("Wrong or failed", [f"{r}: {why}" for r, why in faults["reason"].items()])
     blocks += _bullets("Lost jobs", new.left_out)
     blocks += _bullets("Left out of earlier nights", history.unreadable)
-    if alarms:
+    if alarms or is_blind:
         blocks.append(f'If this is meant: `gpuperf accept {run.name} --note "why"`')
     trend_folder = Path("reports", f"history-{target_of(run)}")
     trends.write_history(runs_of(glob.escape(target_of(run))), trend_folder, settings)
     blocks.append(f"Report: `{report}/index.html`. Trends: `{trend_folder}/index.html`.")
 
-    state = f"regression in {len(alarms)} row(s)" if alarms else "no regression"
-    lost = f", {len(new.left_out)} job(s) lost" if new.left_out else ""
-    return _digest(report, f"{run.name}: {state}{lost}", blocks, bool(alarms or new.left_out))
+    calm = "nothing compared" if is_blind else "no regression"
+    counts = {
+        "row(s) wrong or failed": len(alarms) - len(worse),
+        "row(s) vanished": (comparison.rows["verdict"] == "vanished").sum() if comparison else 0,
+        "job(s) lost": len(new.left_out),
+    }
+    state = [f"regression in {len(worse)} row(s)" if worse else calm]
+    state += [f"{count} {what}" for what, count in counts.items() if count]
+    alarming = bool(alarms or new.left_out or is_blind)
+    return _digest(report, f"{run.name}: {', '.join(state)}", blocks, alarming)
 
 
 def _digest(report: Path, title: str, blocks: list[str], alarming: bool) -> Digest:

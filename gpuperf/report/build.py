@@ -42,20 +42,12 @@ def stored_settings(results: Results) -> ReportSettings:
         raise explain(error, manifest.NAME, ["report"]) from None
 
 
-def build_report(
-    results: Results,
-    output: Path,
-    settings: ReportSettings | None = None,
-    alerts: Sequence[str] = (),
-) -> str:
-    """Returns a line for each wrong or failed contender, each file left out, and each alert.
-
-    `alerts` are what the caller knows beyond this run, such as a night's regressions.
-    """
-    contents = Contents(results, settings or stored_settings(results), alerts)
-    lines = [*fault_lines(results.rows), *results.left_out, *alerts]
-    faults = "".join(f"{line}\n" for line in lines)
-    _write(output, {**dict(_files(contents)), FAULTS_FILE: faults}, contents, is_whole=True)
+def build_report(results: Results, output: Path, settings: ReportSettings | None = None) -> str:
+    """Returns a line for each wrong or failed contender, and each file left out."""
+    contents = Contents(results, settings or stored_settings(results))
+    faults = "".join(f"{line}\n" for line in (*fault_lines(results.rows), *results.left_out))
+    listed = faults + "".join(f"{line}\n" for line in results.alerts)
+    _write(output, {**dict(_files(contents)), FAULTS_FILE: listed}, contents, is_whole=True)
     return faults
 
 

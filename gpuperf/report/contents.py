@@ -1,7 +1,7 @@
 """Everything that a report shows, before any of it is written. Each part is made when asked for."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import TypeVar
@@ -36,10 +36,7 @@ _OF_MACHINES = [
 
 
 class Contents:
-    def __init__(
-        self, results: Results, settings: ReportSettings, alerts: Sequence[str] = ()
-    ) -> None:
-        self.alerts = alerts
+    def __init__(self, results: Results, settings: ReportSettings) -> None:
         self.results, self.raw, self.settings = results, results.rows, settings
         self.summary = summary.summarize(self.raw)
         self.runs: list[str] = list(self.summary["run"].unique())

@@ -118,7 +118,7 @@ def page(contents: Contents, figures: list[Drawn]) -> str:
         title=", ".join(contents.names.chosen(run) or run for run in runs),
         machines=captions.machines(contents.raw, contents.names),
         verdict=overview.Verdict.of(contents.summary),
-        alerts=contents.alerts,
+        alerts=contents.results.alerts,
         overviews=[one for one in figures if one.view == overview.NAME],
         leading=sorted(questions, key=lambda one: one.rank)[:_MOST_FINDINGS],
         sections=[*_sections(contents, figures)],

@@ -13,6 +13,8 @@ from gpuperf.core.errors import UsageError
 from gpuperf.store import manifest, rows
 from gpuperf.store.format_1 import upgraded
 
+ALERTS = "alerts.txt"  # in a run's folder: a line for each thing that its night found
+
 
 @dataclass(frozen=True)
 class Results:
@@ -21,6 +23,7 @@ class Results:
     left_out: tuple[str, ...] = ()  # a message for each file that is missing or unreadable
     operations: dict[str, dict[str, Any]] = field(default_factory=dict)  # as the manifests have it
     unreadable: tuple[Path, ...] = ()  # of the files left out, those that are there
+    alerts: tuple[str, ...] = ()
 
 
 def column(values: Sequence[Any]) -> pd.Series:
@@ -95,4 +98,10 @@ def load_results(folders: Sequence[Path], without: Collection[str] = ()) -> Resu
     # Last, and so the one that counts, a user's operation that has a built-in one's name.
     described.sort(key=lambda pair: pair[1].get("origin") == "user")
     settings = manifests[0].config.get("report", {})
-    return Results(frame, settings, tuple(left_out), dict(described), tuple(unreadable))
+    alerts = tuple(
+        f"{listed.run}: " * (len(folders) > 1) + line
+        for folder, listed in zip(folders, manifests, strict=True)
+        if (folder / ALERTS).exists()
+        for line in (folder / ALERTS).read_text("utf-8", "replace").splitlines()
+    )
+    return Results(frame, settings, tuple(left_out), dict(described), tuple(unreadable), alerts)

@@ -90,7 +90,7 @@ class Sweep:
             for number, names in enumerate(batches.split(pending, len(devices)), 1)
         }
         self.pending = {*pending}
-        if not (self.results / manifest.NAME).exists() or self._has_mended_files():
+        if not (self.results / manifest.NAME).exists() or self._has_changed_files():
             for marker in self.results.glob(".plan-*"):
                 marker.unlink()
         resolved = config.model_dump(mode="json", exclude_defaults=True, exclude={"retry"})
@@ -111,13 +111,12 @@ class Sweep:
                     f"{self.device.model}; name another run with --config run=NAME"
                 )
 
-    def _has_mended_files(self) -> bool:
-        """That the report left out. A restored file may look older to Snakemake than the report."""
+    def _has_changed_files(self) -> bool:
+        """Since the report. A file that was copied or restored may look older to Snakemake."""
         if self.pending or not (faults := Path("reports", self.run, "faults.txt")).is_file():
             return False
-        said, said_ns = faults.read_text(encoding="utf-8"), faults.stat().st_mtime_ns
-        named = (self.results / name for name in self.jobs if name in said)
-        return any(file.stat().st_ctime_ns > said_ns for file in named)
+        reported_ns = faults.stat().st_mtime_ns
+        return any(Path(file).stat().st_ctime_ns > reported_ns for file in self.files)
 
     def _current_file(self, stem: str) -> str:
         """The latest attempt at a job, or the next one if it is to be retried."""

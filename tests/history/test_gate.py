@@ -11,7 +11,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from gpuperf.cli import app
+from gpuperf.cli.commands import app
 from gpuperf.core.errors import UsageError
 from tests.helpers import ROOT, write_config
 from tests.history.runs import ENTRY, by_step, run
@@ -88,7 +88,7 @@ def test_junit_has_a_case_for_each_row_and_each_lost_file(tmp_path):
     reason = "<a> & \x1b[31m \u4e2d"
     base = run(tmp_path / "base")
     new = run(tmp_path / "new", by_step({1: 1.5, 2: ("wrong", reason)}), ENTRY | {"sizes": 256})
-    next((base / "sgemm").iterdir()).unlink()
+    max((base / "sgemm").glob("*512*")).unlink()
     done = compare(base, new, "--format", "junit")
     (suite,) = ElementTree.fromstring(done.stdout)
     counts = [suite.get(name) for name in ("tests", "failures", "errors", "skipped")]

@@ -11,6 +11,7 @@ from benchmarks import alarms
 from gpuperf.history import medians, nightly
 from gpuperf.report.build import build_report
 from gpuperf.store import manifest, rows
+from gpuperf.store.runs import load_results
 from gpuperf.sweep.night import Record
 from gpuperf.sweep.planning import file_stem
 from tests.helpers import gpuperf, jobs_for, own, write_config
@@ -22,7 +23,7 @@ ENTRY = {"operation": "sgemm", "sizes": [256, 512], "contenders": [1, 2, 3]}
 @pytest.fixture
 def night(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(nightly, "build_report", lambda results, output, alerts: "")
+    monkeypatch.setattr(nightly, "build_report", lambda results, output: "")
     write_config(tmp_path, ENTRY)
     random = np.random.default_rng(0)
 
@@ -76,6 +77,23 @@ def test_a_nights_page_and_faults_name_its_regression(night, monkeypatch):
     line = "REGRESSION: sgemm float32 256x256x256: naive (queued, cold): slower, time ratio 1."
     assert Path("reports/2030-01-02-gpu/faults.txt").read_text().startswith(line)
     assert line in Path("reports/2030-01-02-gpu/index.html").read_text()
+    # They come from the stored run, so every later report has them too.
+    run = Path("results/2030-01-02-gpu")
+    (alert,) = load_results([run]).alerts
+    assert alert.startswith(line)
+    gpuperf("accept", str(run), "--note", "meant", cwd=Path.cwd())
+    assert load_results([run]).alerts == ()
+
+
+def test_a_night_that_compares_nothing_alarms(night, monkeypatch):
+    night(1)
+    monkeypatch.setitem(ENTRY, "sizes", [128])
+    digest = night(2)
+    assert digest.alarming
+    assert digest.markdown.startswith(
+        "# gpuperf 2030-01-02-gpu: nothing compared, 8 row(s) vanished"
+    )
+    assert not night(3).alarming
 
 
 def test_a_suspect_that_does_not_repeat_raises_no_alarm(night):
@@ -88,7 +106,9 @@ def test_a_suspect_that_does_not_repeat_raises_no_alarm(night):
 
 def test_a_wrong_row_alarms_until_it_is_accepted(night):
     assert night(1, lambda job: ("wrong", "planted")).alarming
-    assert night(2, lambda job: ("wrong", "planted")).alarming
+    digest = night(2, lambda job: ("wrong", "planted"))
+    assert digest.alarming
+    assert "gpu: no regression, 1 row(s) wrong or failed\n" in digest.markdown
     gpuperf("accept", "results/2030-01-02-gpu", "--note", "known", cwd=Path.cwd())
     assert not night(3, lambda job: ("wrong", "planted")).alarming
 

@@ -114,3 +114,15 @@ def test_kill_9_of_a_night_stops_its_sweep(measuring):
     first.kill()
     wait_for(lambda: all(map(gone, family)))
     assert len(family) >= 4
+
+
+def test_ctrl_c_during_the_imports_prints_nothing(tmp_path):
+    for library in ("numpy", "pydantic", "typer"):
+        (tmp_path / f"{library}.py").write_text("raise KeyboardInterrupt")
+    done = subprocess.run(
+        [sys.executable, "-m", *SWEEP],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr) == (130, b"")

@@ -95,8 +95,8 @@ def test_only_what_changed_is_measured_and_nothing_is_overwritten(tmp_path):
 
     (file,) = (tmp_path / "results").rglob("*-16x16x16-*")
     kept = shutil.copy2(file, tmp_path / "kept")
-    file.write_bytes(file.read_bytes().replace(b"sgemm", b"sgemn", 1))
-    assert f"{file.name} does not match its checksum" in sweep(tmp_path, status=1)
+    shutil.copy2(*(tmp_path / "results").rglob("*-24x24x24-*"), file)  # with its old date
+    assert f"{file.name} is another job's file" in sweep(tmp_path, status=1)
     kept.replace(file)
     sweep(tmp_path)
 
