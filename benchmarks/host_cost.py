@@ -1,4 +1,4 @@
-"""What a matmul costs the host, on a shape that it has met and with an idle GPU. Prints CSV."""
+"""What a matmul costs the host, on a shape that it has met, awaited or not. Prints CSV."""
 
 import sys
 from collections.abc import Callable
@@ -21,8 +21,11 @@ CASES = [
 def main() -> None:
     import cupy
 
-    def host_us(call: Callable[[], object]) -> float:
-        samples = [time_on_host(call, cupy.cuda.runtime.deviceSynchronize) for _ in range(_CALLS)]
+    wait = cupy.cuda.runtime.deviceSynchronize
+
+    def host_us(call: Callable[[], object], awaited: bool) -> float:
+        samples = [time_on_host(call, wait if awaited else lambda: None) for _ in range(_CALLS)]
+        wait()
         return 1e6 * median(sample.host_wall_s for sample in samples)
 
     rows = []
@@ -32,7 +35,9 @@ def main() -> None:
         if dtype != "float64":
             calls["fp16x3"] = partial(matmul, a, b, arithmetic="fp16x3")
         point = {"dtype": dtype, "size": shape[-1], "batch": shape[0] if len(shape) > 2 else None}
-        rows.append(point | {name: host_us(call) for name, call in calls.items()})
+        for awaited in (True, False):
+            times = {name: host_us(call, awaited) for name, call in calls.items()}
+            rows.append(point | {"awaited": awaited} | times)
     pd.DataFrame(rows).to_csv(sys.stdout, index=False, float_format="%.4g")
 
 

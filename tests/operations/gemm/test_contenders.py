@@ -63,7 +63,7 @@ def test_every_batched_contender_is_right_for_every_dtype_and_trans(device, dtyp
     entry |= {"trans": EVERY_TRANS, "streams": 2, "beta": 0.5}
     for job in jobs_for(device, entry):
         outcomes = contest(job)
-        on_a_gpu = {"float32": 6, "float64": 8, "complex64": 8, "complex128": 10}[dtype]
+        on_a_gpu = 10 if "complex" in dtype else 8
         assert len(outcomes) == (2 if device == "cpu" else on_a_gpu)
         assert statuses(outcomes) == OK
 
