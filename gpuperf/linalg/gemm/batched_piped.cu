@@ -33,9 +33,13 @@ __global__ void __launch_bounds__(kFetchers + 32 * WarpsDown * WarpsAcross, Resi
   constexpr int kRows = Rows / WarpsDown, kCols = Cols / WarpsAcross;
   __shared__ uint64_t barriers[2][Stages];
   Ring<Stages> ring{barriers};
-  if (threadIdx.x < Stages) {
-    ring.filled(threadIdx.x).init(kFetchers);
-    ring.emptied(threadIdx.x).init(32 * WarpsDown * WarpsAcross);
+  // One instruction for each barrier, since compute-sanitizer counts barriers by those.
+  if (threadIdx.x == 0) {
+#pragma unroll
+    for (int stage = 0; stage < Stages; ++stage) {
+      ring.filled(stage).init(kFetchers);
+      ring.emptied(stage).init(32 * WarpsDown * WarpsAcross);
+    }
   }
   __syncthreads();
 
@@ -52,7 +56,8 @@ __global__ void __launch_bounds__(kFetchers + 32 * WarpsDown * WarpsAcross, Resi
       for (int depth = 0; depth < batch.k; depth += Depth, ring.advance()) {
         ring.emptied(ring.stage).wait(ring.parity ^ 1);
         slices.template fetch<kFetchers>(ring.stage, depth);
-        ring.filled(ring.stage).arrive_after_copies();
+        // The shuffle tells the compiler that the warp has one address, or it loops over lanes.
+        ring.filled(__shfl_sync(~0u, ring.stage, 0)).arrive_after_copies();
       }
     } else {
       auto *c = batch.c[tile.member];
