@@ -7,6 +7,7 @@ nothing and exit 1 if a block is out of date.
 import re
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -37,6 +38,10 @@ _HEADLINE = {
 }
 
 
+class Unmeasured(Exception):
+    """The reference lacks a block's data, which the block then says."""
+
+
 def table(rows: Iterable[dict[str, str]]) -> str:
     frame = pd.DataFrame(rows).fillna("")
     lines = [frame.columns, [":--", *["--:"] * (frame.shape[1] - 1)], *frame.to_numpy()]
@@ -44,7 +49,9 @@ def table(rows: Iterable[dict[str, str]]) -> str:
 
 
 def benchmark(name: str) -> pd.DataFrame:
-    return pd.read_csv(REFERENCE / "benchmarks" / f"{name}.csv")
+    if not (file := REFERENCE / "benchmarks" / f"{name}.csv").exists():
+        raise Unmeasured(f"No output of `{name}` is stored yet.")
+    return pd.read_csv(file)
 
 
 @cache
@@ -176,7 +183,7 @@ def _beside(
     names = ours, *others
     found = [tuple(point[name] for name in names) for point in named if {*names} <= {*point}]
     if not found:
-        sys.exit(f"{REFERENCE} has no {launch} {operation} row of {ours}. Run the preset full.")
+        raise Unmeasured(f"The reference run has no row of `{ours}` in `{operation}` yet.")
     return found
 
 
@@ -269,9 +276,10 @@ def more_headlines() -> str:
         found["`cholesky_qr`, tall complex128", f"cuSOLVER's {baseline}"] = tall
     for name, rows in _small_batches().items():
         found[f"`mma_batched`, {name}", "cuBLAS's fastest call or loop"] = rows
-    rows = [x for (x,) in _beside("gemm", "queued", "split_fp16")]
-    plain = [row for row in rows if (row["input"], row["trans"]) == ("normal", "NN")]
-    found["`split_fp16`, complex64 from 1024 to 4096", "cuBLAS's and cuBLASLt's faster"] = plain
+    with suppress(Unmeasured):
+        rows = [x for (x,) in _beside("gemm", "queued", "split_fp16")]
+        plain = [row for row in rows if (row["input"], row["trans"]) == ("normal", "NN")]
+        found["`split_fp16`, complex64 from 1024 to 4096", "cuBLAS's and cuBLASLt's faster"] = plain
     return table(
         {
             "Speed-up of": ours,
@@ -334,7 +342,9 @@ def matmul() -> str:
 
 def _from_python() -> list[Row]:
     each = (_report().rows(name) for name in ("sgemm", "gemm", "batched_gemm"))
-    return [row for rows in each for row in records(calls_from_python.compared(rows))]
+    if not (found := [x for rows in each for x in records(calls_from_python.compared(rows))]):
+        raise Unmeasured("The reference run has no figures for `linalg.matmul` from Python yet.")
+    return found
 
 
 def _named(row: Row) -> str:
@@ -368,10 +378,16 @@ def python_headline() -> str:
 
 def host_cost() -> str:
     headings = {"cupy": "CuPy", "linalg": "`linalg`", "fp16x3": "in `fp16x3`"}
+    points: dict[str, list[Row]] = {}
+    for row in records(benchmark("host_cost").astype({"batch": "Int64"})):
+        points.setdefault(_named(row), []).append(row)
     return table(
-        {"Host time (\u00b5s)": _named(row)}
-        | {heading: f"{row[x]:.0f}" if row[x] else "" for x, heading in headings.items()}
-        for row in records(benchmark("host_cost").astype({"batch": "Int64"}))
+        {"Host time (\u00b5s): each awaited; in a row": point}
+        | {
+            heading: "; ".join(f"{row[x]:.0f}" for row in rows if row[x])
+            for x, heading in headings.items()
+        }
+        for point, rows in points.items()
     )
 
 
@@ -563,11 +579,18 @@ BLOCKS: dict[str, Callable[[], str]] = {
 }
 
 
+def _filled(block: re.Match[str]) -> str:
+    try:
+        return block[1] + BLOCKS[block[2]]() + block[3]
+    except Unmeasured as lack:
+        return f"{block[1]}{lack}\n{block[3]}"
+
+
 def main() -> None:
     stale = []
     for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))):
         old = page.read_text()
-        new = _BLOCK.sub(lambda block: block[1] + BLOCKS[block[2]]() + block[3], old)
+        new = _BLOCK.sub(_filled, old)
         if new != old and "--check" in sys.argv:
             stale.append(page.name)
         elif new != old:

@@ -42,6 +42,32 @@ def test_the_qr_and_batched_blocks_on_synthetic_times(tmp_path):
     assert "FP64 data up to size 128 |  |  |  |  | **1.37** |" in blocks["batched"]()
 
 
+def test_the_blocks_from_python_and_of_complex64_on_synthetic_times(tmp_path):
+    def fate(job, entry):
+        return 1e-3 / {"linalg": 1.25, "split_fp16": 3.5}.get(entry.contender.name, 1)
+
+    calls = {"contenders": ["cupy", "linalg"]}
+    write_run(
+        tmp_path / "results",
+        {"operation": "sgemm", "sizes": [256, 512], **calls},
+        {"operation": "gemm", "dtype": "complex64", "sizes": 2048, "trans": ["NN", "CT"]},
+        {"operation": "batched_gemm", "dtype": "float32", "sizes": 64, "launch": "eager", **calls},
+        fate=fate,
+    )
+    (tmp_path / "benchmarks").mkdir()
+    (tmp_path / "benchmarks/host_cost.csv").write_text(
+        "dtype,size,batch,awaited,cupy,linalg,fp16x3\n"
+        "float64,64,1024,True,30,15,\nfloat64,64,1024,False,20,14,\n"
+    )
+    blocks = runpy.run_path(ROOT / "scripts/update_docs.py")["BLOCKS"]
+    blocks["batched"].__globals__["REFERENCE"] = tmp_path
+
+    assert "| float32 64, batch 100 | 1,000 | 800 | 1.25 |" in blocks["from_python"]()
+    assert "| Size | 256 to 512 | 64, batch 100 |" in blocks["python_headline"]()
+    assert "| 2048 |" + " 3.50; 1.0e-07 against 1.0e-07 |" * 2 in blocks["complex64"]()
+    assert "| float64 64, batch 1024 | 30; 20 | 15; 14 |  |" in blocks["host_cost"]()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
