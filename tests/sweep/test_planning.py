@@ -203,9 +203,14 @@ def test_each_point_and_repeat_has_one_file_whatever_the_order(
             "os.chdir(sys.argv[1]); measure(Supervisor(), job, 'r', 'x.parquet')",
             "pandas matplotlib",
         ),
+        (
+            "from tests.helpers import *;"
+            "contest(*jobs_for('cpu', {'operation': 'sgemm', 'sizes': 8}))",
+            "ml_dtypes",
+        ),
         ("import gpuperf.report.build", ""),
     ],
-    ids=["planning", "job", "report"],
+    ids=["planning", "job", "worker", "report"],
 )
 def test_each_stage_imports_only_what_it_needs(tmp_path, code, absent):
     script = f"import sys; {code}; print(*sys.modules)"
