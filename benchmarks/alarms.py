@@ -27,8 +27,8 @@ def _night_sigmas() -> pd.Series:
     return shifts.groupby([on_host, nights["night"]]).mean().groupby(level=0).std()
 
 
-def simulate(nights: int, seed: int) -> dict[str, int]:
-    """Each night is judged twice: as it is, and with a few rows over 100 us slowed."""
+def simulate(nights: int, seed: int, slowed_nights: int) -> dict[str, int]:
+    """Each night is judged as it is, and the first again with a few rows over 100 us slowed."""
     random, settings = np.random.default_rng(seed), Compare()
     like = pd.read_csv(MEASURED / "repeatability.csv")
     like = like.iloc[np.arange(ROWS) % len(like)].reset_index(drop=True)
@@ -64,13 +64,16 @@ def simulate(nights: int, seed: int) -> dict[str, int]:
         tonight = jobs(night, shift), jobs(night, shift)
         found["nights_with_a_false_alarm"] += bool(len(alarmed(base, *tonight)))
         slowed = random.choice(catchable, int(SLOWED_SHARE * ROWS), replace=False)
-        factor = np.where(tonight[0]["row"].isin(slowed), SLOWDOWN, 1)
-        caught = alarmed(base, *(part.assign(time_s=part["time_s"] * factor) for part in tonight))
-        found["slowdowns"] += len(slowed)
-        found["slowdowns_caught"] += int(caught.isin(slowed).sum())
+        if night < slowed_nights:
+            factor = np.where(tonight[0]["row"].isin(slowed), SLOWDOWN, 1)
+            caught = alarmed(base, *(x.assign(time_s=x["time_s"] * factor) for x in tonight))
+            found["slowdowns"] += len(slowed)
+            found["slowdowns_caught"] += int(caught.isin(slowed).sum())
         window = [*window[1:], tonight[0]]
     return found
 
 
 if __name__ == "__main__":
-    pd.DataFrame([simulate(nights=2000, seed=1)]).to_csv(sys.stdout, index=False)
+    pd.DataFrame([simulate(nights=2000, seed=1, slowed_nights=2000)]).to_csv(
+        sys.stdout, index=False
+    )

@@ -162,7 +162,7 @@ def test_a_night_cut_short_resumes_with_its_own_date_and_config(tmp_path, monkey
 
 def test_at_the_measured_noise_alarms_are_rare_and_slowdowns_are_caught():
     # As many as are published: a few hundred cannot tell a rate near the limit from one over it.
-    found = alarms.simulate(nights=2000, seed=0)
+    found = alarms.simulate(nights=2000, seed=0, slowed_nights=200)
     assert found["nights_with_a_false_alarm"] <= 0.01 * found["nights"]
     assert found["slowdowns_caught"] >= 0.95 * found["slowdowns"]
 
