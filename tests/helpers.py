@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -109,6 +110,11 @@ def gpuperf(*arguments, cwd=ROOT, env=None):
         text=True,
         check=False,
     )
+
+
+def heed_ctrl_c():
+    """A shell that starts the tests in the background has them ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def sanitized(tool, module):

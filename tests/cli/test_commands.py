@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from gpuperf.measuring.process import python_path
-from tests.helpers import DATA, ROOT, gpuperf
+from tests.helpers import DATA, ROOT, gpuperf, heed_ctrl_c
 
 
 def run(*arguments):
@@ -120,8 +120,8 @@ def test_watch_measures_each_save_and_outlives_a_mistake(tmp_path):
     command = [sys.executable, "-m", "gpuperf", "run", "sgemm", "8", "--device", "cpu"]
     command += ["--contender", "mine.py:f", "--watch", "--format", "csv"]
     keys = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    environment = os.environ | {"PYTHONPATH": python_path()}
-    with subprocess.Popen(command, cwd=tmp_path, env=environment, **keys) as watching:
+    keys |= {"env": os.environ | {"PYTHONPATH": python_path()}, "preexec_fn": heed_ctrl_c}
+    with subprocess.Popen(command, cwd=tmp_path, **keys) as watching:
 
         def shown():
             return "".join(takewhile(lambda line: "Watching" not in line, watching.stdout))

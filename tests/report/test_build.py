@@ -16,7 +16,7 @@ from gpuperf import UsageError
 from gpuperf.report.build import build_only, build_report
 from gpuperf.report.contents import Contents
 from gpuperf.report.settings import ReportSettings
-from gpuperf.store.runs import load_results
+from gpuperf.store.runs import ALERTS, load_results
 from tests.helpers import ROOT, gpuperf, own
 from tests.report.synthetic import usual, write_run
 
@@ -65,8 +65,9 @@ def test_the_same_data_gives_the_same_bytes_and_foreign_files_stay(report, tmp_p
 
 def test_alerts_are_in_the_verdict_and_among_the_faults(tmp_path):
     run = write_run(tmp_path / "run", {"operation": "memory", "sizes": 64})
-    faults = build_report(load_results([run]), tmp_path, alerts=["SLOWER: <b> by 3%"])
-    assert faults == (tmp_path / "faults.txt").read_text() == "SLOWER: <b> by 3%\n"
+    (run / ALERTS).write_text("SLOWER: <b> by 3%\n")
+    build_report(load_results([run]), tmp_path)
+    assert (tmp_path / "faults.txt").read_text() == "SLOWER: <b> by 3%\n"
     assert "SLOWER: &lt;b&gt; by 3%" in (tmp_path / "index.html").read_text().split("<h2")[0]
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from tests.helpers import ROOT, gpuperf, write_config
+from tests.helpers import ROOT, gpuperf, heed_ctrl_c, write_config
 
 SLEEPS_ONCE = """\
 import os, pathlib, subprocess, time
@@ -58,8 +58,7 @@ def measuring(tmp_path):
                 stdout=said,
                 stderr=said,
                 start_new_session=True,
-                # A shell that starts the tests in the background has them ignore it.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                preexec_fn=heed_ctrl_c,
             )
         started.append(first)
         wait_for((tmp_path / "pid").exists)
