@@ -57,7 +57,8 @@ def _lines(rows: pd.DataFrame, standings: list[Standing]) -> Iterator[Row]:
         # The run is the panel's.
         context = one.workload.context.removeprefix(value_label(least, "run")).removeprefix(", ")
         numbers = one.mean, least["speedup_best"], most["speedup_best"]
-        spread = f"\n{ratios.of_row(least)}\u2013{ratios.of_row(most)}" * (len(one.rows) > 1)
+        low, high = map(ratios.of_row, (least, most))
+        spread = f"\n{low}\u2013{high}" * (low != high)
         yield (
             _line(least, context if rows["run"].nunique() > 1 else one.workload.context)
             | dict(zip(_RATIO, numbers, strict=True))

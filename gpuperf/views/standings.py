@@ -38,7 +38,7 @@ class Standing:
         template = (
             f"{{Operation}}{{context}}: {{Name}} has {{Mean}}{TIMES} the speed of {{Baseline}}"
         )
-        template += " ({Least} to {Most})." if len(self.rows) > 1 else "."
+        template += " ({Least} to {Most})." if values["Least"] != values["Most"] else "."
         topic = "Best" + word("name", least["operation"]) + "Own" * (least["origin"] == "user")
         topic += word("arithmetic", least["arithmetic"]) if arithmetic_note(least) else ""
         return Finding(topic + self.workload.suffix, template, values, self.workload.context)

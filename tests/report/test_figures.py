@@ -125,6 +125,18 @@ def test_the_winner_is_boldest_and_named_at_its_end_in_a_readers_words(reference
     assert min(min(line.get_ydata()) for line in axes.lines) > 0
 
 
+def test_sizes_and_panels_at_which_everything_was_skipped_take_no_room(tmp_path):
+    def fate(job, entry):
+        if job.point.m > 512 or job.point.dtype == "complex64":
+            return "skipped", "too large"
+        return ("wrong", "off") if job.point.m == 512 else 1e-3
+
+    entry = {"operation": "gemm", "dtype": ["float64", "complex64"], "sizes": [128, 256, 512, 4096]}
+    summary = gpuperf.load_runs(write_run(tmp_path, entry, fate=fate))
+    (axes,) = gpuperf.figure(summary, "gemm", y="gflops").axes
+    assert 512 < axes.get_xlim()[1] < 600
+
+
 def test_a_figures_file_keeps_the_stored_names_and_units(reference):
     plot, figure = reference["sgemm_gflops"]
     ours = plot.plotted[plot.plotted["series"] == "stream_k"]

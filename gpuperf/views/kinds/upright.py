@@ -44,7 +44,18 @@ def pages(drawing: Drawing) -> Iterator[list[Row]]:
     yield page
 
 
+def _trimmed(drawing: Drawing) -> Drawing:
+    """Without the panels, and the ends of an axis, that would show nothing."""
+    kept: list[Row] = []
+    for own in drawing.panels.values():
+        shown = [x["x"] for x in own if x["y"] is not None or x["status"] in FAULTS]
+        kept += [mark for mark in own if shown and min(shown) <= mark["x"] <= max(shown)]
+    marks = kept or drawing.selection.marks
+    return replace(drawing, selection=replace(drawing.selection, marks=marks))
+
+
 def draw(drawing: Drawing) -> canvas.StyledFigure:
+    drawing = drawing if is_scatter(drawing.view) else _trimmed(drawing)
     view, style, panels, marks = (
         drawing.view,
         drawing.style,
