@@ -28,7 +28,7 @@ def _night_sigmas() -> pd.Series:
 
 
 def simulate(nights: int, seed: int, slowed_nights: int) -> dict[str, int]:
-    """Each night is judged as it is, and the first again with a few rows over 100 us slowed."""
+    """Judges each night as it is, and `slowed_nights` again with a few rows over 100 us slowed."""
     random, settings = np.random.default_rng(seed), Compare()
     like = pd.read_csv(MEASURED / "repeatability.csv")
     like = like.iloc[np.arange(ROWS) % len(like)].reset_index(drop=True)
