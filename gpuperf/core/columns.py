@@ -1,7 +1,6 @@
 """The names of the columns, which no axis may take."""
 
 # Every result has these, empty where its operation lacks one. Any other axis adds a column.
-STANDING_SIZES = ("m", "n", "k")
 STANDING_AXES = ("dtype", "batch", "trans", "alpha", "beta", "input", "condition")
 STANDING: dict[str, type] = {
     "dtype": str,
