@@ -125,12 +125,10 @@ def accept(
     """Take a run as the new normal: later nights are compared with it and what follows it."""
     folder = run if (run / manifest.NAME).exists() else Path("results", run)
     manifest.read(folder)
-    from gpuperf.store.runs import ALERTS
-
     record = Record.read(folder)
     record.accepted = note
     record.save(folder)
-    (folder / ALERTS).unlink(missing_ok=True)
+    (folder / manifest.ALERTS).unlink(missing_ok=True)
     print(f"{folder} is the new normal.")
 
 

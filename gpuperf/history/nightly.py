@@ -16,7 +16,7 @@ from gpuperf.history.medians import RunMedians, load_medians
 from gpuperf.history.verdicts import suspects
 from gpuperf.report.build import build_report
 from gpuperf.store import manifest
-from gpuperf.store.runs import ALERTS, load_results
+from gpuperf.store.runs import load_results
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.cluster import Compare
 from gpuperf.sweep.launch import Arguments
@@ -184,7 +184,8 @@ def _conclude(run: Path, settings: Compare, rechecked: int) -> Digest:
     alerts = [f"REGRESSION: {row['row']}: {render.outcome(row)}" for row in worse]
     is_blind = bool(comparison and comparison.is_empty and record.accepted is None)
     alerts += ["NOTHING COMPARED: no row that the night before has too has a time"] * is_blind
-    write_atomically(run / ALERTS, "".join(f"{text.one_line(x)}\n" for x in alerts).encode())
+    lines = "".join(f"{text.one_line(alert)}\n" for alert in alerts)
+    write_atomically(run / manifest.ALERTS, lines.encode())
     build_report(load_results([run]), report)
     blocks = ["This is the first night on this device, so there is nothing to compare with."]
     if comparison:

@@ -10,6 +10,7 @@ from gpuperf.core.files import write_atomically
 from gpuperf.store import FORMAT_VERSION
 
 NAME = "manifest.json"
+ALERTS = "alerts.txt"  # beside it: a line for each thing that the run's night found
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,6 @@ from gpuperf.core.errors import UsageError
 from gpuperf.store import manifest, rows
 from gpuperf.store.format_1 import upgraded
 
-ALERTS = "alerts.txt"  # in a run's folder: a line for each thing that its night found
-
 
 @dataclass(frozen=True)
 class Results:
@@ -101,7 +99,7 @@ def load_results(folders: Sequence[Path], without: Collection[str] = ()) -> Resu
     alerts = tuple(
         f"{listed.run}: " * (len(folders) > 1) + line
         for folder, listed in zip(folders, manifests, strict=True)
-        if (folder / ALERTS).exists()
-        for line in (folder / ALERTS).read_text("utf-8", "replace").splitlines()
+        if (folder / manifest.ALERTS).exists()
+        for line in (folder / manifest.ALERTS).read_text("utf-8", "replace").splitlines()
     )
     return Results(frame, settings, tuple(left_out), dict(described), tuple(unreadable), alerts)

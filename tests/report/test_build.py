@@ -16,7 +16,8 @@ from gpuperf import UsageError
 from gpuperf.report.build import build_only, build_report
 from gpuperf.report.contents import Contents
 from gpuperf.report.settings import ReportSettings
-from gpuperf.store.runs import ALERTS, load_results
+from gpuperf.store.manifest import ALERTS
+from gpuperf.store.runs import load_results
 from tests.helpers import ROOT, gpuperf, own
 from tests.report.synthetic import usual, write_run
 
