@@ -14,15 +14,17 @@ from gpuperf.backends.cuda.binary import Binary
 from gpuperf.backends.cuda.occupancy import describe
 from gpuperf.contenders.arguments import Scope, require_count
 from gpuperf.contenders.cuda_kernel import CudaKernel
+from gpuperf.contenders.expressions import Unknown
 from gpuperf.contenders.shared_library import Launcher
 from gpuperf.core.contender import Built, Contender
-from gpuperf.core.errors import CompileError, UsageError
+from gpuperf.core.errors import CompileError, Unsupported, UsageError
 from gpuperf.core.files import file_name, write_atomically
 from gpuperf.measuring import printed
 from gpuperf.sweep.config import load, typed
 from gpuperf.sweep.planning import MOST_VARIANTS, matching, own_contenders
 
 _WITHOUT_A_CARD = 90
+_SUFFIX_FROM = {"": 0, "a": 90, "f": 100}
 # For a file that comes without its launch. Neither can be worked out before a point is known.
 _UNKNOWN = "sm_count"
 
@@ -64,7 +66,7 @@ def compile_contenders(
             try:
                 binary = compiler.compile_kernel(module, architecture)
                 kernels = _kernels(prepare, binary, int(re.sub(r"\D", "", architecture)))
-            except CompileError as error:
+            except (CompileError, Unsupported, ValueError) as error:
                 said.setdefault(str(error), f"FAILED: {name} for {architecture}: ")
                 is_well = False
                 continue
@@ -96,7 +98,7 @@ def _architecture(text: str) -> str:
 
     known = nvrtc.capabilities()
     found = re.fullmatch(r"(?:sm_?)?(\d{2,3})([af]?)", text.strip().lower().replace(".", ""))
-    if not (found and int(found[1]) in known):
+    if not (found and int(found[1]) in known and int(found[1]) >= _SUFFIX_FROM[found[2]]):
         choices = ", ".join(f"sm_{capability}" for capability in known)
         raise UsageError(f"--arch: found {text!r}; {nvrtc.name()} builds for {choices}")
     return f"sm_{found[1]}{found[2]}" if found[2] else compiler.architecture(int(found[1]))
@@ -106,11 +108,13 @@ def _chosen(
     given: list[str], keys: dict[str, Any], config: Path | None
 ) -> dict[str, CudaKernel | Launcher]:
     base = typed.base_layers(config)
-    names, declared = typed.declare(base, "sgemm", given, keys)
+    names, declared = typed.declare(base, None, given, keys)
     for own in declared.get("contenders", ()):
         if isinstance(own, dict) and own.get("cuda") in given and own.get("name") in names:
             own.update({key: own.get(key, _UNKNOWN) for key in ("block", "grid", "arguments")})
-    loaded = load.load([*base, load.Layer("compile", declared)])
+    # A config needs a sweep, and nothing here reads it.
+    unread = load.Layer("compile", {"sweep": [{"operation": "sgemm", "sizes": 1}]})
+    loaded = load.load([unread, *base, load.Layer("compile", declared)])
     known: list[Contender] = [x for some in own_contenders(loaded).values() for x in some]
     try:
         wanted = set[str]().union(*(matching(name, known) for name in names))
@@ -139,8 +143,9 @@ def _kernels(prepare: CudaKernel | Launcher, binary: Binary, capability: int) ->
     for launch, source in zip(prepare.launches, prepare.sources(), strict=True):
         if launch.arguments != (_UNKNOWN,):
             require_count(launch.entry, launch.arguments, binary.function(source.entry))
+        launch.check(scope)
         threads = dynamic_bytes = None
-        with suppress(ValueError):
+        with suppress(Unknown):
             dynamic_bytes = scope.integer(launch.shared_bytes)
             threads = prod(scope.integers(launch.block))
         found[source.entry] = describe(binary, source.entry, capability, dynamic_bytes, threads)

@@ -99,8 +99,9 @@ class Scope:
                     "operation that has it (`gpuperf list`)"
                 )
         values = []
-        for place, (text, width) in enumerate(zip(texts, function.parameter_bytes, strict=True), 1):
-            if (content := _as_bytes(self.value(text), width, [*dtypes])) is None:
+        parameters = zip(texts, function.parameter_bytes, function.parameter_kinds, strict=True)
+        for place, (text, width, kind) in enumerate(parameters, 1):
+            if (content := _as_bytes(self.value(text), width, kind, [*dtypes])) is None:
                 raise CompileError(
                     f"argument {place} of {entry} has {width} bytes and cannot be `{text}`; "
                     "list `arguments` in the kernel's own order"
@@ -117,7 +118,11 @@ def require_count(entry: str, texts: Sequence[str], function: Function) -> None:
         )
 
 
-def _as_bytes(value: Any, width: int, dtypes: Sequence[str]) -> bytes | None:
+def _as_bytes(value: Any, width: int, kind: str, dtypes: Sequence[str]) -> bytes | None:
+    if kind == "f" and isinstance(value, int | np.integer):
+        value = float(value)
+    if kind != "b" and (kind == "f") != isinstance(value, float | complex | np.inexact):
+        return None
     if isinstance(value, Encoded) and width == tensor_map.BYTES:
         return value.content
     if isinstance(value, Pointer | Encoded):

@@ -1,5 +1,6 @@
 """A CUDA source file, with what its compiler needs to know."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,11 @@ from gpuperf.core import sources
 
 _KERNEL = (
     r"__global__\s+(?:(?:static|void|inline)\s+|__\w+__\s*\((?:[^()]|\([^()]*\))*\)\s*)*(\w+)\s*\("
+)
+_SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH")
+_BETWEEN_OPTIONS = re.compile(r"[ \t]+(?=--?[A-Za-z](?![^()\n]*\)))")  # but not in a macro's (x -y)
+_BEFORE_A_VALUE = re.compile(
+    r"^(--?(?:X[a-z]+|\w+-options|arch|gencode|gpu-architecture|maxrregcount|std))\s+", re.M
 )
 
 
@@ -24,20 +30,20 @@ class CudaCode:
     compiler: str = "auto"
 
     def files(self) -> tuple[Path, ...]:
-        """Also the headers that only a compiler option or a macro leads to."""
-        folders = [*self.include_dirs, *_paths_in(self.options, "-I|--include-path")]
-        forced = _paths_in(self.options, "-include|--pre-include")
-        macros = [*dict(self.defines).values(), *map(str, _paths_in(self.options, r"-D\w+"))]
-        forced += [Path(value.strip('"<>')) for value in macros if value.startswith(('"', "<"))]
+        """Also those that only a compiler option, a macro or the environment leads to."""
+        named = _paths_in([*self.options, *dict(self.defines).values()])
+        searched = (os.environ.get(x, "").split(os.pathsep) for x in _SEARCH_PATHS)
+        more = (*named, *(Path(folder) for some in searched for folder in some if folder))
+        folders = [*self.include_dirs, *filter(os.path.isdir, more)]
         roots = [
             self.path,
             *self.depends,
-            *(folder / name for name in forced for folder in (Path(), self.path.parent, *folders)),
+            *(folder / name for name in named for folder in (Path(), self.path.parent, *folders)),
         ]
         return tuple(
             file
             for root in roots
-            if root.is_file()
+            if os.path.isfile(root)  # noqa: PTH113 (Path raises for a long name)
             for file in sources.with_includes(root, folders)
         )
 
@@ -63,7 +69,14 @@ def only_kernel(path: Path) -> str:
     return str(names[0])
 
 
-def _paths_in(options: Sequence[str], flags: str) -> list[Path]:
-    """An option's value follows it directly, after = or a space, or as the next option."""
-    pattern = rf"^(?:{flags})(?:=| +|\n)?(.+)$"
-    return [Path(found) for found in re.findall(pattern, "\n".join(options), re.MULTILINE)]
+def one_each(options: Sequence[str]) -> tuple[str, ...]:
+    """Options as a command line has them, cut apart and joined to their values."""
+    lines = _BETWEEN_OPTIONS.sub("\n", "\n".join(options))
+    return tuple(filter(None, map(str.strip, _BEFORE_A_VALUE.sub(r"\1=", lines).splitlines())))
+
+
+def _paths_in(texts: Sequence[str]) -> list[Path]:
+    """Whatever in them may be a path: a value, or an item of one."""
+    values = (re.sub(r"^(-D\w+=|-I=?|--?[\w-]+[= ])", "", text) for text in texts)
+    items = (item.strip(' "<>') for value in values for item in (value, *value.split(",")))
+    return [*map(Path, dict.fromkeys(filter(None, items)))]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
@@ -13,12 +14,12 @@ from gpuperf.backends.buffers import FINITE_BYTE, NAN_BYTE, Guarded, address
 from gpuperf.backends.cuda.plan import Kernel, Launch, Source, three
 from gpuperf.contenders.arguments import WORKSPACE, Encoded, Scope, TensorMap
 from gpuperf.contenders.cuda_code import CudaCode
-from gpuperf.contenders.expressions import is_false
+from gpuperf.contenders.expressions import Unknown, is_false
 from gpuperf.core.contender import Built, Call, Operands, Pointer
 from gpuperf.core.errors import Skipped, Unsupported
 
 _MAX_GRID = (2**31 - 1, 65535, 65535)
-_HOPPER, _MOST_CLUSTER = 90, 16
+_HOPPER, _MOST_CLUSTER, _MOST_THREADS = 90, 16, 1024
 # A contender is prepared once for each alpha and beta, and one call runs at a time.
 _workspaces: WeakValueDictionary[object, Guarded] = WeakValueDictionary()
 
@@ -32,19 +33,28 @@ class KernelLaunch:
     shared_bytes: str = "0"
     cluster: tuple[str, ...] = ()
 
+    def check(self, scope: Scope, most_threads: int = _MOST_THREADS) -> None:
+        """What no card can launch, of the parts that the scope decides."""
+        for key, most, unit in (
+            ("block", most_threads, "threads"),
+            ("cluster", _MOST_CLUSTER, "blocks"),
+        ):
+            with suppress(Unknown):
+                sides = scope.integers(getattr(self, key))
+                if sides and (min(sides) < 1 or prod(sides) > most):
+                    raise Unsupported(f"its {key} is {sides}, and it can have 1 to {most} {unit}")
+        with suppress(Unknown):
+            if (shared_bytes := scope.integer(self.shared_bytes)) < 0:
+                raise Unsupported(f"its shared memory is {shared_bytes} bytes")
+
     def at(self, card: Any, source: Source, scope: Scope) -> Launch:
         block, grid, cluster = map(scope.integers, (self.block, self.grid, self.cluster))
         if cluster and card.hardware.capability < _HOPPER:
             raise Unsupported("clusters need compute capability 9.0")
         loaded, shared_bytes = card.load(source), scope.integer(self.shared_bytes)
-        if min(block) < 1 or prod(block) > loaded.most_threads:
-            raise Unsupported(
-                f"its block is {block}, and it can have 1 to {loaded.most_threads} threads"
-            )
+        self.check(scope, loaded.most_threads)
         if not all(1 <= side <= most for side, most in zip(grid, _MAX_GRID, strict=False)):
             raise Unsupported(f"its grid is {grid} at this size, which CUDA cannot launch")
-        if cluster and (min(cluster) < 1 or prod(cluster) > _MOST_CLUSTER):
-            raise Unsupported(f"its cluster is {cluster}, and can have 1 to {_MOST_CLUSTER} blocks")
         if any(side % part for side, part in zip(three(grid), cluster, strict=False)):
             raise Unsupported(
                 f"its grid is {grid} at this size: no multiple of its cluster {cluster}"

@@ -34,7 +34,7 @@ _ALLOWED = (
 )
 
 
-class _Unknown(ValueError):
+class Unknown(ValueError):
     def __str__(self) -> str:
         return unknown("name", *self.args)
 
@@ -71,7 +71,7 @@ def is_false(text: str, values: Mapping[str, int]) -> bool:
         case whole:
             parts = [whole]
     for part in parts:
-        with suppress(_Unknown, ZeroDivisionError):
+        with suppress(Unknown, ZeroDivisionError):
             if not _value(part, values, dry=False):
                 return True
     return False
@@ -94,7 +94,7 @@ def _value(node: ast.expr, values: Mapping[str, int], dry: bool) -> int:
             # The sizes are M, N and K in most kernels.
             spelling = name if name in values else name.lower()
             if spelling not in values:
-                raise _Unknown(name, values)
+                raise Unknown(name, values)
             return values[spelling]
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return apply(_OPERATORS[type(op)], left, right)

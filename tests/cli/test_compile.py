@@ -79,6 +79,10 @@ def test_a_file_gets_its_resources_its_warnings_and_its_files(tmp_path):
     [
         ("lost = 1;", (), 1, 'identifier "lost"'),
         ("", ("--with", "arguments=a,b"), 1, "takes 0 arguments, but `arguments` lists 2"),
+        ("", ("--with", "block=64,32"), 1, "1 to 1024 threads"),
+        ("", ("--with", "shared_bytes=1/0"), 1, "divides by zero"),
+        ("std::exp(1.f);", (), 1, "set `compiler: nvcc`"),
+        ("", ("--arch", "sm_80a"), 2, "builds for sm_"),
         ("", ("--arch", "sm_12"), 2, "builds for sm_"),
     ],
 )
@@ -113,3 +117,14 @@ def test_a_launcher_is_built_again_when_its_header_changes(tmp_path):
         done = gpuperf("compile", *options, cwd=tmp_path)
         assert done.returncode == status, done.stderr
     assert "has a pointer where the launcher takes a number" in done.stderr
+
+
+@needs_nvcc
+def test_a_launcher_names_its_operation_and_its_folder_hides_no_system_header(tmp_path):
+    (tmp_path / "config.yaml").write_text("contenders: []")
+    (tmp_path / "features.h").write_text("#error hidden")
+    (tmp_path / "own.h").write_text("typedef double Real;")
+    (tmp_path / "k.cu").write_text("#include <own.h>\nvoid gpuperf_batched_gemm(Real *c) {}")
+    options = "--contender", "k.cu", "--with", "arguments=c"
+    done = gpuperf("compile", *options, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")

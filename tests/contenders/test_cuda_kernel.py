@@ -4,6 +4,7 @@ import yaml
 
 from gpuperf.backends.cuda.plan import Source
 from gpuperf.contenders.arguments import Scope
+from gpuperf.contenders.cuda_code import CudaCode
 from gpuperf.core.contender import Contender
 from gpuperf.core.errors import CompileError
 from gpuperf.core.solver import MAIN
@@ -83,7 +84,50 @@ def test_cudas_headers_are_found(header, tmp_path):
         f"#include <cstdint>\n#include <cfloat>\n#include <{header}>\n"
         "__global__ void k(float *x) { *x = FLT_MAX + INFINITY + NAN + uint32_t(1); }"
     )
-    assert built.compile_kernel(Source(file, "k"), "sm_80").function("k").parameter_bytes == (8,)
+    binary = built.compile_kernel(Source(file, "k"), "sm_80")
+    assert binary.function("k").parameter_bytes == (8,)
+    assert "redefinition" not in binary.warnings
+
+
+def test_a_users_header_may_have_a_host_headers_name(tmp_path):
+    (tmp_path / "math.h").write_text("typedef double Type;")
+    (file := tmp_path / "k.cu").write_text('#include "math.h"\n__global__ void k(Type x) {}')
+    assert compiled(kernel(None, cuda=str(file)))[1].parameter_bytes == (8,)
+
+
+@pytest.mark.parametrize(
+    ("given", "options"),
+    [
+        (["-O3 --use_fast_math"], ("-O3", "--use_fast_math")),
+        (["-arch sm_90 -DA=2", "-Xptxas", "-O1"], ("-arch=sm_90", "-DA=2", "-Xptxas=-O1")),
+        (["-DT=long int -DX=(a -b) -I my dir"], ("-DT=long int", "-DX=(a -b)", "-I my dir")),
+    ],
+)
+def test_options_may_be_written_as_on_a_command_line(given, options):
+    own = OwnContender.model_validate(kernel("unguarded", options=given), context=BUILT_IN)
+    assert own.contenders(BUILT_IN["sgemm"])[0].prepare.code.options == options
+
+
+@pytest.mark.parametrize(
+    ("options", "variables"),
+    [
+        (("-isystem", "inc"), {}),
+        (("-Iother,inc",), {}),
+        (("--include-path=inc",), {}),
+        (("inc/type.h",), {}),
+        (("-include inc/type.h", "-DLONG=" + "x" * 5000), {}),
+        ((), {"CPATH": "other:inc"}),
+    ],
+)
+def test_every_way_to_a_file_is_tracked(tmp_path, monkeypatch, options, variables):
+    monkeypatch.chdir(tmp_path)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / "inc").mkdir()
+    (header := tmp_path / "inc/type.h").touch()
+    (file := tmp_path / "k.cu").write_text("#include <type.h>")
+    assert header not in CudaCode(file).files() or variables
+    assert header in CudaCode(file, options=options).files()
 
 
 def test_a_compile_error_shows_the_compilers_message(tmp_path):
@@ -136,6 +180,7 @@ def argument_values(declaration, point):
     ("arguments", "message"),
     [
         ("A, B, C, M", "takes 5 arguments, but `arguments` lists 4"),
+        ("A, B, C, alpha, K", "argument 4 of unguarded has 4 bytes and cannot be `alpha`"),
         ("M, K, A, B, C", "argument 4 of unguarded has 4 bytes and cannot be `B`"),
     ],
 )
@@ -144,6 +189,15 @@ def test_arguments_that_do_not_fit_are_refused_before_any_launch(arguments, mess
         argument_values(
             kernel("unguarded", arguments=arguments), point_at("sgemm", "float32", 4, 4, 4)
         )
+
+
+def test_a_whole_number_reaches_a_float_as_that_number(tmp_path):
+    (file := tmp_path / "k.cu").write_text("__global__ void k(float x, double y, int z) {}")
+    point = point_at("sgemm", "float32", 4, 5, 6)
+    values = argument_values(kernel("k", cuda=str(file), arguments="1, n, k"), point)
+    assert values == [x.tobytes() for x in (np.float32(1), np.float64(5), np.int32(6))]
+    with pytest.raises(CompileError, match="argument 2 of k has 8 bytes and cannot be `a`"):
+        argument_values(kernel("k", cuda=str(file), arguments="1, a, k"), point)
 
 
 def test_a_kernel_of_halves_gets_halves_and_is_not_run_on_floats(tmp_path):

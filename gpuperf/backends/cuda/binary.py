@@ -16,6 +16,7 @@ _CHATTER = re.compile(
 class Function:
     symbol: str
     parameter_bytes: tuple[int, ...]
+    parameter_kinds: str  # a letter each, as in PTX: f, u or s, or b for a structure
     registers: int
     spill_bytes: int  # that a thread stores
     shared_bytes: int  # static
@@ -42,7 +43,7 @@ class Binary:
         symbol = re.escape(self.symbols[entry])
         if not (signature := re.search(rf"\.entry\s+{symbol}\s*\(([^)]*)\)", self.ptx)):
             raise CompileError(f"{entry} is not a __global__ function")
-        sizes = re.findall(r"\.param\b[^,]*?\.[usbf](\d+)\b[^,\[]*(?:\[(\d+)\])?", signature[1])
+        types = re.findall(r"\.param\b[^,]*?\.([usbf])(\d+)\b[^,\[]*(?:\[(\d+)\])?", signature[1])
         report = re.search(rf"(?s)properties for {symbol}\n.*?Used \d+ registers[^\n]*", self.log)
         if not report:
             raise CompileError(f"{self.compiler} reported no resources for {entry}")
@@ -52,7 +53,8 @@ class Binary:
 
         return Function(
             self.symbols[entry],
-            tuple(int(bits) // 8 * int(times or 1) for bits, times in sizes),
+            tuple(int(bits) // 8 * int(times or 1) for _, bits, times in types),
+            "".join(kind for kind, *_ in types),
             *map(count, ("registers", "bytes spill stores", "bytes smem")),
         )
 

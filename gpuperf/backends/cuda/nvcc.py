@@ -29,33 +29,37 @@ def build(source: Source, architecture: str) -> Binary:
     with tempfile.TemporaryDirectory(prefix="gpuperf-") as temporary:
         folder = Path(temporary)
         (folder / "unit.cu").write_bytes(os.fsencode(_unit(source)))
+        # nvcc hands its arguments to a shell, so paths and macros reach it by other ways.
+        (beside := folder / "beside").symlink_to(source.path.parent.absolute())
+        paths = filter(None, (*map(str, source.include_dirs), os.environ.get("CPATH")))
         command = [
             *(str(tools.find("nvcc")), *kinds, "-O3", "--expt-relaxed-constexpr", "-Xptxas=-v"),
             f"-gencode=arch={architecture.replace('sm', 'compute')},code={architecture}",
             *([] if any("std=" in option for option in source.options) else ["-std=c++17"]),
+            # The file's own folder is searched, but hides no system header.
+            f"-Xcompiler=-iquote,{beside},-idirafter,{beside}",
             *("--keep", "--keep-dir", temporary, "-o", f"{folder}/image", f"{folder}/unit.cu"),
             *(x for x in source.options if not (_LEFT_OUT.match(x) or _DEFINE.match(x))),
         ]
-        # nvcc hands its arguments to a shell, so paths and macros reach it by other ways.
-        paths = os.pathsep.join(map(str, (source.path.parent, *source.include_dirs)))
         done = subprocess.run(
             command,
-            env=os.environ | {"CPATH": f"{paths}:{os.environ.get('CPATH', '')}".rstrip(":")},
+            env=os.environ | {"CPATH": os.pathsep.join(paths)},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
             check=False,
         )
+        log = done.stdout.replace(str(beside), str(source.path.parent))
         if done.returncode:
-            raise CompileError(f"{source.entry} does not compile: {without_chatter(done.stdout)}")
+            raise CompileError(f"{source.entry} does not compile: {without_chatter(log)}")
         ptx = (folder / "unit.ptx").read_text(errors="replace")
         if source.launcher:
             symbols = {x: x for x in re.findall(r"\.entry\s+(\S+?)\s*\(", ptx)}
         else:
             found = dict(re.findall(r"\bgpuperf_entry_(\d+) = (?:generic\()?([^\s;)]+)", ptx))
             symbols = {x: found.get(str(place), x) for place, x in enumerate(source.entries)}
-        return Binary((folder / "image").read_bytes(), name(), ptx, done.stdout, symbols)
+        return Binary((folder / "image").read_bytes(), name(), ptx, log, symbols)
 
 
 def _unit(source: Source) -> str:

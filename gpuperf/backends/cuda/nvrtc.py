@@ -29,8 +29,11 @@ _HOST_HEADERS = """
 _MISSING = re.compile(r'open source file "([^"]+)".*\n\s*#\s*include\s*<')
 _MOST_MISSING = 100
 # NVRTC always optimises, for the card in use, and has no host compiler.
-_NVCC_ONLY = re.compile(r"-O\d|--?expt-|--?(arch|gencode|Xcompiler)=")
+_NVCC_ONLY = re.compile(r"-O\d$|--?expt-|--?(arch|gencode|Xcompiler)=")
 _HOST_CODE = re.compile(r'kernel launch|identifier "(exit|fprintf|stderr|cuda[A-Z]\w+|cublas\w+)"')
+_HOST_NAME = re.compile(r'namespace "std" has no|"std::|identifier "[A-Z\d]+_(MAX|MIN|EPSILON)"')
+# libcu++, or the user, may define a macro of the shim again.
+_AGAINST_THE_SHIM = re.compile(rf"^.*#47-D.*{re.escape(SHIM.name)}\)\n(?: .*\n)*", re.M)
 # All that a kernel needs of the driver's headers.
 _TENSOR_MAP = b"""#ifndef CU_TENSOR_MAP_NUM_QWORDS
 #define CU_TENSOR_MAP_NUM_QWORDS 16
@@ -69,6 +72,7 @@ def build(source: Source, architecture: str) -> Binary:
     ]
     headers = dict.fromkeys(_HOST_HEADERS, b"")
     headers |= dict.fromkeys(("cuda.h", "cudaTypedefs.h"), _TENSOR_MAP)
+    headers = {x: text for x, text in headers.items() if not source.path.with_name(x).is_file()}
     for known in _LIBCUXX_HEADERS:
         text = f"#include <cuda/std/{known}>\nnamespace std {{ using namespace ::cuda::std; }}\n"
         headers[known] = text.encode()
@@ -95,6 +99,8 @@ def _advice(log: str, missing: list[str]) -> str:
             "\nNVRTC takes no host code. Set `compiler: nvcc`, name the file as a `library` to time"
             " its launcher, or put that code inside #ifndef __CUDACC_RTC__."
         )
+    elif _HOST_NAME.search(log):
+        advice += "\nIf it relies on a host header, such as <cmath>, set `compiler: nvcc`."
     if missing:
         advice += f"\nNot found, and taken as empty (see `include_dirs`): {', '.join(missing)}"
     return advice
@@ -115,7 +121,7 @@ def _compile_once(source: Source, options: list[str], headers: dict[str, bytes])
         for entry in entries.values():
             _checked(nvrtc.nvrtcAddNameExpression(program, entry))
         (result,) = nvrtc.nvrtcCompileProgram(program, len(options), [*map(os.fsencode, options)])
-        log = _text(program, "ProgramLog")
+        log = _AGAINST_THE_SHIM.sub("", _text(program, "ProgramLog"))
         if result != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             cause = without_chatter(log) or result.name
             raise CompileError(f"{source.entry} does not compile: {cause}")

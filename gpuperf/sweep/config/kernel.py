@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from gpuperf.backends.cuda import tensor_map
 from gpuperf.contenders import arguments, expressions
-from gpuperf.contenders.cuda_code import CudaCode, only_kernel
+from gpuperf.contenders.cuda_code import CudaCode, one_each, only_kernel
 from gpuperf.contenders.cuda_kernel import CudaKernel, KernelLaunch
 from gpuperf.core import values
 from gpuperf.core.files import existing
@@ -183,7 +183,7 @@ class KernelKeys(LaunchKeys):
             if not folder.is_dir():
                 raise ValueError(f"include_dirs: {folder} is not a folder (from {Path.cwd()})")
         defines = tuple(self.defines.items())
-        return CudaCode(path, defines, folders, self.options, depends, self.compiler)
+        return CudaCode(path, defines, folders, one_each(self.options), depends, self.compiler)
 
     def kernels(self, operation: Operation, code: CudaCode) -> list[CudaKernel]:
         """One for each combination of parameters."""

@@ -48,7 +48,8 @@ def _place(layers: Sequence[Layer], path: Sequence[object]) -> str:
         is_merged = given and key in _SECTIONS and isinstance(given[0], Mapping)
         return bool(given) + bool(is_merged and inner in map(values.folded, given[0]))
 
-    return max(reversed(layers), key=depth).place(path)
+    # A missing key belongs in the first.
+    return (max(reversed(layers), key=depth) if any(map(depth, layers)) else layers[0]).place(path)
 
 
 def default_layer() -> Layer:
