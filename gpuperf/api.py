@@ -105,9 +105,12 @@ def figure(
     rows = frames.completed(summary, view)
     views = views_of(rows[~rows[filters.FOREIGN]]) or {operation: Views(operation)}
     rows = named(rows, names_for(rows, views, {}))
-    selection = select(filters.required(rows, view, views[operation].extras), view, fitting=True)
-    for warning in filters.unused(rows, view):
+    kept = filters.required(rows, view, views[operation].extras)
+    selection = select(kept, view, fitting=True)
+    drawing = plots.drawing_of(selection, page, Looks(BUILT_IN.values(), {}))
+    lacking = frames.without_values(kept, view)
+    for warning in (*filters.unused(rows, view), *lacking, *plots.unheeded(drawing)):
         warnings.warn(warning, stacklevel=2)
     if (count := len(grouped(selection.marks, "panel"))) > canvas.MOST_PANELS:
         raise UsageError(f"That makes {count} panels; `filter` them to {canvas.MOST_PANELS}.")
-    return plots.draw(plots.drawing_of(selection, page, Looks(BUILT_IN.values(), {})))
+    return plots.draw(drawing)

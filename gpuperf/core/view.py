@@ -45,6 +45,12 @@ def units_of(column: str) -> dict[str, float]:
     return next((units for end, units in UNITS.items() if column.endswith(end)), {})
 
 
+def unit_of(column: str, given: str) -> str:
+    if not (units := [*filter(None, units_of(column))]):
+        raise ValueError(f"{column} has no units to choose from; remove this key")
+    return pick("unit", "\u00b5s" if given == "us" else given, units)
+
+
 def _colour(value: object) -> str:
     from PIL.ImageColor import getrgb
 
@@ -119,11 +125,7 @@ class Query(Section):
     @field_validator("unit")
     @classmethod
     def _unit(cls, given: str, info: ValidationInfo) -> str:
-        if not given or "y" not in info.data:
-            return given
-        if not (units := [*filter(None, units_of(info.data["y"]))]):
-            raise ValueError(f"{info.data['y']} has no units to choose from; remove this key")
-        return pick("unit", "\u00b5s" if given == "us" else given, units)
+        return unit_of(info.data["y"], given) if given and "y" in info.data else given
 
 
 class View(Query):

@@ -59,13 +59,14 @@ def build_only(
     for name in dict.fromkeys(names):
         views, others = contents.called(name)
         own = [plot for one in views for plot in contents.plots_of(one)]
-        plots += own
-        if not (own or others or any(one.is_table for one in views)):
+        others += (table for one in views for table in contents.table_of(one))
+        if not (own or others):
             reasons = [line for line in contents.warnings if name in line]
             known = [*(x.name for _, x in contents.declared), *(x.name for x in contents.tables)]
             problem = unknown("figure or table", name, dict.fromkeys(known))
             raise UsageError(f"--only: {reasons[0] if reasons else problem}")
-        tables += [*others, *(table for one in views for table in contents.table_of(one))]
+        plots += own
+        tables += others
     with drawn.meanwhile(plots) as figures:
         files = dict(_table_files(tables))
     files |= _figure_files(figures, contents)

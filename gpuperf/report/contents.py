@@ -10,7 +10,7 @@ import pandas as pd
 
 from gpuperf.core.errors import UsageError
 from gpuperf.core.values import folded
-from gpuperf.core.view import FigureView, View
+from gpuperf.core.view import FigureView, TableView, View, unit_of
 from gpuperf.operations.registry import BUILT_IN, CEILINGS
 from gpuperf.report import macros, overview, roofline, summary
 from gpuperf.report.findings import find
@@ -23,6 +23,7 @@ from gpuperf.views.declared import Declared
 from gpuperf.views.looks import Looks
 from gpuperf.views.names import named
 from gpuperf.views.page import Page, Plot
+from gpuperf.views.plots import unheeded
 from gpuperf.views.rows import for_views
 from gpuperf.views.sentences import Finding, Question
 from gpuperf.views.style import PAGE_STYLES
@@ -102,6 +103,12 @@ class Contents:
         for one in standard:
             changes = settings.adjust.get(one.name, {})
             keys = one.keys | changes
+            if "unit" in changes:
+                try:
+                    keys["unit"] = unit_of(keys.get("y", "gflops"), str(changes["unit"]))
+                except ValueError as error:
+                    keys["unit"] = one.keys.get("unit", "")
+                    self.warnings.append(f"report.adjust: {one.name}: {error}")
             # An operation's words and colours give way to the report's.
             for key, theirs in {"labels": settings.labels, "colors": settings.colors}.items():
                 kept = {x: y for x, y in one.keys.get(key, {}).items() if folded(x) not in theirs}
@@ -167,7 +174,9 @@ class Contents:
     def plots_of(self, declared: Declared) -> list[Plot]:
         if not declared.is_figure:
             return []
-        return next(self._or_warn(lambda: [*self._page.plots(declared)]), [])
+        made: list[Plot] = next(self._or_warn(lambda: [*self._page.plots(declared)]), [])
+        self.warnings += (line for one in made for line in unheeded(one.drawing))
+        return made
 
     def table_of(self, declared: Declared) -> list[Table]:
         made = self._or_warn(lambda: self._page.table(declared)) if declared.is_table else ()
@@ -220,4 +229,15 @@ class Contents:
             ]
         names = [*(one.name for _, one in self.declared), *(table.name for table in self.tables)]
         lacking = filters.strangers("figure or table", settings.adjust, names)
-        return found + [f"report.adjust: {line}" for line in lacking]
+        return found + [f"report.adjust: {line}" for line in (*lacking, *self._unheeded())]
+
+    def _unheeded(self) -> Iterator[str]:
+        """The adjustments that neither the figure nor the table of their name takes."""
+        taken: dict[str, set[str]] = {table.name: {"full_caption"} for table in self.tables}
+        for _, one in self.declared:
+            keys = taken.setdefault(one.name, set())
+            keys.update(FigureView.model_fields if one.is_figure else ())
+            keys.update(TableView.model_fields if one.is_table else ())
+        for name, changes in self.settings.adjust.items():
+            if left := [key for key in changes if key not in taken.get(name, changes)]:
+                yield f"{name} does not take {text.listing(left)}; a view of your own does"

@@ -1,5 +1,7 @@
 """From any DataFrame to rows that a view can take. It may hold summaries and others' numbers."""
 
+from math import inf
+
 import pandas as pd
 
 from gpuperf.core.columns import SUMMARY
@@ -49,9 +51,22 @@ def completed(frame: pd.DataFrame, view: FigureView) -> pd.DataFrame:
     try:
         rows = rows.astype(dict.fromkeys(_NUMBERS, "float64") | dict.fromkeys(whole, "Int64"))
     except (TypeError, ValueError) as error:
-        kinds = f"{', '.join(whole)} hold whole numbers, and times, rates and ratios numbers"
+        kinds = f"size, {', '.join(whole)} hold whole numbers, and times, rates and ratios numbers"
         raise UsageError(f"gpuperf.figure: {kinds}: {error}") from None
-    return for_views(rows)
+    rows = for_views(rows)
+    if endless := [x for x in (view.x, view.y) if x in rows and rows[x].isin([inf, -inf]).any()]:
+        raise UsageError(f"gpuperf.figure: the column {endless[0]!r} has an infinite value.")
+    return rows
+
+
+def without_values(kept: pd.DataFrame, view: FigureView) -> list[str]:
+    """A warning for each other tool that cannot be drawn. Raises UsageError if nothing can."""
+    column = "time_s" if view.baseline else view.y
+    others = kept[kept[FOREIGN] & (kept["status"] == "ok")].groupby("contender")[column].count()
+    found = [f"{view.name}: {name!r} has no {column!r}" for name in others.index[others == 0]]
+    if found and kept[view.y].isna().all():
+        raise UsageError(found[0])
+    return found
 
 
 def _require_columns(frame: pd.DataFrame, view: FigureView) -> None:

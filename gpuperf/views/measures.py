@@ -70,7 +70,8 @@ class Measure:
     ) -> str:
         """Of a value in this unit that rests on these rows."""
         if decimals is not None:
-            return f"{value:,.{decimals}f}"
+            is_tiny = 0 < abs(value) < 1e-4 and not self.unit  # such as an error
+            return f"{value:,.{decimals}{'e' if is_tiny else 'f'}}"
         low, high = interval or (None, None)
         if self.is_ratio:
             return ratios.shown(value, rows, low, high)

@@ -126,5 +126,15 @@ def value_label(row: Row, key: str) -> str:
     return wording(key).words(value)
 
 
+def heading(row: Row, key: str, usual: str) -> str:
+    return names_of(row).chosen(key) or usual
+
+
+def cells(row: Row, keys: Sequence[str]) -> dict[str, str]:
+    """For a table, by their headings, which they do not repeat."""
+    heads = {key: heading(row, key, key) for key in keys}
+    return {head: value_label(row, key).removeprefix(f"{head} ") for key, head in heads.items()}
+
+
 def described(row: Row, keys: Sequence[str]) -> str:
     return ", ".join(filter(None, (value_label(row, key) for key in keys)))

@@ -10,12 +10,12 @@ from pydantic import ValidationError
 
 from gpuperf.core.columns import PLOTTED
 from gpuperf.core.sections import explain
-from gpuperf.core.view import FigureView, TableView, View
+from gpuperf.core.view import MEASURES, FigureView, TableView, View
 from gpuperf.views import canvas, captions, maths, plots, tables, text
 from gpuperf.views.declared import Declared
 from gpuperf.views.kinds.drawing import Drawing
 from gpuperf.views.looks import Looks
-from gpuperf.views.names import for_programs, operation_name
+from gpuperf.views.names import for_programs, heading, operation_name
 from gpuperf.views.selection import NOTE, Selection, grouped, select
 from gpuperf.views.style import PageStyle
 
@@ -67,7 +67,7 @@ class Page:
         selection = select(declared.rows, view)
         table = tables.of_rows(
             text.file_name(view.name),
-            f"{selection.measure.title}. {self._caption(selection)}",
+            f"{selection.measure.title}. " * bool(view.caption) + self._caption(selection),
             declared.rows,
             lambda rows: tables.of_selection(select(rows, view)),
         )
@@ -119,7 +119,9 @@ def plotted(selection: Selection, *more: str) -> pd.DataFrame:
 def _lead(selection: Selection) -> str:
     view = selection.view
     if not view.caption:
-        return f"{operation_name(selection.marks[0])}: {selection.measure.title} by {view.x}."
+        first = selection.marks[0]
+        x = selection.x_label if view.x in MEASURES else heading(first, view.x, view.x)
+        return f"{operation_name(first)}: {selection.measure.title} by {x}."
     return maths.marked(view.caption) + ("" if view.caption.endswith((".", "?", "!")) else ".")
 
 

@@ -32,10 +32,19 @@ def drawing_of(
     return Drawing(selection, view, style, looks.of(selection, view.colors), decorate, note_title)
 
 
+def unheeded(drawing: Drawing) -> list[str]:
+    """A warning if this kind of figure has no use for one of its keys."""
+    view = drawing.view
+    if view.x_limits == (None, None) or _kind(drawing.selection, view) is upright:
+        return []
+    return [f"{view.name}: x_limits: x is a list here; its numbers take `y_limits`"]
+
+
 def pages(whole: Drawing) -> Iterator[Drawing]:
     """As many figures as the panels, and the names down their sides, need."""
     for marks in _kind(whole.selection, whole.view).pages(whole):
-        yield replace(whole, selection=replace(whole.selection, marks=marks))
+        selection = replace(whole.selection, marks=marks)
+        yield replace(whole, selection=selection, of_all_pages=whole.selection.marks)
 
 
 def draw(drawing: Drawing) -> canvas.StyledFigure:

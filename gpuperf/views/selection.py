@@ -170,7 +170,7 @@ def _require_distinct(marks: list[Row], view: View, keys: list[str]) -> None:
             raise UsageError(f"{view.name}: `labels` gives two things the one name {where!r}")
         raise UsageError(
             f"{view.name}: two rows are {where!r} at {mark['x']}; drop one, or tell them apart "
-            "by `run` or another column"
+            "by `contender`, `run` or another column"
         )
 
 

@@ -16,13 +16,14 @@ _FALLBACK_FONT = "DejaVu Sans"
 
 
 @cache
-def _advance_em(family: str, character: str) -> float:
+def _advance_em(family: str, character: str) -> float | None:
+    """None if no font has it."""
     for name in (family, _FALLBACK_FONT):
         font = font_manager.get_font(font_manager.findfont(name))
         if font.get_char_index(ord(character)):
             font.set_size(100, 72)
             return font.load_char(ord(character), LoadFlags.NO_HINTING).linearHoriAdvance / 6553600
-    return 1.2
+    return None
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,14 @@ class PageStyle:
     def text_in(self, words: str) -> float:
         """The width of its longest line, and a little to spare."""
         lines = maths.as_unicode(words).split("\n")
-        ems = max(sum(_advance_em(self.font, one) for one in line) for line in lines)
+        each = ([_advance_em(self.font, one) for one in line] for line in lines)
+        ems = max(sum(1.2 if x is None else x for x in line) for line in each)
         return 1.04 * ems * self.font_pt / 72
 
     def wrapped(self, words: str, width_in: float) -> str:
         """At spaces, and within a word that is too long by itself, but never within maths."""
         lines = []
-        for paragraph in words.split("\n"):
+        for paragraph in "".join(map(self._settable, words)).split("\n"):
             line = ""
             for word in paragraph.split():
                 if line and self.text_in(f"{line} {word}") > width_in:
@@ -69,6 +71,12 @@ class PageStyle:
                     line += piece
             lines.append(line)
         return "\n".join(lines)
+
+    def _settable(self, character: str) -> str:
+        """As in LaTeX, a code tells more than an empty box."""
+        is_mark = character.isspace() or character in (maths.OPEN, maths.CLOSE, maths.SPACE)
+        is_known = is_mark or _advance_em(self.font, character) is not None
+        return character if is_known else f"[U+{ord(character):04X}]"
 
     def rc(self) -> dict[str, Any]:
         sizes = ["font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize"]

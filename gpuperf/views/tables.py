@@ -12,7 +12,7 @@ from gpuperf.core.axes import wording
 from gpuperf.core.view import TableView
 from gpuperf.views import text
 from gpuperf.views.measures import Measure
-from gpuperf.views.names import Names, contender_label, for_programs, value_label
+from gpuperf.views.names import Names, cells, contender_label, for_programs, heading
 from gpuperf.views.rows import Row, context_of, doubts, records, with_shapes
 from gpuperf.views.selection import Selection, grouped
 from gpuperf.views.text import rounded
@@ -21,6 +21,11 @@ FLAGGED = "\u2020"
 Parts = dict[str, pd.DataFrame]  # by title; every cell is text
 _LATEX_ROWS = 45  # that fit on a page
 _LATEX_COLUMN_CHARACTERS = 55
+# Only LaTeX knows whether a wide table fits the page, and only graphicx can scale it.
+_SHRUNK = (
+    r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
+    r"\usebox0"
+)
 
 
 class Best(str):
@@ -80,10 +85,7 @@ def _latex_float(part: pd.DataFrame, caption: str, label: str) -> str:
     )
     kind = "table" if characters <= _LATEX_COLUMN_CHARACTERS else "table*"
     stacks = (r"\shortstack[r]{" + r"\\".join(map(text.latex, head)) + "}" for head in heads)
-    lines = [
-        rf"\begin{{{kind}}}[tp]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{text.latex(caption)}}}\label{{tab:{label}}}\smallskip",
+    body = [
         rf"\begin{{tabular}}{{l{'r' * (part.shape[1] - 1)}}}",
         r"\toprule",
         " & ".join(stacks) + r" \\",
@@ -94,6 +96,12 @@ def _latex_float(part: pd.DataFrame, caption: str, label: str) -> str:
         ),
         r"\bottomrule",
         r"\end{tabular}",
+    ]
+    lines = [
+        rf"\begin{{{kind}}}[tp]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        rf"\caption{{{text.latex(caption)}}}\label{{tab:{label}}}\smallskip",
+        *(body if kind == "table" else [r"\sbox0{%", *body[:-1], body[-1] + "}%", _SHRUNK]),
         rf"\end{{{kind}}}",
     ]
     return "\n".join(lines) + "\n"
@@ -180,9 +188,9 @@ def listing(columns: dict[str, str], rows: pd.DataFrame) -> Parts:
 
     def line(row: Row) -> dict[str, str]:
         return {
-            "Shape": row["shape"],
-            **{key: value_label(row, key).removeprefix(f"{key} ") for key in keys},
-            "Contender": contender_label(row),
+            heading(row, "shape", "Shape"): row["shape"],
+            **cells(row, keys),
+            heading(row, "contender", "Contender"): contender_label(row),
             **{label: cell(row, column) for column, label in columns.items()},
         }
 

@@ -57,6 +57,7 @@ def test_labels_and_colours_hold_everywhere_exactly_as_given(results):
         )
     assert "Product: Ours (3xFP16) has" in page and r"\shortstack[r]{$n$}" in tables
     assert contents.strangers() == []
+    assert not [x.sentence for x in contents.findings if "SGEMM" in x.sentence]
 
 
 def test_a_label_colour_or_adjustment_of_nothing_gets_a_warning(results):
@@ -219,6 +220,7 @@ def test_bars_carry_their_labels(summary):
         (lambda x: x.drop(columns="gflops"), {}, "lacks the column 'gflops'"),
         (lambda x: x[["contender", "gflops"]], {}, "lacks the column 'size'"),
         (lambda x: pd.concat([x, x]), {}, "two rows are 'cuBLAS' at 256"),
+        (lambda x: x.assign(gflops=float("inf")), {}, "'gflops' has an infinite value"),
         (lambda x: x.to_dict(), {}, "pass a DataFrame"),
         (lambda x: x, {"filter": {"size": 300}}, "size: 256, 1024"),
         (lambda x: x, {"y": "speed"}, "did you mean 'speedup'"),
@@ -243,3 +245,48 @@ def test_contenders_can_be_panels_and_small_ticks_keep_their_digits(summary):
     figure = gpuperf.figure(summary, "sgemm", panels="contender", y="error", width="page")
     assert len(figure.axes) == 4
     assert figure.axes[0].yaxis.get_major_formatter()(1.2e-6) == "1.2e-6"
+
+
+def test_a_stack_states_its_total():
+    frame = pd.DataFrame({"contender": [*"abab"], "size": [8, 8, 9, 9], "n_": [30, 10, 40, 25]})
+    (axes,) = gpuperf.figure(frame, kind="stack", y="n_").axes
+    assert texts(axes.texts) == ["40", "65"]
+
+
+def test_another_tools_line_is_whole_and_its_lack_of_times_is_named(summary):
+    theirs = pd.DataFrame({"contender": "tool", "size": [128, 512], "gflops": [5.0, 7.0]})
+    frame = pd.concat([summary, theirs])
+    (axes,) = gpuperf.figure(frame, "sgemm").axes
+    assert [list(x.get_xdata()) for x in lines(axes, "tool")] == [[128, 512]]
+    with pytest.warns(UserWarning, match="'tool' has no 'time_s'"):
+        gpuperf.figure(frame, "sgemm", y="speedup", baseline="cublas")
+    with pytest.raises(gpuperf.UsageError, match="'tool' has no 'time_s'"):
+        gpuperf.figure(frame, "sgemm", y="speedup", baseline="tool")
+
+
+def test_a_heat_maps_key_states_its_limits_and_its_cells_keep_their_room(summary):
+    keys = {"kind": "heatmap", "y": "speedup", "y_limits": [0.5, 1.5], "height": 1}
+    figure = gpuperf.figure(summary, "sgemm", **keys)
+    assert (texts(figure.legends[0].texts), flaws(figure)) == (["0.5 or less", "1.5 or more"], [])
+
+
+def test_a_low_figure_keeps_its_words_whole_and_draws_no_empty_box(summary):
+    figure = gpuperf.figure(summary, "sgemm", height=1.3, labels={"cublas": "\u4e2d"})
+    assert figure.axes[0].get_ylabel().split()[0] == "Throughput"
+    assert (texts(figure.legends[0].texts)[0], flaws(figure)) == ("[U+4E2D]", [])
+
+
+def test_an_adjustment_that_does_not_apply_is_named_and_costs_no_figure(results):
+    adjust = {"sgemm_gflops": {"unit": "ms"}, "sgemm_resources": {"decimals": 1}}
+    contents = Contents(results, ReportSettings(adjust=adjust))
+    assert "GFLOP/s" in plot_of(contents, "sgemm_gflops").draw().axes[0].get_ylabel()
+    assert "sgemm_gflops: unknown unit 'ms'" in contents.warnings[0]
+    with pytest.warns(UserWarning, match="its numbers take `y_limits`"):
+        gpuperf.figure(contents.summary, "sgemm", kind="bar", x_limits=[0, 9])
+    assert ["sgemm_resources does not take decimals" in x for x in contents.strangers()] == [True]
+
+
+def test_fixed_decimals_keep_an_errors_exponent(results):
+    assert re.fullmatch(
+        r"\d\.\d\de-0\d", table_of(results, y="error", decimals=2).parts[""].iat[0, 1]
+    )

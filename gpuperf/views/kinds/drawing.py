@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from math import inf
 from typing import Any
 
 import pandas as pd
@@ -36,6 +37,7 @@ class Drawing:
     looks: dict[str, Look]
     decorate: Decoration | None = None
     note_title: str = ""
+    of_all_pages: Sequence[Row] = ()  # the marks, if it is one page of a figure
     entries: dict[str, Artist] = field(default_factory=dict)  # the series in the legend
     notes: dict[str, Artist] = field(default_factory=dict)  # and what follows them there
 
@@ -117,7 +119,7 @@ class Drawing:
             unit = TIMES if measure.is_ratio else f" {measure.unit}".rstrip()
             number = measure.of_mark(mark) + unit
             if None not in (ends := (mark["y_low"], mark["y_high"])) and ends[0] < ends[1]:
-                number += " ({:.4g} to {:.4g})".format(*ends)
+                number += " ({} to {})".format(*(canvas.plain(float(f"{x:.4g}")) for x in ends))
         if not isinstance(at, str):
             is_key = self.view.x in mark and self.view.x not in self.selection.series_keys
             spelt = wording(self.view.x).spell(mark[self.view.x]) if is_key else at
@@ -128,12 +130,13 @@ class Drawing:
         lines = [name, mark["series"], shape, at, number, mark.get(NOTE), *doubts(mark)]
         axes.figure.spots.append((axes, x, y, "\n".join(dict.fromkeys(filter(None, lines)))))
 
-    def finish(self, figure: canvas.StyledFigure, title: str = "") -> None:
-        """Adds the legend, and lays the figure out."""
+    def finish(self, figure: canvas.StyledFigure, title: str = "", spare_in: float = inf) -> None:
+        """Adds the legend, and lays the figure out. `height` can take only `spare_in` from it."""
         ordered = {name: self.entries[name] for name in self.looks if name in self.entries}
         canvas.legend(figure, ordered | self.notes, self.view.legend, title)
         if self.view.height:
-            figure.set_figheight(float(self.view.height))
+            least_in = figure.get_figheight() - spare_in
+            figure.set_figheight(round(max(float(self.view.height), least_in), 4))
         figure.lay_out()
         for axes in figure.axes:
             canvas.thin_ticks(axes, self.style)

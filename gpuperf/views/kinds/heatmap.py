@@ -5,6 +5,7 @@ from math import log
 
 import pandas as pd
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Patch
 
@@ -132,17 +133,34 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
         drawing.notes |= drawing.decorate(axes, marks) if drawing.decorate else {}
     figure.set_visible(True)
     figure.set_layout_engine(engine)
-    if not drawing.decorate and (known := [x for x in selection.marks if x["y"] is not None]):
-        ends = (pick(known, key=lambda mark: mark["y"]) for pick in (min, max))
-        drawing.notes = {_words(x): Patch(color=SHADES((shades[x["y"]] + 1) / 2)) for x in ends}
-        title = selection.measure.title
-    drawing.finish(figure, title)
+    if not drawing.decorate and shades:
+        drawing.notes, title = _key(drawing, shades), selection.measure.title
+    count = max(len(rows) for _, rows in heads) * -(-len(panels) // across)
+    drawing.finish(figure, title, spare_in=0.06 * style.scale * count)
     return figure
+
+
+def _known(drawing: Drawing) -> list[Row]:
+    """Of all pages, which share one scale."""
+    return [x for x in drawing.of_all_pages or drawing.selection.marks if x["y"] is not None]
+
+
+def _key(drawing: Drawing, shades: dict[float, float]) -> dict[str, Artist]:
+    (least, most), found = drawing.view.y_limits, dict[str, Artist]()
+    for pick in (min, max):
+        mark = pick(_known(drawing), key=lambda mark: mark["y"])
+        words = _words(mark)
+        if least is not None and mark["y"] < least:
+            words = f"{canvas.plain(least)} or less"
+        elif most is not None and mark["y"] > most:
+            words = f"{canvas.plain(most)} or more"
+        found[words] = Patch(color=SHADES((shades[mark["y"]] + 1) / 2))
+    return found
 
 
 def _shades(drawing: Drawing) -> dict[float, float]:
     """By value. A ratio's hue says who wins, however slightly; other numbers go from 0 to 1."""
-    values = [mark["y"] for mark in drawing.selection.marks if mark["y"] is not None]
+    values = [mark["y"] for mark in _known(drawing)]
     if not values:
         return {}
     view, (least, most) = drawing.view, drawing.view.y_limits
@@ -150,7 +168,8 @@ def _shades(drawing: Drawing) -> dict[float, float]:
     if drawing.selection.measure.is_ratio and low > 0:
         reach = max(abs(log(low)), abs(log(high))) or 1
         return {
-            y: (0.3 + 0.7 * min(1, abs(log(y)) / reach)) * ((y > 1 + TIE) - (y < 1 / (1 + TIE)))
+            y: (0.3 + 0.7 * abs(log(min(max(y, low), high))) / reach)
+            * ((y > 1 + TIE) - (y < 1 / (1 + TIE)))
             for y in values
         }
     scaled = log if is_log(view.y_scale, values, 100, view.y_limits) else float

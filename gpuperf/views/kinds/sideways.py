@@ -39,7 +39,10 @@ class _Layout:
 def _words(mark: Row) -> str:
     if mark["y"] is None:
         return "" if mark["status"] == "ok" else str(mark["status"])
-    return str(mark[NOTE] or "") if NOTE in mark else str(mark["measure"].of_mark(mark))
+    if NOTE in mark:
+        return str(mark[NOTE] or "")
+    measure = mark["measure"]
+    return str(measure.text(mark["_total"], [mark]) if "_total" in mark else measure.of_mark(mark))
 
 
 def _layout(drawing: Drawing, count: int) -> _Layout:
@@ -54,7 +57,8 @@ def _layout(drawing: Drawing, count: int) -> _Layout:
         gap = 0.6 if one_line or lines > 1 else 0.3
         heights_in[x] = (max(lines, names[x].count("\n") + 1) + gap) * style.line_in
     side_in = max(map(style.text_in, names.values())) + 0.3 * style.scale
-    notes_in = max(map(style.text_in, [drawing.note_title, *map(_words, marks)]))
+    notes = map(_words, _stacked(marks) if view.kind == "stack" else marks)
+    notes_in = max(map(style.text_in, [drawing.note_title, *notes]))
     each_in = notes_in + 0.2 * style.scale
     across = int((drawing.room_in - side_in) / (_LEAST_IN * style.scale + each_in))
     across = canvas.columns(count, across)
@@ -132,9 +136,10 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
         axes.grid(visible=False, axis="y")
         canvas.plain_ticks(axes.xaxis)
         drawing.notes |= drawing.decorate(axes, own) if drawing.decorate else {}
+        axes.set_xlim(*view.y_limits)
     if drawing.selection.named_by_axis:
         drawing.entries = {}
-    drawing.finish(figure)
+    drawing.finish(figure, spare_in=0.3 * style.line_in * len(middles))
     return figure
 
 
@@ -149,14 +154,14 @@ def _placed(
 
 
 def _stacked(marks: list[Row]) -> list[Row]:
-    """Each with `left`, where it begins, and with its end as its interval."""
+    """Each with `left`, where it begins, its end as its interval, and its bar's `_total`."""
     ends: dict[object, float] = {}
     found = []
     for mark in marks:
         left = ends.get(key := (mark["panel"], mark["x"]), 0.0)
         ends[key] = left + (mark["y"] or 0)
         found.append(mark | {"left": left, "y_low": None, "y_high": ends[key], "ceiling": None})
-    return found
+    return [mark | {"_total": ends[mark["panel"], mark["x"]]} for mark in found]
 
 
 def _bars(drawing: Drawing, axes: Axes, marks: list[Row]) -> None:

@@ -67,8 +67,10 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
     cell_in = drawing.room_in / across
     height_in = min(max(_HEIGHT_IN * style.scale, 0.4 * cell_in), 2.2 * style.scale)
     height_in *= 1 if len(panels) <= 2 * across else 0.85
+    down, words = ceil(len(panels) / across), drawing.selection.measure.title.split()
+    least_in = min(max([0.3, *map(style.text_in, words)]), height_in)  # for the title of y
     if view.height:
-        height_in = max(0.3, float(view.height) / ceil(len(panels) / across) - 0.8 * style.scale)
+        height_in = max(least_in, float(view.height) / down - 0.8 * style.scale)
     roofs = {title: _ceilings(drawing, own) if joined else {} for title, own in panels.items()}
     ends = _ends(drawing, roofs, _NAMES_SHARE * cell_in, height_in) if joined and at_marks else {}
     names_in = max((style.text_in(x.words) + 0.2 for own in ends.values() for x in own), default=0)
@@ -86,7 +88,7 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
     log_x = is_log(view.x_scale, [mark["x"] for mark in marks], 30, view.x_limits)
     log_y = is_log(view.y_scale, [mark["y"] for mark in marks], 100, view.y_limits)
     for axes, (title, own) in zip(grid, panels.items(), strict=True):
-        drawing.plot(axes, _with_gaps(own) if joined else own, "x", "y", joined)
+        drawing.plot(axes, _along_x(own) if joined else own, "x", "y", joined)
         drawing.intervals(axes.vlines, own, "x")
         for name, roof in roofs[title].items():
             look: dict[str, Any] = CEILING | {
@@ -120,7 +122,7 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
     if ends:
         early = _ending_early(drawing)
         drawing.entries = {name: line for name, line in drawing.entries.items() if name in early}
-    drawing.finish(figure)
+    drawing.finish(figure, spare_in=down * (height_in - least_in) + 0.1 * style.scale)
     for axes, own_ends, own_texts in zip(grid, ends.values(), texts, strict=False):
         if own_ends:
             callouts.spread_ends(axes, own_ends, own_texts, style)
@@ -131,15 +133,9 @@ def _bare(marks: list[Row]) -> list[Row]:
     return [mark | {"ceiling": None} for mark in marks]
 
 
-def _with_gaps(marks: list[Row]) -> list[Row]:
-    """In the order of x. A line does not bridge an x that only other series have."""
-    places = sorted({mark["x"] for mark in marks})
-    return [
-        by_x.get(x) or own[0] | {"x": x, "y": None}
-        for own in grouped(marks, "series").values()
-        for by_x in [{mark["x"]: mark for mark in own}]
-        for x in places
-    ]
+def _along_x(marks: list[Row]) -> list[Row]:
+    each = grouped(marks, "series").values()
+    return [mark for own in each for mark in sorted(own, key=lambda mark: mark["x"])]
 
 
 def _ceilings(drawing: Drawing, marks: list[Row]) -> dict[str, dict[float, float]]:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from gpuperf.operations.gemm.batched import OPERATION
 from gpuperf.views import ratios
-from gpuperf.views.names import contender_name, described
+from gpuperf.views.names import contender_name, described, heading
 from gpuperf.views.ratios import beats, fastest, trusted
 from gpuperf.views.rows import Row, doubts, records, time_us, with_shapes
 from gpuperf.views.tables import FLAGGED, Parts
@@ -96,8 +96,8 @@ def table(chosen: pd.DataFrame) -> Parts:
     return {
         str(title): pd.DataFrame(
             {
-                "Size": row["label"],
-                "Batch": str(row["batch"]),
+                heading(row, "size", "Size"): row["label"],
+                heading(row, "batch", "Batch"): str(row["batch"]),
                 "Faster": row["winner"],
                 "Best call": contender_name(row),
                 "Call (\u00b5s)": time_us(row),

@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from gpuperf.core.axes import wording
 from gpuperf.operations.gemm.views import choice
 from gpuperf.operations.gemm.views.choice import BATCHED, LOOP, TIED
 from gpuperf.views.declared import Declared
+from gpuperf.views.names import heading
 from gpuperf.views.ratios import TIE
 from gpuperf.views.rows import Row, records
 from gpuperf.views.selection import NOTE, Selection
@@ -26,13 +28,11 @@ def declared(chosen: pd.DataFrame) -> Declared:
         speedup=ordered["ratio"].where(ordered["winner"] != TIED, 1.0),
         **{"speedup_low": None, "speedup_high": None, NOTE: [*map(_cell, records(ordered))]},
     )
+    x = "size" if chosen["size"].notna().all() else "shape"
     keys = {
         **{"caption": choice.LEAD, "kind": "heatmap", "x": "_size", "y": "speedup"},
         **{"series": "batch", "panels": ["_map"]},
-        "labels": {
-            "x": "Matrix size N" if chosen["size"].notna().all() else "Shape",
-            "batch": _BATCH,
-        },
+        "labels": {"x": heading(records(chosen.head(1))[0], x, wording(x).title), "batch": _BATCH},
     }
     return Declared(
         "batched_gemm_choice",

@@ -3,7 +3,13 @@
 import pandas as pd
 
 from gpuperf.views import ratios
-from gpuperf.views.names import best_vendor_name, contender_label, contender_name, name_of
+from gpuperf.views.names import (
+    best_vendor_name,
+    contender_label,
+    contender_name,
+    name_of,
+    operation_name,
+)
 from gpuperf.views.rows import OUTRUN, Row, context_of, flagged, records, with_shapes
 from gpuperf.views.sentences import (
     Finding,
@@ -37,8 +43,9 @@ def _sgemm(rows: pd.DataFrame, first: Row) -> Parts:
         row = fastest_row(largest(baselines))
         yield (
             "SgemmBaseline",
-            "SGEMM{context}: {Name} reaches {Gflops} GFLOP/s at {Shape}.",
-            {"Name": contender_name(row), "Gflops": number(row, "gflops"), "Shape": row["shape"]},
+            "{Operation}{context}: {Name} reaches {Gflops} GFLOP/s at {Shape}.",
+            {"Name": contender_name(row), "Gflops": number(row, "gflops"), "Shape": row["shape"]}
+            | {"Operation": operation_name(row)},
         )
     rivals = rows[(rows["origin"] != "vendor") & rows["speedup_best"].notna()]
     rivals = rivals[~flagged(rivals, OUTRUN)]
@@ -48,14 +55,15 @@ def _sgemm(rows: pd.DataFrame, first: Row) -> Parts:
         yield (
             ("SgemmOwn" if origin == "user" else "SgemmKernel")
             + ("" if arithmetic == "fp32" else word("arithmetic", arithmetic)),
-            f"{whose} {str(arithmetic).upper()} SGEMM at {{Shape}}{{context}} is {{Name}}: "
-            f"{{Gflops}} GFLOP/s, {{Speedup}}{TIMES} the speed of {{Baseline}}.",
+            f"{whose} {str(arithmetic).upper()} {{Operation}} at {{Shape}}{{context}} is "
+            f"{{Name}}: {{Gflops}} GFLOP/s, {{Speedup}}{TIMES} the speed of {{Baseline}}.",
             {
                 "Name": contender_label(row),
                 "Shape": row["shape"],
                 "Gflops": number(row, "gflops"),
                 "Speedup": ratios.of_row(row),
                 "Baseline": best_vendor_name([row]),
+                "Operation": operation_name(row),
             },
         )
 

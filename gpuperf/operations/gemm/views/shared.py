@@ -8,7 +8,7 @@ from gpuperf.operations.gemm.inputs import KINDS
 from gpuperf.operations.gemm.views import coverage, from_python
 from gpuperf.views import captions, tables
 from gpuperf.views.base import SHARED_NAMES, Views
-from gpuperf.views.names import contender_label, value_label, value_name
+from gpuperf.views.names import cells, contender_label, heading, value_name
 from gpuperf.views.rows import context_of, records
 from gpuperf.views.tables import Parts, Table
 
@@ -46,10 +46,10 @@ def _accuracy(rows: pd.DataFrame) -> Parts:
     ]
     lines = (
         {
-            "Shape": row["shape"],
-            "Input": value_name(row, "input"),
-            **{key: value_label(row, key).removeprefix(f"{key} ") for key in others},
-            "Contender": contender_label(row, note=""),
+            heading(row, "shape", "Shape"): row["shape"],
+            heading(row, "input", "Input"): value_name(row, "input"),
+            **cells(row, others),
+            heading(row, "contender", "Contender"): contender_label(row, note=""),
             "Arithmetic": row["arithmetic"].upper(),
             "Error": f"{row['error']:.1e}" if row["status"] == "ok" else row["status"],
             "Speed-up": tables.cell(row, "speedup", with_flag=True),

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gpuperf.operations.memory.definition import PHASES
 from gpuperf.views.declared import Declared
-from gpuperf.views.names import contender_label, described, value_name
+from gpuperf.views.names import contender_label, described, heading, value_name, vocabulary
 from gpuperf.views.rows import Row, records
 from gpuperf.views.selection import NOTE, Selection, grouped
 from gpuperf.views.tables import Parts
@@ -26,7 +26,10 @@ _TOTALS = {"total": "time_s", "total_low": "time_low_s", "total_high": "time_hig
 def _titled(rows: pd.DataFrame) -> pd.DataFrame:
     keys = [key for key in ("run", "cache") if rows[key].nunique() > 1]
     titles = (
-        [described(row, keys), f"N = {row['size']}" if row["size"] else row["shape"]]
+        [
+            described(row, keys),
+            f"{heading(row, 'size', 'N')} = {row['size']}" if row["size"] else row["shape"],
+        ]
         for row in records(rows)
     )
     return rows.assign(_title=[", ".join(filter(None, words)) for words in titles])
@@ -41,12 +44,13 @@ def _ms(row: Row, column: str) -> str:
 
 def declared(rows: pd.DataFrame) -> Declared:
     rows = _titled(rows).assign(**{NOTE: [_ms(row, "time_s") for row in records(rows)]})
+    product = vocabulary(rows).chosen("sgemm") or "SGEMM"
     phases = (rows.assign(_phase=y, _time_s=rows.get(f"{x}_s")) for x, y in LABELS.items())
     return Declared(
         "memory_phases",
         pd.concat(phases).sort_index(kind="stable").reset_index(drop=True),
         {
-            "caption": "One SGEMM from allocation to free, by where its operands live.",
+            "caption": f"One {product} from allocation to free, by where its operands live.",
             **{"kind": "stack", "x": "contender", "y": "_time_s", "unit": "ms"},
             **{"series": "_phase", "panels": "_title", "share_y": False},
             "labels": {"_time_s": "Wall time"},
