@@ -13,6 +13,7 @@ from gpuperf.backends import discovery
 from gpuperf.backends.cuda.binary import Binary
 from gpuperf.backends.cuda.occupancy import describe
 from gpuperf.contenders.arguments import Scope, require_count
+from gpuperf.contenders.cuda_code import launched_by
 from gpuperf.contenders.cuda_kernel import CudaKernel
 from gpuperf.contenders.expressions import Unknown
 from gpuperf.contenders.shared_library import Launcher
@@ -20,6 +21,7 @@ from gpuperf.core.contender import Built, Contender
 from gpuperf.core.errors import CompileError, Unsupported, UsageError
 from gpuperf.core.files import file_name, write_atomically
 from gpuperf.measuring import printed
+from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.config import load, typed
 from gpuperf.sweep.planning import MOST_VARIANTS, matching, own_contenders
 
@@ -108,9 +110,14 @@ def _chosen(
     given: list[str], keys: dict[str, Any], config: Path | None
 ) -> dict[str, CudaKernel | Launcher]:
     base = typed.base_layers(config)
-    names, declared = typed.declare(base, None, given, keys)
+    names, declared = typed.declare(base, "sgemm", given, keys)
     for own in declared.get("contenders", ()):
-        if isinstance(own, dict) and own.get("cuda") in given and own.get("name") in names:
+        if not (isinstance(own, dict) and own.get("name") in names):
+            continue
+        if own.get("library") in given and "operation" not in keys:
+            launched = launched_by(Path(own["library"].partition(":")[0]).expanduser())
+            own["operation"] = next((x for x in launched if x in BUILT_IN), own["operation"])
+        if own.get("cuda") in given:
             own.update({key: own.get(key, _UNKNOWN) for key in ("block", "grid", "arguments")})
     # A config needs a sweep, and nothing here reads it.
     unread = load.Layer("compile", {"sweep": [{"operation": "sgemm", "sizes": 1}]})

@@ -58,12 +58,17 @@ class CudaCode:
         return Source(self.path, entry, options, self.include_dirs, self._headers, self.compiler)
 
 
-def code_of(path: Path) -> str:
+def _code_of(path: Path) -> str:
     return re.sub(r"//.*|/\*[\s\S]*?\*/", "", path.read_text(errors="replace"))
 
 
+def launched_by(path: Path) -> list[str]:
+    """The NAME of each function gpuperf_NAME, which is an operation's launcher."""
+    return re.findall(r"\bgpuperf_(\w+)\s*\(", _code_of(path)) if path.is_file() else []
+
+
 def only_kernel(path: Path) -> str:
-    names = list(dict.fromkeys(re.findall(_KERNEL, code_of(path))))
+    names = list(dict.fromkeys(re.findall(_KERNEL, _code_of(path))))
     if len(names) != 1:
         raise ValueError(f"entry: name the kernel; {path} has {', '.join(names) or 'none'}")
     return str(names[0])

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gpuperf.contenders.cuda_code import code_of
+from gpuperf.contenders.cuda_code import launched_by
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import existing
-from gpuperf.operations.registry import BUILT_IN, in_file
+from gpuperf.operations.registry import in_file
 from gpuperf.sweep.config import load
 
 _KINDS = {".py": "python", ".cu": "cuda", ".cuh": "cuda", ".so": "library"}
@@ -30,15 +30,12 @@ def changed_keys(texts: list[str] | None) -> dict[str, Any]:
     return found
 
 
-def _as_file(name: str, operation: str | None, keys: Mapping[str, Any]) -> dict[str, str] | None:
+def _as_file(name: str, keys: Mapping[str, Any]) -> dict[str, str] | None:
     file, _, function = name.partition(":")
     kind = _KINDS.get((path := Path(file).expanduser()).suffix)
-    launchers = []
     if kind == "cuda" and not keys.keys() & {"block", "launches"}:
-        launchers = re.findall(r"\bgpuperf_(\w+)\s*\(", code_of(path)) if path.is_file() else []
-        kind = "library" if function or launchers else kind
-    operation = operation or next((x for x in launchers if x in BUILT_IN), "sgemm")
-    return {"operation": operation, "name": name[-80:], kind: name} if kind else None
+        kind = "library" if function or launched_by(path) else kind
+    return {"name": name[-80:], kind: name} if kind else None
 
 
 def _changed(own: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -57,12 +54,11 @@ def _changed(own: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def declare(
-    base: list[load.Layer], operation: str | None, given: object, keys: Mapping[str, Any]
+    base: list[load.Layer], operation: str, given: object, keys: Mapping[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
     """The contenders' names, and what to lay over the config so that it has them.
 
     `keys` go to those that are given as files or, if none is, to the config's that are named.
-    Without an `operation`, a file is of the one that its launcher names, or of sgemm.
     """
     declared = values.as_list(load.merge(base).get("contenders"))
     places: dict[str, list[int]] = {}
@@ -72,7 +68,7 @@ def declare(
             places.setdefault(values.folded(name), []).append(place)
     names, added = [], []
     for one in values.as_list(given):
-        own = one if isinstance(one, Mapping) else _as_file(str(one), operation, keys)
+        own = one if isinstance(one, Mapping) else _as_file(str(one), keys)
         if own is None or values.folded(one) in places:
             names.append(one)
         else:

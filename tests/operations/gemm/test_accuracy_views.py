@@ -113,7 +113,7 @@ def test_each_kernel_beyond_the_ladder_is_a_headline(both):
     )
     assert found["SgemmSplitfpOneSix"].startswith("split_fp16 (FP16X3) has 3.00x the speed")
     assert "4.0e-07 against 2.0e-06 on uniform input" in found["SgemmSplitfpOneSixError"]
-    assert "FP32 SGEMM at 4096x4096x4096 is stream_k" in found["SgemmKernel"]
+    assert "FP32 sgemm at 4096x4096x4096 is stream_k" in found["SgemmKernel"]
 
 
 def test_each_figure_has_the_contenders_of_its_arithmetic(both):
