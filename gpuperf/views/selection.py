@@ -17,7 +17,7 @@ from gpuperf.views.measures import Measure
 from gpuperf.views.names import (
     arithmetic_note,
     described,
-    names_of,
+    heading,
     relabelled,
     spellings,
     value_label,
@@ -147,7 +147,7 @@ def select(
     marks.sort(key=_rank(view.order, [panels, keys, [x]]))
     if not is_figure or getattr(view, "kind", "") not in ("heatmap", "stack"):
         marks = _split_crowded(marks, by_name=not is_figure)
-    x_label = view.labels.get("x") or names_of(each[0]).chosen(x) or wording(x).title
+    x_label = view.labels.get("x") or heading(each[0], x, wording(x).title)
     return Selection(
         view, rows, marks, across.title if across else maths.marked(x_label), tuple(keys)
     )

@@ -13,7 +13,7 @@ from gpuperf.core.axes import wording
 from gpuperf.views import canvas
 from gpuperf.views.kinds.drawing import Drawing, is_log
 from gpuperf.views.maths import for_matplotlib
-from gpuperf.views.names import names_of, value_name
+from gpuperf.views.names import heading, value_name
 from gpuperf.views.ratios import TIE
 from gpuperf.views.rows import Row
 from gpuperf.views.selection import NOTE, grouped
@@ -86,9 +86,10 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
     style, panels, selection = drawing.style, drawing.panels, drawing.selection
     across, panel_in, _, tall_in = _sizes(drawing, len(panels))
     heads = [_heads(drawing, marks) for marks in panels.values()]
-    height_in = max(tall_in * max(len(rows) for _, rows in heads), 0.5 * style.scale)
+    down, most_rows = -(-len(panels) // across), max(len(rows) for _, rows in heads)
+    height_in = max(tall_in * most_rows, 0.5 * style.scale)
     key, title = _row_key(drawing), ""
-    side = (names_of(selection.marks[0]).chosen(key) or wording(key).title) if key else ""
+    side = heading(selection.marks[0], key, wording(key).title) if key else ""
     figure, grid = canvas.facets(
         [*panels],
         style,
@@ -101,7 +102,7 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
     more_in = (
         max(canvas.lines_in(x, style) for own, _ in heads for x in own.values()) - style.line_in
     )
-    figure.set_figheight(round(figure.get_figheight() + more_in * -(-len(panels) // across), 2))
+    figure.set_figheight(round(figure.get_figheight() + more_in * down, 2))
     shades = _shades(drawing)
     figure.set_visible(False)  # Or seaborn would draw all of it for each panel.
     engine = figure.get_layout_engine()
@@ -135,8 +136,7 @@ def draw(drawing: Drawing) -> canvas.StyledFigure:
     figure.set_layout_engine(engine)
     if not drawing.decorate and shades:
         drawing.notes, title = _key(drawing, shades), selection.measure.title
-    count = max(len(rows) for _, rows in heads) * -(-len(panels) // across)
-    drawing.finish(figure, title, spare_in=0.06 * style.scale * count)
+    drawing.finish(figure, title, spare_in=0.06 * style.scale * most_rows * down)
     return figure
 
 
