@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
 
-from gpuperf.linalg.gemm import batched, blanks, routes, split_fp16, stream_k
+from gpuperf.linalg import blanks
+from gpuperf.linalg.gemm import batched, routes, split_fp16, stream_k
 from gpuperf.linalg.gemm.broadcasting import arrange, result_shape
 from gpuperf.linalg.gemm.product import Matrices
 from gpuperf.linalg.gemm.strides import View

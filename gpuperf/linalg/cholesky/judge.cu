@@ -3,7 +3,7 @@
 #include "blocks.cuh"
 #include "gram_layout.cuh"
 #include "handover.cuh"
-#include "sum.cuh"
+#include "../sum.cuh"
 
 struct Rule {
   double least_square, most_square;  // of a column's norm

@@ -1,6 +1,6 @@
 // The last steps to LAPACK's form, from L * U = Q + D for the square top of Q.
 #include "handover.cuh"
-#include "sum.cuh"
+#include "../sum.cuh"
 
 constexpr int kThreads = 256;
 

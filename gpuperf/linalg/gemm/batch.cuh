@@ -1,7 +1,7 @@
 // A batch of C = alpha * op(A) * op(B) + beta * C, as gpuperf/linalg/gemm/batched.py passes it.
 #pragma once
 
-#include "overlap.cuh"
+#include "../overlap.cuh"
 
 // FP64 tensor cores have the rate of the FP32 units and need far fewer instructions, so single
 // precision is widened on its way to them.

@@ -1,7 +1,7 @@
 // The matrices of C = alpha * A * B + beta * C, as gpuperf/linalg/gemm/product.py passes them.
 #pragma once
 
-#include "overlap.cuh"
+#include "../overlap.cuh"
 
 // A by its rows or B by its columns. Either is a set of lines of k elements.
 struct Factor {

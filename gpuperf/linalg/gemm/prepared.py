@@ -11,7 +11,8 @@ import cupy
 from gpuperf.backends.cuda.card import Card, Workspace, current_card, temporaries
 from gpuperf.backends.cuda.plan import Plan
 from gpuperf.core.device import Array
-from gpuperf.linalg.gemm import blanks, routes
+from gpuperf.linalg import blanks
+from gpuperf.linalg.gemm import routes
 from gpuperf.linalg.gemm.broadcasting import arrange
 from gpuperf.linalg.gemm.strides import View
 from gpuperf.linalg.usage import UsageMemoryError
