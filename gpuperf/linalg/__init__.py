@@ -1,6 +1,7 @@
 """gpuperf's own kernels, for use on CuPy arrays. docs/python.md describes them."""
 
-from gpuperf.linalg.cholesky.arrays import qr
+from gpuperf.linalg.factors import qr
 from gpuperf.linalg.gemm.arrays import matmul
+from gpuperf.linalg.least_squares.arrays import lstsq
 
-__all__ = ["matmul", "qr"]
+__all__ = ["lstsq", "matmul", "qr"]

@@ -16,6 +16,17 @@ def addresses(alignments: Sequence[int]) -> list[int]:
     return [place << _TAG_SHIFT | low for place, low in enumerate(alignments, 1)]
 
 
+def _place(blank: int) -> int:
+    """Rounded, since an offset may be negative."""
+    return (blank + (1 << _TAG_SHIFT - 1) >> _TAG_SHIFT) - 1
+
+
+def filled(blank: int, given: Sequence[int]) -> int:
+    """The address that a blank without low bits, and any offset from it, stands for."""
+    place = _place(blank)
+    return given[place] + blank - (place + 1 << _TAG_SHIFT)
+
+
 class Blanks:
     """Writes into the launches' own arguments, so it serves one thread."""
 
@@ -25,7 +36,7 @@ class Blanks:
         for name, part, field in (x for one in launches for x in _fields(one.arguments)):
             # The kernels' only unsigned 64-bit arguments are addresses.
             if isinstance(field, ctypes.c_uint64) and field.value:
-                place = (field.value >> _TAG_SHIFT) - 1
+                place = _place(field.value)
                 self._addresses.append((field, place, field.value - blanks[place]))
             elif name in ("alpha", "beta") and isnan(field.value):
                 self._scalars.append((field, name == "beta", part))

@@ -172,9 +172,9 @@ def test_any_shape_and_layout_and_the_input_is_kept(xp, shape):
 def test_bad_input_is_named(xp):
     for a, kind, message in [
         ([[1.0]], TypeError, "a must be a CuPy or NumPy array, not list"),
-        (xp.ones((3, 2), "float32"), TypeError, "a must be float64 or complex128, not float32"),
+        (xp.ones((3, 2), "float16"), TypeError, "complex64 or complex128, not float16"),
         (np.ma.masked_equal(np.eye(2), 0), ValueError, "a has masked elements"),
-        (xp.ones((2, 3, 2)), ValueError, "a must be a matrix, but has shape (2, 3, 2)"),
+        (xp.ones(3), ValueError, "a must be a matrix or a stack of them, but has shape (3,)"),
     ]:
         with pytest.raises(kind, match=re.escape(message)) as caught:
             qr(a)

@@ -1,15 +1,24 @@
-"""CholeskyQR with Householder as its last resort, bound to column-major arrays without gaps."""
+"""CholeskyQR with Householder as its last resort, bound to column-major arrays without gaps.
+
+Single precision is factored in double, on a copy: a Gram matrix squares the condition number.
+"""
 
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gpuperf.backends.opening import library_for
+from gpuperf.backends.cpu import lapack
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Array
 from gpuperf.linalg.cholesky.passes import run_passes
 from gpuperf.linalg.cholesky.paths import HOUSEHOLDER, Route
+from gpuperf.linalg.householder.factorisations import ExplicitHouseholder, ReflectorHouseholder
+
+
+def matrix_like(a: Array, rows: int, cols: int, dtype: Any = None) -> Array:
+    """New, column-major and on the same device."""
+    return type(a)((rows, cols), dtype or a.dtype, order="F")
 
 
 class _Adaptive:
@@ -17,26 +26,35 @@ class _Adaptive:
 
     route = Route(HOUSEHOLDER, 0)  # of the latest call
 
-    def __init__(self, a: Array, q: Array, r: Array, reflectors: bool) -> None:
-        self._a, self._q, self._r = a, q, r
-        self._steps: Any = None
-        if a.shape[0] < a.shape[1]:
-            return  # Its Gram matrix is singular.
-        if isinstance(a, np.ndarray):
-            from gpuperf.linalg.cholesky.host import HostSteps
-
-            self._steps = HostSteps(a, q, r)
-        else:
-            from gpuperf.linalg.cholesky.card import CardSteps
-
-            self._steps = CardSteps(a, q, r, reflectors)
+    def __init__(self, a: Array) -> None:
+        self._a, self._on_host = a, isinstance(a, np.ndarray)
+        self._double = np.promote_types(a.dtype, np.float64)
+        self._is_single, self._is_wide = self._double != a.dtype, a.shape[0] < a.shape[1]
 
     def trace(self) -> dict[str, float]:
         return self.route.details()
 
+    def _new_factors(self) -> tuple[Array, Array]:
+        m, n = self._a.shape
+        return matrix_like(self._a, m, n, self._double), matrix_like(self._a, n, n, self._double)
+
+    def _bind(self, q: Array, r: Array, tau: Array | None) -> None:
+        self._x = q if self._is_single else self._a
+        self._steps: Any
+        if self._on_host:
+            from gpuperf.linalg.cholesky.host import HostSteps
+
+            self._steps = HostSteps(self._x, q, r, tau)
+        else:
+            from gpuperf.linalg.cholesky.card import CardSteps
+
+            self._steps = CardSteps(self._x, q, r, tau)
+
     def _passes_suffice(self) -> bool:
-        if self._steps:
-            self.route = run_passes(self._steps)
+        if self._is_wide:
+            return False  # Its Gram matrix is singular.
+        _convert(self._a, self._x)
+        self.route = run_passes(self._steps)
         return self.route.path != HOUSEHOLDER
 
 
@@ -44,41 +62,61 @@ class ExplicitQr(_Adaptive):
     """A call sets q and r, and only reads a."""
 
     def __init__(self, a: Array, q: Array, r: Array) -> None:
-        super().__init__(a, q, r, reflectors=False)
+        super().__init__(a)
+        self._q, self._r = q, r
+        if not self._is_wide:
+            self._factors = self._new_factors() if self._is_single else (q, r)
+            self._bind(*self._factors, None)
 
     def __call__(self) -> tuple[Array, Array]:
-        if not self._passes_suffice():
-            copy, factor = self._last_resort
-            copy[...] = self._a
-            factor()
-            if copy is not self._q:
-                self._q[...] = copy[:, : len(copy)]
+        if self._passes_suffice():
+            _convert(self._factors[0], self._q)
+            _convert(self._factors[1], self._r)
+        else:
+            self._last_resort()
         return self._q, self._r
 
     @cached_property
-    def _last_resort(self) -> tuple[Array, Call]:
-        copy = self._q if self._steps else np.empty_like(self._a, order="F")
-        return copy, library_for(self._a).thin_qr(
-            copy, self._r, np.zeros_like(copy, np.int32, shape=1)
-        )
+    def _last_resort(self) -> Call:
+        a, q, r = self._a, self._q, self._r
+        if not self._on_host:
+            return ExplicitHouseholder(a, q, r)
+        copy = np.empty_like(a, order="F") if self._is_wide else q
+        factor = lapack.thin_qr(copy, r, np.zeros(1, np.int32))
+
+        def call() -> None:
+            copy[...] = a
+            factor()
+            q[...] = copy[:, : q.shape[1]]
+
+        return call
 
 
 class ReflectorQr(_Adaptive):
     """A call overwrites a and tau as LAPACK's geqrf does."""
 
     def __init__(self, a: Array, tau: Array, info: Array) -> None:
-        side = min(a.shape)
-        q, r = (np.empty_like(a, order="F", shape=(rows, side)) for rows in (len(a), side))
-        super().__init__(a, q, r, reflectors=True)
+        super().__init__(a)
         self._tau, self._info = tau, info
+        if not self._is_wide:
+            self._double_tau = np.empty_like(tau, self._double) if self._is_single else tau
+            self._bind(*self._new_factors(), self._double_tau)
 
     def __call__(self) -> None:
         if self._passes_suffice():
-            self._steps.rebuild_reflectors(self._tau)
+            self._steps.rebuild_reflectors()
+            _convert(self._x, self._a)
+            _convert(self._double_tau, self._tau)
         else:
             self._last_resort()
 
     @cached_property
     def _last_resort(self) -> Call:
-        call: Call = library_for(self._a).householder(self._a, self._tau, self._info)
-        return call
+        if self._on_host:
+            return lapack.householder(self._a, self._tau, self._info)
+        return ReflectorHouseholder(self._a, self._tau)
+
+
+def _convert(source: Array, target: Array) -> None:
+    if source is not target:
+        target.T[...] = source.T  # CuPy is quick along the last side only.

@@ -12,8 +12,8 @@ _LU_BASE = 8
 class HostSteps:
     """For column-major arrays without gaps: a and q are m x n with m >= n, and r is n x n."""
 
-    def __init__(self, a: Array, q: Array, r: Array) -> None:
-        self._a, self._q, self._r = a, q, r
+    def __init__(self, a: Array, q: Array, r: Array, tau: Array) -> None:
+        self._a, self._q, self._r, self._tau = a, q, r, tau
         names = "herk" if np.iscomplexobj(a) else "syrk", "trsm", "trmm"
         self._herk, self._trsm, self._trmm = get_blas_funcs(names, dtype=a.dtype)
         self._potrf = get_lapack_funcs("potrf", dtype=a.dtype)
@@ -52,9 +52,9 @@ class HostSteps:
         for column in self._q.T:
             column *= 1 + random.integers(-1, 2, len(column)) * 2.0**-52
 
-    def rebuild_reflectors(self, tau: Array) -> None:
-        """Overwrites a with LAPACK's form of q and r."""
-        a, n = self._a, len(tau)
+    def rebuild_reflectors(self) -> None:
+        """Overwrites a and tau with LAPACK's form of q and r."""
+        a, tau, n = self._a, self._tau, len(self._tau)
         top = self._q[:n].copy(order="F")
         self._signed_lu(top)
         a[...] = self._q

@@ -1,0 +1,90 @@
+"""`qr`: from a caller's array to its factors, by the method that suits its shape."""
+
+from math import prod
+
+import numpy as np
+
+from gpuperf.core.device import Array
+from gpuperf.core.errors import Unsupported
+from gpuperf.core.precision import BLAS_DTYPES
+from gpuperf.linalg import usage
+from gpuperf.linalg.cholesky.factorisations import ExplicitQr, matrix_like
+from gpuperf.linalg.cholesky.paths import HOUSEHOLDER
+from gpuperf.linalg.householder.factorisations import ExplicitHouseholder
+from gpuperf.linalg.usage import UsageMemoryError, UsageTypeError, UsageValueError
+
+
+def qr(a: Array) -> tuple[Array, Array]:
+    """The thin Q and the upper triangular R of a matrix, or of each in a stack, column-major.
+
+    `a` is float32, float64, complex64 or complex128, and is left as it is. An array on the GPU,
+    CuPy's or any that offers DLPack, is factored on CuPy's current stream, and a NumPy array on
+    the host. docs/python.md says when the host waits for that stream.
+    """
+    a = _checked(a)
+    try:
+        return factored(a)[:2] if a.ndim == 2 and a.size else _stacked(a)
+    except Unsupported as cause:
+        raise UsageValueError(f"qr cannot run: {cause}") from None
+    except MemoryError as cause:
+        raise UsageMemoryError(
+            f"qr: no room for the factors and their workspace ({cause})"
+        ) from None
+
+
+def factored(a: Array) -> tuple[Array, Array, int | None]:
+    """Of one matrix that is not empty: Q, R, and CholeskyQR's passes unless Householder ran."""
+    (m, n), side = a.shape, min(a.shape)
+    if isinstance(a, np.ndarray):
+        a = np.require(np.asarray(a), requirements=("F", "A"))
+    elif _suits_householder(m, n):
+        q, r = _stacked(a)
+        if m >= n:
+            _make_diagonal_positive(q, r)
+        return q, r, None
+    elif not a.flags.f_contiguous:
+        a = a.T.copy().T
+    call = ExplicitQr(a, matrix_like(a, m, side), matrix_like(a, side, n))
+    return *call(), None if call.route.path == HOUSEHOLDER else call.route.passes
+
+
+def _checked(a: Array) -> Array:
+    if isinstance(a, np.ma.MaskedArray) and a.mask.any():
+        raise UsageValueError("qr: a has masked elements; fill them first")
+    if not isinstance(a, np.ndarray):
+        if not hasattr(a, "__dlpack_device__"):
+            raise UsageTypeError(f"qr: a must be a CuPy or NumPy array, not {usage.type_name(a)}")
+        a = usage.as_cupy("qr", "a", a)
+        usage.require_reachable("qr", "a", a)
+    usage.require_dtype("qr", "a", a, BLAS_DTYPES)
+    if a.ndim < 2:
+        raise UsageValueError(f"qr: a must be a matrix or a stack of them, but has shape {a.shape}")
+    return a
+
+
+def _suits_householder(m: int, n: int) -> bool:
+    """CholeskyQR has twice the flops, and its small factorisations grow with n^3."""
+    import cupy
+
+    return m < n or (n >= 1024 and m < 4 * n) or cupy.cuda.get_current_stream().is_capturing()
+
+
+def _make_diagonal_positive(q: Array, r: Array) -> None:
+    """As CholeskyQR's is."""
+    signs = np.copysign(1, r.diagonal().real)
+    for factor, sign in ((q.T, signs[:, None]), (r.T, signs)):
+        factor *= sign
+
+
+def _stacked(a: Array) -> tuple[Array, Array]:
+    (*stack, m, n), side = a.shape, min(a.shape[-2:])
+    kind = np.ndarray if isinstance(a, np.ndarray) else type(a)
+    q, r = (kind((*stack, *x), a.dtype).swapaxes(-2, -1) for x in ((side, m), (n, side)))
+    if a.size and kind is np.ndarray:
+        q[...], r[...] = np.linalg.qr(a)
+    elif a.size:
+        from gpuperf.backends.cuda.card import temporaries
+
+        with temporaries():
+            ExplicitHouseholder(a.reshape(prod(stack), m, n) if a.ndim > 3 else a, q, r)()
+    return q, r

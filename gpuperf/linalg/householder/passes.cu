@@ -1,0 +1,42 @@
+// Two plain passes over memory, which limits them.
+#include "../overlap.cuh"
+#include "numbers.cuh"
+#include "stack.cuh"
+
+// Takes R out of factored matrices, and sets Q to the identity's first columns. `packed` is q or r.
+// The grid runs over members, columns and rows.
+template <typename T>
+__global__ void __launch_bounds__(256)
+    unpack(const Stack<T> packed, const Stack<T> q, const Stack<T> r, int rows, int cols) {
+  const int member = blockIdx.x, side = min(rows, cols);
+  await_previous_kernel();
+  let_next_kernel_start();
+  for (int col = 32 * blockIdx.y + threadIdx.x / 32 * 4; col < cols; col += 32 * gridDim.y) {
+    for (int row = 32 * blockIdx.z + threadIdx.x % 32; row < rows; row += 32 * gridDim.z) {
+      T kept[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        kept[i] = (row <= col + i) & (col + i < cols) ? packed.member(member)(row, col + i) : T{};
+      }
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        if ((row < side) & (col + i < cols)) r.member(member)(row, col + i) = kept[i];
+        if (col + i < side) q.member(member)(row, col + i) = number<T>(row == col + i);
+      }
+    }
+  }
+}
+
+// Adds `count` arrays, one after the other in memory, into the first.
+template <typename T>
+__global__ void __launch_bounds__(256) add_parts(T *parts, long long size, int count) {
+  const long long index = blockIdx.x * 256ll + threadIdx.x;
+  await_previous_kernel();
+  if (index >= size) return;
+  Wide<T> sum = {};
+#pragma unroll 8
+  for (int part = 0; part < count; ++part) {
+    sum = plus(sum, converted<Wide<T>>(parts[part * size + index]));
+  }
+  parts[index] = converted<T>(sum);
+}

@@ -1,0 +1,23 @@
+"""What a factorisation is made of. Each address in a step is a blank, plus an offset."""
+
+from dataclasses import dataclass
+
+from gpuperf.backends.cuda.plan import Launch
+from gpuperf.linalg.gemm.product import Product
+
+
+@dataclass(frozen=True)
+class Fill:
+    address: int
+    byte: int
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class Copy:
+    target: int
+    source: int
+    size_bytes: int
+
+
+Step = Launch | Product | Fill | Copy  # A product is cuBLAS's.
