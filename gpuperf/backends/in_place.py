@@ -13,5 +13,6 @@ def require_operands(a: Array, name: str, output: Array, shape: tuple[int, ...])
     if output.shape != shape or output.dtype != a.dtype:
         raise ValueError(f"{name} is {output.dtype} {output.shape}; it must be {a.dtype} {shape}")
     for label, array in (("a", a), (name, output)):
-        if not array.flags.f_contiguous:
+        in_memory = array.swapaxes(-2, -1) if array.ndim == a.ndim else array
+        if not in_memory.flags.c_contiguous:
             raise ValueError(f"{label} must be column-major and contiguous")

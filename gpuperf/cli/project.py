@@ -117,7 +117,8 @@ def list_contenders(
             notes = [
                 contender.origin,
                 {"cpu": "CPU", "cuda": "GPU", None: "any device"}[contender.device],
-                *(["baseline"] if contender.name in operation.baselines.values() else []),
+                *(["baseline"] if contender.name in operation.baseline_names else []),
+                *{None: [], True: ["batches only"], False: ["no batches"]}[contender.batched],
                 *filter(None, [contender.arithmetic]),
                 *(["only when named"] if contender.opt_in else []),
             ]

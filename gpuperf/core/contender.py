@@ -1,6 +1,6 @@
 """A contender is one way to solve an operation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
@@ -23,6 +23,7 @@ class Contender:
     device: str | None = "cuda"  # None: any
     arithmetic: str | None = None  # None: the dtype's own
     dtypes: tuple[str, ...] | None = None  # None: all of its operation's
+    batched: bool | None = None  # True: for points with a `batch` only; False: for the others
     step: int | None = None  # its place in a ladder
     family: str | None = None  # the name that its compile-time variants share
     opt_in: bool = False  # runs only when named
@@ -38,6 +39,11 @@ class Contender:
     layout: tuple[str, ...] = ("column",) * 3  # of A, B and C
     executed_share: float = 1.0  # of the standard flop count
     sources: tuple[Path, ...] = ()  # beyond what its operation's module imports
+
+    def suits(self, point: Point) -> bool:
+        """If not, it has no row there unless it is named."""
+        has_batch = point.get("batch") is not None
+        return point.dtype in (self.dtypes or [point.dtype]) and self.batched in (None, has_batch)
 
     @property
     def watched(self) -> bool:
@@ -101,3 +107,18 @@ class Deferred:
 def vendor_contender(name: str, module: str, function: str, **traits: Any) -> Contender:
     prepare = Deferred(module, function)
     return Contender(name, prepare, origin="vendor", sources=(prepare.file,), **traits)
+
+
+CUPY, LINALG = "cupy", "linalg"
+
+
+def calls_from_python(
+    module: str, files: Iterable[Path], **traits: Any
+) -> tuple[Contender, Contender]:
+    """The module's `by_cupy` and `by_linalg`. `files` are what the latter does not import."""
+    traits |= dict.fromkeys(("opt_in", "gives_way", "from_python"), True)
+    ours = Deferred(module, "by_linalg")
+    return (
+        vendor_contender(CUPY, module, "by_cupy", **traits),
+        Contender(LINALG, ours, sources=(ours.file, *files), **traits),
+    )

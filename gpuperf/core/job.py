@@ -47,7 +47,7 @@ class Job:
 
     @property
     def baseline(self) -> str | None:
-        return self.operation.baselines.get(self.device.kind)
+        return self.operation.baseline_at(self.point, self.device.kind)
 
     @property
     def hosted(self) -> list[tuple[str, int]]:

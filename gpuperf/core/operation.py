@@ -58,6 +58,7 @@ class Operation:
     summary: str = ""
     contenders: tuple[Contender, ...] = ()
     baselines: Mapping[str, str] = field(default_factory=dict)  # by kind of device
+    batch_baselines: Mapping[str, str] = field(default_factory=dict)  # where a batch has another
     interface: Interface = Interface()
     launches: tuple[str, ...] = ("queued",)  # the default
     eager_only: bool = False
@@ -122,6 +123,14 @@ class Operation:
     def is_streamed(self) -> bool:
         return any(contender.streamed for contender in self.contenders)
 
+    @property
+    def baseline_names(self) -> set[str]:
+        return {*self.baselines.values(), *self.batch_baselines.values()}
+
+    def baseline_at(self, point: Point, kind: str) -> str | None:
+        special = self.batch_baselines if point.get("batch") else {}
+        return special.get(kind, self.baselines.get(kind))
+
     def point(self, size: Sequence[int], **axes: Any) -> Point:
         """One number fills every size, and an axis that is not given has its default."""
         sides = zip(self.size, [*size] * (len(self.size) // len(size)), strict=True)
@@ -135,6 +144,7 @@ class Operation:
             "size": [*self.size],
             "axes": {name: [*axis.choices] or axis.default for name, axis in self.axes.items()},
             "baselines": dict(self.baselines),
+            **({"batch_baselines": dict(self.batch_baselines)} if self.batch_baselines else {}),
             "counts": [*(["flops"] if self.flops else []), "traffic_bytes"],
         }
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from math import prod
 from pathlib import Path
 
@@ -36,11 +36,12 @@ def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) ->
     sustained_s: dict[Point, float] = {}
     for index, sweep in enumerate(config.sweep):
         operation = loaded.operations[sweep.operation]
-        try:
-            chosen = _choose(sweep, operation, own[operation.name], device)
-        except ValueError as error:
-            raise loaded.error("sweep", index, f"contenders: {error}") from None
+        choose = cache(partial(_choose, sweep, operation, own[operation.name], device))
         for point in sweep.points(operation):
+            try:
+                chosen = choose(operation.baseline_at(point, device.kind))
+            except ValueError as error:
+                raise loaded.error("sweep", index, f"contenders: {error}") from None
             sustained_s[point] = max(sweep.sustained_s, sustained_s.get(point, 0))
             try:
                 found = _tunable(
@@ -118,11 +119,16 @@ def built_in_beside(operation: Operation, own_names: Iterable[str]) -> list[Cont
 
 
 def _choose(
-    sweep: SweepEntry, operation: Operation, own: Sequence[Contender], device: DeviceInfo
+    sweep: SweepEntry,
+    operation: Operation,
+    own: Sequence[Contender],
+    device: DeviceInfo,
+    baseline: str | None,
 ) -> list[Contender]:
     """The baseline first, and then the others in the order of the registry."""
     known = [*built_in_beside(operation, (c.family or c.name for c in own)), *own]
-    baseline = operation.baselines.get(device.kind)
+    if baseline and not any(c.name == baseline and c.origin != "user" for c in known):
+        raise ValueError(f"{baseline} is the baseline of these points; rename your own {baseline}")
     if sweep.contenders:
         wanted = {baseline}.union(*(matching(name, known) for name in sweep.contenders))
     else:
@@ -164,7 +170,7 @@ def _entries(
     launches = ("eager",) if on_cpu else sweep.launch or operation.launches
     for contender in chosen:
         by_default = not sweep.contenders and contender.origin != "user"
-        if by_default and point.dtype not in (contender.dtypes or [point.dtype]):
+        if by_default and not contender.suits(point):
             continue
         refusal = _refusal(config, sweep, operation, point, contender, device)
         for streams in sweep.streams if contender.streamed and not on_cpu else (1,):
@@ -214,6 +220,9 @@ def _refusal(
     if contender.dtypes and point.dtype not in contender.dtypes:
         mend = f"; declare `dtype: {point.dtype}` if it takes that" * (contender.origin == "user")
         return "unsupported", f"it takes {', '.join(contender.dtypes)} only{mend}"
+    if not contender.suits(point):
+        takes = "a batch; give" if contender.batched else "no batch; remove"
+        return "unsupported", f"it takes {takes} the key `batch`"
     if contender.arithmetic == "fp8" != point.arithmetic:
         return "unsupported", "fp8 arithmetic can be checked on FP8 data only (`dtype`)"
     if reason := operation.refusal and operation.refusal(contender, point):

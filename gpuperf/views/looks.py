@@ -71,7 +71,7 @@ class Looks:
             slots = {"vendor": 0, "gpuperf": 0}
             # The dtype's own arithmetic first.
             for one in sorted(operation.contenders, key=lambda c: c.arithmetic is not None):
-                if one.device not in (device, None) or one.name in operation.baselines.values():
+                if one.device not in (device, None) or one.name in operation.baseline_names:
                     continue
                 for streams in _STREAMS if one.streamed else (1,):
                     slot = slots[one.origin]

@@ -37,7 +37,7 @@ def job_at(device, name, dtype):
     """With every contender that runs unasked, at a size that all take."""
     entry = {"operation": name, "dtype": dtype, "sizes": 128}
     entry |= {"trans": "TN"} if dtype == "float8_e4m3" else {}
-    entry |= {"batch": 3, "streams": 2} if OPERATIONS[name].is_streamed else {}
+    entry |= {"batch": 3, "streams": 2} if name == "batched_gemm" else {}
     (job,) = jobs_for(device, entry, **{key: EXAMPLES[key] for key in ("operations", "contenders")})
     return pickle.loads(pickle.dumps(job))
 
@@ -81,7 +81,7 @@ def test_a_contender_that_does_nothing_is_wrong(device, name, dtype):
 @pytest.mark.parametrize("operation", OPERATIONS.values(), ids=OPERATIONS)
 def test_each_definition_is_whole(operation):
     names = [contender.name for contender in operation.contenders]
-    assert len(set(names)) == len(names) and set(operation.baselines.values()) <= set(names)
+    assert len(set(names)) == len(names) and operation.baseline_names <= set(names)
     assert "cuda" in operation.baselines and operation.summary
     assert all(file.is_file() for one in (operation, *operation.contenders) for file in one.sources)
     described = json.loads(json.dumps(operation.description()))

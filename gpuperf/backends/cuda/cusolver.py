@@ -1,25 +1,33 @@
 """cuSOLVER's dense routines through nvmath's bindings; CuPy's wrappers lack Xgeqrf."""
 
+from collections.abc import Callable
 from functools import cache
 
 import cupy
 import numpy as np
-from nvmath.bindings import cusolver, cusolverDn  # noqa: F401  (cusolver reports the version)
+from nvmath.bindings import cusolver, cusolverDn
 
 from gpuperf.backends.cuda.cublas import DATA_TYPES, handle_key
 from gpuperf.backends.in_place import require_operands
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Array
+from gpuperf.core.errors import Unsupported
+
+# Bound to a shape and a workspace. Takes a handle, and the addresses of a, tau and info.
+Routine = Callable[[int, int, int, int], None]
+# orgqr's workspace is about 128 elements a row, and its size a 32-bit integer, which wraps
+# silently. The margin is for what it needs beside that.
+MOST_Q_ROWS = (2**31 - 2**24) // 128
 
 _ORGQR = {"float32": "sorgqr", "float64": "dorgqr", "complex64": "cungqr", "complex128": "zungqr"}
 
-# On transposes, so that `i` counts down the columns of R.
+# On transposes, so that `i` counts down the columns of R, and on through a batch's members.
 _copy_triangle = cupy.ElementwiseKernel(
-    "raw T a, int64 lda, int64 ldr",
+    "raw T a, int64 lda, int64 ldr, int64 n",
     "T r",
     """
     const ptrdiff_t row = i % ldr, column = i / ldr, source = column * lda + row;
-    if (row <= column) r = a[source]; else r = T(0);
+    if (row <= column % n) r = a[source]; else r = T(0);
     """,
     "gpuperf_copy_triangle",
 )
@@ -32,9 +40,9 @@ def _handle_for(device: int, thread: int, stream: int) -> int:
     return handle
 
 
-def handle() -> int:
-    """That of the current device, thread and stream."""
-    return _handle_for(*handle_key())
+def handle(stream: int | None = None) -> int:
+    """That of the current device and thread, and of this stream or else the current one."""
+    return _handle_for(*handle_key(stream))
 
 
 @cache
@@ -43,50 +51,84 @@ def _default_params() -> int:
     return params
 
 
-def householder(a: Array, tau: Array, info: Array) -> Call:
-    """Xgeqrf in place, on column-major arrays. The call allocates nothing."""
-    require_operands(a, "tau", tau, (min(a.shape),))
+def geqrf_for(a: Array, tau: Array) -> Routine:
+    """Xgeqrf, for matrices like this one."""
     (m, n), kind = a.shape, DATA_TYPES[a.dtype.name]
 
-    def arguments() -> tuple[int, ...]:
-        return handle(), _default_params(), m, n, kind, a.data.ptr, m, kind, tau.data.ptr, kind
+    def arguments(handle: int, a: int, tau: int) -> tuple[int, ...]:
+        return handle, _default_params(), m, n, kind, a, m, kind, tau, kind
 
-    device_bytes, host_bytes = cusolverDn.xgeqrf_buffer_size(*arguments())
+    device_bytes, host_bytes = cusolverDn.xgeqrf_buffer_size(
+        *arguments(handle(), a.data.ptr, tau.data.ptr)
+    )
     on_device, on_host = cupy.empty(device_bytes, np.uint8), np.empty(host_bytes, np.uint8)
+    host_address = on_host.ctypes.data
 
-    def call() -> None:
-        workspaces = on_device.data.ptr, device_bytes, on_host.ctypes.data, host_bytes
-        cusolverDn.xgeqrf(*arguments(), *workspaces, info.data.ptr)
+    def routine(handle: int, a: int, tau: int, info: int) -> None:
+        workspaces = on_device.data.ptr, device_bytes, host_address, on_host.size
+        cusolverDn.xgeqrf(*arguments(handle, a, tau), *workspaces, info)
 
-    return call
+    return routine
 
 
-def _expansion(q: Array, tau: Array, info: Array) -> Call:
-    """orgqr or ungqr, which turns the reflectors in `q` into Q."""
+def require_q_rows(m: int) -> None:
+    if m > MOST_Q_ROWS:
+        raise Unsupported(
+            f"cuSOLVER cannot form a Q of {m:,} rows: past {MOST_Q_ROWS:,}, the size of orgqr's "
+            "workspace overflows its 32-bit integer"
+        )
+
+
+def orgqr_for(q: Array, tau: Array) -> Routine:
+    """orgqr or ungqr, which turns reflectors like those in `q` into Q. Raises Unsupported."""
     (m, count), name = q.shape, _ORGQR[q.dtype.name]
     function, query = getattr(cusolverDn, name), getattr(cusolverDn, f"{name}_buffer_size")
+    require_q_rows(m)
+    cannot = f"cuSOLVER cannot form a Q of {m:,} x {count:,}: the query for {name}'s workspace"
+    try:
+        size = query(handle(), m, count, count, q.data.ptr, m, tau.data.ptr)
+    except cusolver.cuSOLVERError as error:
+        raise Unsupported(f"{cannot} fails with {error}") from None
+    if size < 0:
+        raise Unsupported(f"{cannot} overflows its 32-bit integer")
+    work = cupy.empty(size, q.dtype)
 
-    def arguments() -> tuple[int, ...]:
-        return handle(), m, count, count, q.data.ptr, m, tau.data.ptr
+    def routine(handle: int, q: int, tau: int, info: int) -> None:
+        function(handle, m, count, count, q, m, tau, work.data.ptr, size, info)
 
-    work = cupy.empty(query(*arguments()), q.dtype)
-    return lambda: function(*arguments(), work.data.ptr, work.size, info.data.ptr)
+    return routine
+
+
+def _bound(routine: Routine, a: Array, tau: Array, info: Array) -> Call:
+    return lambda: routine(handle(), a.data.ptr, tau.data.ptr, info.data.ptr)
+
+
+def householder(a: Array, tau: Array, info: Array) -> Call:
+    """Xgeqrf in place, on one column-major matrix. The call allocates nothing."""
+    require_operands(a, "tau", tau, (min(a.shape),))
+    return _bound(geqrf_for(a, tau), a, tau, info)
+
+
+def triangle(a: Array, r: Array) -> Call:
+    """Sets all of `r` from what geqrf has left in `a`, for one matrix or a batch."""
+    arguments = a.swapaxes(-2, -1), a.shape[-2], *r.shape[-2:], r.swapaxes(-2, -1)
+    return lambda: _copy_triangle(*arguments)
 
 
 def thin_qr(a: Array, r: Array, info: Array) -> Call:
     """Sets all of `r`, and leaves Q in the first min(m, n) columns of `a`. Column-major.
 
-    The call allocates nothing.
+    The call allocates nothing. Raises Unsupported where orgqr cannot form Q.
     """
     count = min(a.shape)
     require_operands(a, "r", r, (count, a.shape[1]))
-    tau = cupy.empty(count, a.dtype)
-    factor, expand = householder(a, tau, info), _expansion(a[:, :count], tau, info)
-    triangle = a.T, len(a), count, r.T
+    q, tau = a[:, :count], cupy.empty(count, a.dtype)
+    expand = _bound(orgqr_for(q, tau), q, tau, info)
+    factor, copy_r = householder(a, tau, info), triangle(a, r)
 
     def call() -> None:
         factor()
-        _copy_triangle(*triangle)
+        copy_r()
         expand()
 
     return call
@@ -95,7 +137,7 @@ def thin_qr(a: Array, r: Array, info: Array) -> Call:
 def form_q(reflectors: Array, tau: Array) -> Array:
     """The thin Q of a geqrf result. Both matrices are transposes, as they lie in memory."""
     info = cupy.zeros(1, np.int32)
-    expand = _expansion(reflectors.T, tau, info)
+    expand = _bound(orgqr_for(reflectors.T, tau), reflectors, tau, info)
     expand()
     if code := int(info.get()[0]):
         raise RuntimeError(f"{_ORGQR[reflectors.dtype.name]} rejected argument {-code}")

@@ -16,7 +16,7 @@ OPERATION = Operation(
     summary="many independent products, batched or dealt onto streams",
     axes={
         "dtype": ["float64", "float32", "complex64", "complex128"],
-        "batch": Axis(100, values.count, help="Products in a batch"),
+        "batch": Axis(100, values.count, help="Members of a batch"),
         **common.AXES,
     },
     launches=("eager", "graph"),

@@ -9,7 +9,7 @@ from typing import Any
 from gpuperf.backends.buffers import MOST_GUARD_BYTES
 from gpuperf.core import sources, values
 from gpuperf.core.axes import Axis
-from gpuperf.core.contender import Contender, Deferred, vendor_contender
+from gpuperf.core.contender import Contender, calls_from_python, vendor_contender
 from gpuperf.core.operation import Interface, Values
 from gpuperf.core.points import Point
 from gpuperf.core.precision import BLAS_DTYPES, DTYPES
@@ -141,17 +141,10 @@ def on_host(name: str, function: str, **traits: Any) -> Contender:
 
 
 CUBLASLT = on_gpu("cublaslt", "gemm_lt", gives_way=True)
-_FROM_PYTHON: dict[str, Any] = {
-    **dict.fromkeys(("opt_in", "gives_way", "plain", "from_python"), True),
-    **{"dtypes": BLAS_DTYPES, "trans": EVERY_TRANS},
-}
-_BY_LINALG = Deferred(f"{__package__}.from_python", "by_linalg")
-FROM_PYTHON = (
-    vendor_contender("cupy", _BY_LINALG.module, "by_cupy", **_FROM_PYTHON),
-    Contender(
-        "linalg",
-        _BY_LINALG,
-        sources=(_BY_LINALG.file, *sources.with_headers(split_fp16.FILES)),
-        **_FROM_PYTHON,
-    ),
+FROM_PYTHON = calls_from_python(
+    f"{__package__}.from_python",
+    sources.with_headers(split_fp16.FILES),
+    plain=True,
+    dtypes=BLAS_DTYPES,
+    trans=EVERY_TRANS,
 )

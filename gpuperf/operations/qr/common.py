@@ -2,17 +2,24 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from gpuperf.backends.buffers import MOST_GUARD_BYTES
 from gpuperf.core import sources, values
 from gpuperf.core.axes import Axis
-from gpuperf.core.contender import Call, Contender
+from gpuperf.core.contender import Call, Contender, vendor_contender
+from gpuperf.core.errors import Skipped
 from gpuperf.core.operation import Interface, Values
 from gpuperf.core.points import Point
-from gpuperf.linalg import fp64
-from gpuperf.linalg.cholesky.launches import FOLDER
+from gpuperf.linalg.cholesky.launches import FOLDER as CHOLESKY_FOLDER
+from gpuperf.linalg.householder.launches import FOLDER as HOUSEHOLDER_FOLDER
 from gpuperf.operations.qr.inputs import KINDS, MOST_CONDITION, require_attainable
+
+Prepare = Callable[[Any, Any], Call]
+CHOLESKY_FILES = sources.with_headers(CHOLESKY_FOLDER.glob("*.cu"))
+HOUSEHOLDER_FILES = sources.with_headers(HOUSEHOLDER_FOLDER.glob("*.cu"))
 
 
 def _condition(value: object) -> float:
@@ -43,38 +50,66 @@ SHARED: dict[str, Any] = {
     "size": ("m", "n"),
     "axes": {
         "dtype": ["complex128", "float32", "float64", "complex64"],
+        "batch": Axis(None, values.count, help="Members of a batch"),
         "input": [*KINDS],
         "condition": Axis(
             None, _condition, help="Of `conditioned` input, which it implies: 1 to 1e15"
         ),
     },
     "baselines": {"cuda": "cusolver", "cpu": "host_lapack"},
+    "batch_baselines": {"cuda": "cublas_batched"},
     "interface": Interface(forms=("python",)),
     "combine": _combine,
 }
 
 
-def contenders(
-    vendors: Callable[[Any, Any], Call], ours: Callable[[Any, Any], Call]
-) -> tuple[Contender, ...]:
-    """Each of the two on a GPU and on the host."""
-    traits: dict[str, Any] = {"dtypes": fp64.DTYPES, "gives_way": True}
+def contenders(vendors: Prepare, ours: Prepare) -> tuple[Contender, ...]:
+    """The vendor's call and CholeskyQR, on a GPU and on the host."""
+    traits: dict[str, Any] = {"gives_way": True, "batched": False}
     return (
-        Contender("cusolver", vendors, origin="vendor"),
+        Contender("cusolver", vendors, origin="vendor", batched=False),
         Contender("host_lapack", vendors, origin="vendor", device="cpu"),
-        Contender("cholesky_qr", ours, sources=sources.with_headers(FOLDER.glob("*.cu")), **traits),
+        Contender("cholesky_qr", ours, sources=CHOLESKY_FILES, **traits),
         Contender("host_cholesky_qr", ours, device="cpu", **traits),
     )
 
 
+def batch_contenders(operation: str, ours: Prepare) -> tuple[Contender, ...]:
+    """The vendor's two routes, and our Householder QR, which takes one matrix too."""
+    route = partial(
+        vendor_contender, module=f"{__package__}.vendor_batches", batched=True, gives_way=True
+    )
+    return (
+        route("cublas_batched", function=f"{operation}_batched"),
+        route("cusolver_loop", function=f"{operation}_loop", loop=True, streamed=True),
+        Contender("householder_qr", ours, gives_way=True, sources=HOUSEHOLDER_FILES),
+    )
+
+
+@contextmanager
+def room_for_workspace() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise Skipped("no room for its workspace") from None
+
+
+def members(point: Point) -> int:
+    return int(point.get("batch", 1))
+
+
 def householder_flops(point: Point, long: int, short: int) -> float:
     """LAPACK's count, to factor as well as to form Q. A complex multiply-add is four real ones."""
-    return (4 if point.is_complex else 1) * (2 * long * short**2 - 2 * short**3 / 3)
+    real = 2 * long * short**2 - 2 * short**3 / 3
+    return members(point) * (4 if point.is_complex else 1) * real
 
 
 def footprint_bytes(point: Point, copies: int) -> float:
     """`copies` of the matrix, and FP64 ones to make the input and then to check its factors."""
     wide_bytes = 16 if point.is_complex else 8
     square = min(point.m, point.n) ** 2
-    held = point.m * point.n * (copies * point.item_bytes + 4 * wide_bytes)
-    return float(held + 3 * square * wide_bytes + 4 * MOST_GUARD_BYTES)
+    # CholeskyQR keeps A and Q, and its squares, in double precision too.
+    widened = 2 if point.item_bytes < wide_bytes and not point.get("batch") else 0
+    held = point.m * point.n * (copies * point.item_bytes + (4 + widened) * wide_bytes)
+    held += (3 + 2 * widened) * square * wide_bytes
+    return float(members(point) * held + 4 * MOST_GUARD_BYTES)

@@ -6,14 +6,16 @@ from functools import partial
 
 from gpuperf.backends.buffers import plain
 from gpuperf.backends.opening import library_for
-from gpuperf.core.contender import Call, Contender, Deferred
+from gpuperf.core.contender import Call, Contender, Deferred, calls_from_python
 from gpuperf.core.device import Array, Device
 from gpuperf.core.operation import Operation
 from gpuperf.core.points import Point
 from gpuperf.core.solver import Solver
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr
+from gpuperf.linalg.householder.factorisations import ExplicitHouseholder
 from gpuperf.operations.qr import common, geqrf
 from gpuperf.operations.qr.check import returned_factors
+from gpuperf.operations.qr.inputs import transposed
 from gpuperf.operations.qr.problem import FactorProblem, FactorSolver
 
 
@@ -24,13 +26,13 @@ def flops(point: Point) -> float:
 
 def traffic_bytes(point: Point) -> float:
     factors = (point.m + point.n) * min(point.m, point.n)
-    return float((point.m * point.n + factors) * point.item_bytes)
+    return float(common.members(point) * (point.m * point.n + factors) * point.item_bytes)
 
 
 def footprint_bytes(point: Point) -> float:
-    """The input, its working copy, the solver's workspace, and factors: ours and returned ones."""
-    r_bytes: int = min(point.m, point.n) * point.n * point.item_bytes
-    return common.footprint_bytes(point, copies=5) + 2 * r_bytes
+    """The input, its working copy, two workspaces, and factors: ours and returned ones."""
+    r_bytes: int = common.members(point) * min(point.m, point.n) * point.n * point.item_bytes
+    return common.footprint_bytes(point, copies=6) + 2 * r_bytes
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,14 @@ class Qr:
     """What a contender's `prepare` gets: column-major arrays, all of which it may overwrite.
 
     Its call returns (q, r), which are these buffers, parts of `a`, or arrays of its own.
+    A batch comes first in each shape.
     """
 
     point: Point
     a: Array  # m x n
     q: Array  # m x min(m, n)
     r: Array  # min(m, n) x n
-    info: Array  # one int32, which must stay 0
+    info: Array  # an int32 for each stream, which must stay 0
 
     def apply(self, function: Callable[..., object]) -> partial[object]:
         return partial(function, self.a)
@@ -57,13 +60,13 @@ class QrProblem(FactorProblem):
         self.q, self.r = self.guarded("Q", count, point.m), self.guarded("R", point.n, count)
 
     def bind(self, contender: Contender, streams: int) -> Solver:
-        return QrSolver(self, contender)
+        return QrSolver(self, contender, streams)
 
 
 class QrSolver(FactorSolver):
-    def __init__(self, problem: QrProblem, contender: Contender) -> None:
-        self._q, self._r = problem.q.array.T, problem.r.array.T
-        operands = Qr(problem.point, problem.a.array.T, self._q, self._r, problem.info)
+    def __init__(self, problem: QrProblem, contender: Contender, streams: int) -> None:
+        a, self._q, self._r = (transposed(x.array) for x in (problem.a, problem.q, problem.r))
+        operands = Qr(problem.point, a, self._q, self._r, problem.info(streams))
         super().__init__(problem, contender, operands, [problem.q, problem.r])
 
     def collect(self) -> None:
@@ -77,13 +80,14 @@ class QrSolver(FactorSolver):
 
     def _factors(self) -> tuple[Array, Array]:
         self.collect()
-        return self._q.T.astype(self._wide, copy=False), self._r.T.astype(self._wide, copy=False)
+        q, r = (transposed(x).astype(self._wide, copy=False) for x in (self._q, self._r))
+        return q, r
 
 
 def _vendors(device: Device, operands: Qr) -> Call:
     """Leaves Q where A was."""
     factor = library_for(operands.a).thin_qr(operands.a, operands.r, operands.info)
-    factors = operands.a[:, : len(operands.r)], operands.r
+    factors = operands.a[..., : operands.r.shape[-2]], operands.r
 
     def call() -> tuple[Array, Array]:
         factor()
@@ -92,14 +96,26 @@ def _vendors(device: Device, operands: Qr) -> Call:
     return call
 
 
-def _ours(device: Device, operands: Qr) -> Call:
-    return ExplicitQr(operands.a, operands.q, operands.r)
+def _cholesky(device: Device, operands: Qr) -> Call:
+    with common.room_for_workspace():
+        return ExplicitQr(operands.a, operands.q, operands.r)
 
+
+def _householder(device: Device, operands: Qr) -> Call:
+    with common.room_for_workspace():
+        return ExplicitHouseholder(operands.a, operands.q, operands.r)
+
+
+_LINALG_FILES = *common.CHOLESKY_FILES, *common.HOUSEHOLDER_FILES
 
 OPERATION = Operation(
     name="qr",
     summary="QR of an M x N matrix, with an explicit thin Q",
-    contenders=common.contenders(_vendors, _ours),
+    contenders=(
+        *common.contenders(_vendors, _cholesky),
+        *common.batch_contenders("qr", _householder),
+        *calls_from_python(f"{__package__}.from_python", _LINALG_FILES),
+    ),
     flops=flops,
     traffic_bytes=traffic_bytes,
     footprint_bytes=footprint_bytes,

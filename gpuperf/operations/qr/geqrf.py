@@ -7,13 +7,15 @@ from functools import partial
 from gpuperf.backends.opening import library_for
 from gpuperf.core.contender import Call, Contender, Deferred
 from gpuperf.core.device import Array, Device
-from gpuperf.core.errors import Skipped
 from gpuperf.core.operation import Operation
 from gpuperf.core.points import Point
 from gpuperf.core.solver import Solver
 from gpuperf.linalg.cholesky.factorisations import ReflectorQr
+from gpuperf.linalg.householder.factorisations import ReflectorHouseholder
 from gpuperf.operations.qr import common
+from gpuperf.operations.qr.inputs import transposed
 from gpuperf.operations.qr.problem import FactorProblem, FactorSolver
+from gpuperf.operations.qr.reflectors import form_q
 
 
 def flops(point: Point) -> float:
@@ -21,22 +23,22 @@ def flops(point: Point) -> float:
 
 
 def traffic_bytes(point: Point) -> float:
-    return float(2 * point.m * point.n * point.item_bytes)
+    return float(2 * common.members(point) * point.m * point.n * point.item_bytes)
 
 
 def footprint_bytes(point: Point) -> float:
-    """The input, its working copy, and the solver's workspace."""
-    return common.footprint_bytes(point, copies=3)
+    """The input, its working copy, and the workspaces of our two contenders."""
+    return common.footprint_bytes(point, copies=4)
 
 
 @dataclass(frozen=True)
 class Geqrf:
-    """What a contender's `prepare` gets. It overwrites all three."""
+    """What a contender's `prepare` gets. It overwrites all three. A batch comes first."""
 
     point: Point
     a: Array  # m x n, column-major
     tau: Array
-    info: Array  # one int32
+    info: Array  # an int32 for each stream
 
     def apply(self, function: Callable[..., object]) -> partial[object]:
         return partial(function, self.a, self.tau)
@@ -48,19 +50,21 @@ class GeqrfProblem(FactorProblem):
         self.tau = self.guarded("tau", min(point.m, point.n))
 
     def bind(self, contender: Contender, streams: int) -> Solver:
-        return GeqrfSolver(self, contender)
+        return GeqrfSolver(self, contender, streams)
 
 
 class GeqrfSolver(FactorSolver):
-    def __init__(self, problem: GeqrfProblem, contender: Contender) -> None:
-        operands = Geqrf(problem.point, problem.a.array.T, problem.tau.array, problem.info)
+    def __init__(self, problem: GeqrfProblem, contender: Contender, streams: int) -> None:
+        a, info = transposed(problem.a.array), problem.info(streams)
+        operands = Geqrf(problem.point, a, problem.tau.array, info)
         super().__init__(problem, contender, operands, [problem.tau])
 
     def _factors(self) -> tuple[Array, Array]:
-        device, (factored, tau) = self._problem.device, self.operands
-        form_q = library_for(factored).form_q
-        r = device.xp.tril(factored[:, : len(tau)]).astype(self._wide, copy=False)
-        return form_q(factored[: len(tau)].astype(self._wide), tau.astype(self._wide)), r
+        xp, (factored, tau) = self._problem.device.xp, self.operands
+        count = tau.shape[-1]
+        r = xp.tril(factored[..., :count]).astype(self._wide, copy=False)
+        reflectors = factored[..., :count, :].astype(self._wide, order="C")
+        return form_q(xp, reflectors, tau.astype(self._wide)), r
 
 
 def _vendors(device: Device, operands: Geqrf) -> Call:
@@ -68,17 +72,23 @@ def _vendors(device: Device, operands: Geqrf) -> Call:
     return call
 
 
-def _ours(device: Device, operands: Geqrf) -> Call:
-    try:
+def _cholesky(device: Device, operands: Geqrf) -> Call:
+    with common.room_for_workspace():
         return ReflectorQr(operands.a, operands.tau, operands.info)
-    except MemoryError:
-        raise Skipped("no room for a workspace as large as the matrix") from None
+
+
+def _householder(device: Device, operands: Geqrf) -> Call:
+    with common.room_for_workspace():
+        return ReflectorHouseholder(operands.a, operands.tau)
 
 
 OPERATION = Operation(
     name="geqrf",
     summary="Householder QR of an M x N matrix, without forming Q",
-    contenders=common.contenders(_vendors, _ours),
+    contenders=(
+        *common.contenders(_vendors, _cholesky),
+        *common.batch_contenders("geqrf", _householder),
+    ),
     flops=flops,
     traffic_bytes=traffic_bytes,
     footprint_bytes=footprint_bytes,

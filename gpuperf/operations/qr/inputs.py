@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from gpuperf.backends.host import seeded_normal
+from gpuperf.backends.opening import library_for
 from gpuperf.core.device import Array
+from gpuperf.operations.qr.reflectors import form_q, tree_sum
 
 # Each as a report describes it.
 KINDS = {
@@ -30,20 +32,26 @@ def make_matrix(
     kind: str = "normal",
     condition: float | None = None,
     seed: int = 0,
+    batch: int | None = None,
 ) -> Array:
-    """A column-major m x n array of `xp`, which is numpy or cupy."""
+    """A column-major m x n array of `xp`, which is numpy or cupy, or `batch` different ones."""
     if kind not in KINDS:
         raise ValueError(f"a QR has no input {kind!r}; use {', '.join(KINDS)}")
     if (kind == "conditioned") != (condition is not None):
         raise ValueError("the input 'conditioned' needs a condition, and no other takes one")
+    lead = () if batch is None else (batch,)
     if kind == "normal":
-        return seeded_normal(xp, (n, m), dtype, seed).T
+        return transposed(seeded_normal(xp, (*lead, n, m), dtype, seed))
     wide = "complex128" if np.dtype(dtype).kind == "c" else "float64"
     if condition is None:
-        transposed = _helmholtz(xp, m, n, wide, seed)
+        in_memory = _helmholtz(xp, lead, m, n, wide, seed)
     else:
-        transposed = _conditioned(xp, m, n, wide, condition, seed)
-    return xp.ascontiguousarray(transposed, dtype).T
+        in_memory = _conditioned(xp, lead, m, n, wide, condition, seed)
+    return transposed(xp.ascontiguousarray(in_memory, dtype))
+
+
+def transposed(matrices: Array) -> Array:
+    return matrices.swapaxes(-2, -1)
 
 
 def require_attainable(condition: float, dtype: str, size: Iterable[int]) -> None:
@@ -60,32 +68,49 @@ def require_attainable(condition: float, dtype: str, size: Iterable[int]) -> Non
         )
 
 
-def _conditioned(xp: Any, m: int, n: int, dtype: str, condition: float, seed: int) -> Array:
+def _conditioned(
+    xp: Any, lead: tuple[int, ...], m: int, n: int, dtype: str, condition: float, seed: int
+) -> Array:
     """The transpose of U S V^H, with singular values from 1 down to 1 / condition."""
     if not 1 <= condition < np.inf:
         raise ValueError(f"a condition number is finite and at least 1, not {condition}")
     count = min(m, n)
-    normal = seeded_normal(xp, (count, m + n), dtype, seed)
-    u, v = (xp.linalg.qr(part.T)[0] for part in (normal[:, :m], normal[:, m:]))
+    normal = seeded_normal(xp, (*lead, count, m + n), dtype, seed)
+    u, v = (_unitary(xp, part) for part in (normal[..., :m], normal[..., m:]))
     del normal
     singular_values = xp.asarray(np.geomspace(1, 1 / condition, count))
-    return (xp.conj(v) * singular_values) @ u.T
+    return (xp.conj(v) * singular_values) @ transposed(u)
 
 
-def _helmholtz(xp: Any, m: int, n: int, dtype: str, seed: int) -> Array:
+def _unitary(xp: Any, normal: Array) -> Array:
+    """Random orthonormal columns, from the transpose of a normal matrix."""
+    if normal.ndim == 2 and normal.shape[1] <= library_for(normal).MOST_Q_ROWS:
+        return xp.linalg.qr(normal.T)[0]
+    # What a reflector leaves of a normal matrix is normal again, so each column can give its own
+    # reflector at once, with nothing to factor.
+    vectors, diagonal = xp.triu(normal), xp.diagonal(normal, 0, -2, -1)
+    norms, heights = xp.sqrt(tree_sum(xp, xp.abs(vectors) ** 2)), xp.abs(diagonal)
+    vectors /= (diagonal * (1 + norms / heights))[..., None]
+    tau = (1 + heights / norms).astype(normal.dtype)
+    return transposed(form_q(xp, xp.ascontiguousarray(vectors), tau))
+
+
+def _helmholtz(xp: Any, lead: tuple[int, ...], m: int, n: int, dtype: str, seed: int) -> Array:
     """The transpose of exp(i d) / d, between points near the two poles of the unit sphere."""
     generator = np.random.default_rng(seed)
-    rows, columns = (xp.asarray(sign * _cap(generator, count)) for sign, count in ((1, m), (-1, n)))
+    rows, columns = (
+        xp.asarray(sign * _cap(generator, (*lead, count))) for sign, count in ((1, m), (-1, n))
+    )
     # Nothing cancels, because the two sets are far apart.
-    distances = xp.sqrt(2 - 2 * (columns.T @ rows))
+    distances = xp.sqrt(2 - 2 * (transposed(columns) @ rows))
     block = xp.exp(1j * distances) if dtype == "complex128" else xp.cos(distances)
     block /= distances
     return block
 
 
-def _cap(generator: np.random.Generator, count: int) -> np.ndarray:
-    """3 x count: points that are uniform on the cap around the north pole."""
-    height = generator.uniform(np.cos(_CAP_RADIANS), 1, count)
-    longitude = generator.uniform(0, 2 * np.pi, count)
+def _cap(generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Points that are uniform on the cap around the north pole, each a column of 3."""
+    height = generator.uniform(np.cos(_CAP_RADIANS), 1, shape)
+    longitude = generator.uniform(0, 2 * np.pi, shape)
     radius = np.sqrt(1 - height**2)
-    return np.stack([radius * np.cos(longitude), radius * np.sin(longitude), height])
+    return np.stack([radius * np.cos(longitude), radius * np.sin(longitude), height], axis=-2)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from gpuperf.core.errors import Wrong
 from gpuperf.core.points import Point
 from gpuperf.core.solver import FRESH, Finding, Problem, Solver, witnessed
 from gpuperf.operations.qr import check
-from gpuperf.operations.qr.inputs import make_matrix
+from gpuperf.operations.qr.inputs import make_matrix, transposed
 
 
 class FactorProblem(Problem):
@@ -21,11 +22,15 @@ class FactorProblem(Problem):
     def __init__(self, device: Device, point: Point, seed: int) -> None:
         self.device, self.point, self._seed = device, point, seed
         self.a = self.guarded("A", point.n, point.m)
-        self.info = device.xp.zeros(1, np.int32)
         self.input: Array = None
 
     def guarded(self, name: str, *shape: int) -> Guarded:
-        return Guarded(self.device.xp, name, shape, self.point.dtype, FINITE_BYTE)
+        """One array of this shape for each member."""
+        whole = *check.lead(self.point), *shape
+        return Guarded(self.device.xp, name, whole, self.point.dtype, FINITE_BYTE)
+
+    def info(self, streams: int) -> Array:
+        return self.device.xp.zeros(streams, np.int32)
 
     def load(self, case: str) -> None:
         self.input = None
@@ -33,9 +38,10 @@ class FactorProblem(Problem):
 
     def drawn(self, seed: int) -> Array:
         point = self.point
-        return make_matrix(
-            self.device.xp, point.m, point.n, point.dtype, point.input, point.get("condition"), seed
-        ).T
+        kind = point.dtype, point.input, point.get("condition")
+        return transposed(
+            make_matrix(self.device.xp, point.m, point.n, *kind, seed, point.get("batch"))
+        )
 
 
 class FactorSolver(Solver):
@@ -43,11 +49,11 @@ class FactorSolver(Solver):
         self,
         problem: FactorProblem,
         contender: Contender,
-        operands: object,
+        operands: Any,
         outputs: Sequence[Guarded],
     ) -> None:
         super().__init__(contender.prepare(problem.device, operands))
-        self._problem, self._outputs = problem, outputs
+        self._problem, self._outputs, self._info = problem, outputs, operands.info
         self._given: Array = None  # the input, from `arm` until it is judged
         self._arithmetic = contender.arithmetic or problem.point.arithmetic
         # In FP64, so that what is judged is the contender's rounding and not the check's.
@@ -63,7 +69,7 @@ class FactorSolver(Solver):
         self._problem.a.array[...] = self._given
         for buffer in self._outputs:
             poison(buffer.array)
-        self._problem.info.fill(0)
+        self._info.fill(0)
 
     def restore(self) -> None:
         self._problem.a.array[...] = self._problem.input
@@ -72,7 +78,7 @@ class FactorSolver(Solver):
         problem, device = self._problem, self._problem.device
         for buffer in (problem.a, *self._outputs):
             buffer.check_guards()
-        if info := int(device.to_host(problem.info)[0]):
+        if info := max(device.to_host(self._info).tolist(), key=abs):
             raise Wrong(f"it reported info = {info}")
         q, r = self._factors()
         a, self._given = self._given, None

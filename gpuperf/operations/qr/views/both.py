@@ -18,7 +18,8 @@ from gpuperf.views.sentences import Finding
 from gpuperf.views.tables import Table
 
 _NAMES = {"cusolver": "cuSOLVER", "host_lapack": "Host LAPACK", "cholesky_qr": "CholeskyQR"}
-_NAMES |= {"host_cholesky_qr": "Host CholeskyQR"}
+_NAMES |= {"host_cholesky_qr": "Host CholeskyQR", "householder_qr": "Householder QR"}
+_NAMES |= {"cublas_batched": "cuBLAS batched", "cusolver_loop": "cuSOLVER loop"}
 
 
 class GeqrfViews(Views):

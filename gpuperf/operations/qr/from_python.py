@@ -1,0 +1,18 @@
+"""A QR as a Python program asks for it: one call that returns new arrays."""
+
+from typing import Any
+
+from gpuperf.backends.opening import library_for
+from gpuperf.core.contender import Call
+from gpuperf.linalg.factors import qr
+
+
+def by_cupy(device: Any, operands: Any) -> Call:
+    library_for(operands.a).require_q_rows(operands.point.m)
+    call: Call = operands.apply(device.xp.linalg.qr)
+    return call
+
+
+def by_linalg(device: Any, operands: Any) -> Call:
+    call: Call = operands.apply(qr)
+    return call
