@@ -10,6 +10,7 @@ from gpuperf.core.errors import UsageError
 from gpuperf.core.operation import Operation
 from gpuperf.operations.ceilings import definition as ceilings
 from gpuperf.operations.gemm import any_dtype, batched, sgemm
+from gpuperf.operations.lstsq import definition as lstsq
 from gpuperf.operations.memory import definition as memory
 from gpuperf.operations.qr import explicit, geqrf
 
@@ -23,7 +24,7 @@ def _built_in(module: ModuleType) -> Operation:
 
 BUILT_IN: Operations = {
     module.OPERATION.name: _built_in(module)
-    for module in (sgemm, any_dtype, batched, explicit, geqrf, memory)
+    for module in (sgemm, any_dtype, batched, explicit, geqrf, lstsq, memory)
 }
 # Measured once in each run on a GPU, for the roofline.
 CEILINGS, CEILINGS_POINT = _built_in(ceilings), ceilings.POINT

@@ -1,0 +1,1 @@
+"""Least squares by QR, with the minimum-norm answer where there is more than one."""

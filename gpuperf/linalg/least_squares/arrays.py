@@ -1,0 +1,75 @@
+"""From a caller's arrays to their solution."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from gpuperf.core.device import Array
+from gpuperf.core.errors import Unsupported
+from gpuperf.core.precision import BLAS_DTYPES
+from gpuperf.linalg import usage
+from gpuperf.linalg.least_squares.solving import solution
+from gpuperf.linalg.usage import UsageMemoryError, UsageTypeError, UsageValueError
+
+
+def lstsq(a: Array, b: Array) -> Array:
+    """The x of least norm among those that minimise the norm of a @ x - b.
+
+    `a` is a matrix and `b` a vector or a matrix, both float32, float64, complex64 or complex128,
+    and both are left as they are. Arrays on the GPU are solved on the current stream, which the
+    host waits for. NumPy arrays are solved on the host.
+    """
+    xp: Any = np
+    if isinstance(a, np.ndarray):
+        a, b = _on_host("a", a), _on_host("b", b)
+    else:
+        a, b = _on_card("a", a), _on_card("b", b)
+        xp = sys.modules["cupy"]
+    _require_system(a, b)
+    if xp is not np and xp.cuda.get_current_stream().is_capturing():
+        raise UsageValueError(
+            "lstsq cannot run: the host chooses each step, so no graph can hold it"
+        )
+    try:
+        if not (a.size and b.size):
+            return xp.zeros((a.shape[1], *b.shape[1:]), a.dtype, "F")
+        return solution(xp, a, b) if b.ndim == 2 else solution(xp, a, b[:, None])[:, 0]
+    except Unsupported as cause:
+        raise UsageValueError(f"lstsq cannot run: {cause}") from None
+    except MemoryError as cause:
+        raise UsageMemoryError(
+            f"lstsq: no room for the factors and their workspace ({cause})"
+        ) from None
+
+
+def _on_host(name: str, x: Any) -> Array:
+    if not isinstance(x, np.ndarray):
+        raise UsageTypeError(
+            f"lstsq: {name} must be a NumPy array, like a, not {usage.type_name(x)}"
+        )
+    if isinstance(x, np.ma.MaskedArray) and x.mask.any():
+        raise UsageValueError(f"lstsq: {name} has masked elements; fill them first")
+    return np.require(np.asarray(x), requirements="A")
+
+
+def _on_card(name: str, x: Any) -> Array:
+    if name == "a" and not hasattr(x, "__dlpack_device__"):
+        raise UsageTypeError(f"lstsq: a must be a CuPy or NumPy array, not {usage.type_name(x)}")
+    x = usage.as_cupy("lstsq", name, x)
+    usage.require_reachable("lstsq", name, x)
+    return x
+
+
+def _require_system(a: Array, b: Array) -> None:
+    usage.require_dtype("lstsq", "a", a, BLAS_DTYPES)
+    if b.dtype != a.dtype:
+        raise UsageTypeError(f"lstsq: b must be {a.dtype}, like a, not {b.dtype}")
+    if a.ndim != 2:
+        raise UsageValueError(f"lstsq: a must be a matrix, but has shape {a.shape}")
+    if b.ndim not in (1, 2):
+        raise UsageValueError(f"lstsq: b must be a vector or a matrix, but has shape {b.shape}")
+    if len(b) != len(a):
+        raise UsageValueError(
+            f"lstsq: a has shape {a.shape}, so b must have {len(a)} rows, but has shape {b.shape}"
+        )

@@ -1,0 +1,36 @@
+"""The views of `lstsq`: speed by shape, and the backward error on each input."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from gpuperf.operations.qr.views import figures, pairs
+from gpuperf.operations.qr.views.both import GeqrfViews
+from gpuperf.views.base import Views, listing
+from gpuperf.views.coverage import at_few_shapes
+from gpuperf.views.declared import Declared
+from gpuperf.views.tables import Table
+
+
+class LstsqViews(Views):
+    names = {**GeqrfViews.names, "lstsq": "Least squares"}  # noqa: RUF012
+    rank = 2
+    check = "least squares by its backward error"
+    inputs = GeqrfViews.inputs
+
+    def extras(self, rows: pd.DataFrame) -> list[tuple[set[str], pd.Series]]:
+        is_extra = at_few_shapes(rows, ["run", "dtype", "rhs"], "input", "condition")
+        return [({"input", "condition"}, is_extra)]
+
+    def by_size(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return super().by_size(pairs.paired(rows))
+
+    def declared(self, rows: pd.DataFrame) -> Iterator[Declared]:
+        yield figures.by_shape("lstsq_gflops", self.by_size(rows), rows)
+
+    def tables(self, rows: pd.DataFrame, raw: pd.DataFrame) -> Iterator[Table]:
+        yield from super().tables(rows, raw)
+        lead = "Backward error: about the least relative change to A and b that makes x exact."
+        columns = {"error": "Backward error", "speedup": "Speed-up"}
+        timed = pairs.paired(rows[rows["status"] == "ok"])
+        yield from listing("lstsq_accuracy", lead, timed, raw, columns)
