@@ -6,6 +6,8 @@ from scipy.linalg.lapack import get_lapack_funcs
 
 from gpuperf.linalg import qr
 from gpuperf.linalg.cholesky.factorisations import ReflectorQr
+from gpuperf.linalg.householder import schedule
+from gpuperf.linalg.householder.factorisations import ReflectorHouseholder
 from gpuperf.operations.qr.inputs import make_matrix
 from tests.linalg.matrices import errors
 
@@ -23,6 +25,16 @@ def main():
         reflectors = factored.get(order="F")
         q = get_lapack_funcs("orgqr", dtype=dtype)(reflectors, tau.get())[0]
         assert max(errors(np, a, q, np.triu(reflectors[:n]))) < 1e-13
+    shapes = [(5, 7, 3, "float32"), (3, 70, 30, "complex64"), (2, 45, 70, "complex128")]
+    shapes += [(1, 700, 35, "float64"), (1, 70001, 2, "complex128"), (1, 150, 140, "float32")]
+    schedule.BLOCKS = ((80_000, 35),)  # so that the last of those is large enough for cuBLAS
+    for count, m, n, dtype in shapes:
+        a = make_matrix(np, m, n * count, dtype).T.reshape(count, n, m)
+        factored, tau = cupy.asarray(a).swapaxes(1, 2), cupy.empty((count, min(m, n)), dtype)
+        q, r = (x.swapaxes(1, 2).get() for x in qr(factored))
+        assert np.abs(r @ q - a).max() < 1e-4
+        ReflectorHouseholder(factored, tau)()
+        assert np.abs(np.tril(factored.swapaxes(1, 2).get()[:, :, :n]) - r).max() < 1e-4
     print("every factorisation was right")
 
 

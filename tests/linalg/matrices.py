@@ -1,4 +1,4 @@
-"""Synthetic matrices that are hard for CholeskyQR, and the errors of a factorisation."""
+"""Synthetic matrices that are hard for a QR, and the errors of a factorisation."""
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def _near_pairs(xp, a):
 def _kahan(xp, a):
     n = a.shape[1]
     triangle = 0.6 ** np.arange(n)[:, None] * (np.eye(n) - 0.8 * np.triu(np.ones((n, n)), 1))
-    a[...] = xp.linalg.qr(a)[0] @ xp.asarray(triangle)
+    a[...] = xp.linalg.qr(a)[0] @ xp.asarray(triangle[: len(a)])
 
 
 def _vandermonde(xp, a):
@@ -69,6 +69,27 @@ def _repeated_rows(xp, a):
     a[...] = a[xp.arange(len(a)) % 3]
 
 
+def _banded(xp, a):
+    a[...] = xp.tril(xp.triu(a, -2), 3)
+
+
+def _upper(xp, a):
+    a[...] = xp.triu(a)
+
+
+def _lower(xp, a):
+    a[...] = xp.tril(a)
+
+
+def _low_rank(xp, a):
+    rank = min(a.shape) // 3 + 1
+    a[...] = a[:, :rank] @ a[:rank]
+
+
+def _rising_rows(xp, a):
+    a *= xp.logspace(-20, 0, len(a))[:, None]
+
+
 def _conditioned(condition):
     return lambda xp, m, n, dtype: make_matrix(xp, m, n, dtype, "conditioned", condition)
 
@@ -88,10 +109,28 @@ MATRICES = {
         for change in (
             *(_zero_column, _repeated_column, _one_column_repeated_throughout, _near_pairs),
             *(_kahan, _vandermonde, _intercept, _scaled_columns, _scaled_rows, _identity),
-            *(_few_rows, _repeated_rows),
+            *(_few_rows, _repeated_rows, _banded, _upper, _lower, _low_rank, _rising_rows),
         )
     },
 }
+
+
+def mixed_batch(m, n, dtype):
+    """On the host: each kind above, with scales and conditions at the ends of this dtype's range."""
+    double, info = np.promote_types(dtype, float).name, np.finfo(dtype)
+    normal = make_matrix(np, m, n, double)
+    least, most = float(info.tiny / info.eps), float(info.max) / (16 * np.sqrt(max(m, n)))
+    changed = {
+        "tiny": normal * least,
+        "huge": normal * most,
+        "scaled_columns": normal * np.geomspace(least, most, n),
+        "one_huge_row": np.vstack([normal[:1] * most, normal[1:]]),
+        "subnormal_column": np.hstack([normal[:, :1] * float(info.tiny) / 64, normal[:, 1:]]),
+        "condition_1/u": _conditioned(2 / float(info.eps))(np, m, n, double),
+        "equal_terms": np.full((m, n), 0.7),
+    }
+    made = {name: make(np, m, n, double) for name, make in MATRICES.items()} | changed
+    return np.array([*made.values()], dtype)
 
 
 def errors(xp, a, q, r):

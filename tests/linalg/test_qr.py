@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 import gpuperf
+from gpuperf.core.errors import Unsupported
 from gpuperf.linalg import qr
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr, ReflectorQr
 from gpuperf.linalg.cholesky.paths import Route
 from gpuperf.operations.qr import check
 from gpuperf.operations.qr.inputs import make_matrix
 from tests.helpers import contest, jobs_for, point_at, sanitized
-from tests.linalg.matrices import EPS, MATRICES, errors
+from tests.linalg.matrices import EPS, MATRICES, errors, mixed_batch
 
 gpu = pytest.mark.gpu
 both_dtypes = pytest.mark.parametrize("dtype", ["float64", "complex128"])
@@ -87,6 +88,48 @@ def test_every_width(cupy, card, blocks, dtype):
 def test_a_huge_square_matrix_loses_no_small_products(cupy, card, dtype):
     for name in ("normal", "condition_1e5"):
         assert_as_good_as_the_vendor(cupy, name, 4096, 4096, dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize(
+    "shape", [(5, 3), (701, 21), (20, 45), pytest.param((9001, 150), marks=gpu)]
+)
+def test_single_precision_passes_the_check_on_every_input(xp, shape, dtype):
+    double, point = np.promote_types(dtype, float), point_at("qr", dtype, *shape)
+    for a in map(xp.asfortranarray, map(xp.asarray, mixed_batch(*shape, dtype))):
+        explicit_q, explicit_r = qr(a)
+        assert explicit_q.dtype == explicit_r.dtype == dtype
+        for factors in (
+            [x.astype(double) for x in (explicit_q, explicit_r)],
+            expanded(xp, *(x.astype(double) for x in reflected(xp, a))),
+        ):
+            check.judge(xp, point, "fp32", a.T, *(x.T for x in factors))
+
+
+@pytest.mark.parametrize("shape", [(3, 9, 4), (2, 3, 4, 9), (0, 5, 3), (2, 5, 0), (1, 6, 6)])
+def test_a_stack_has_numpys_factors(xp, shape):
+    a = np.random.default_rng(0).standard_normal(shape).astype("float32")
+    for ours, numpys in zip(qr(xp.asarray(a)), np.linalg.qr(a), strict=True):
+        assert (ours.shape, ours.dtype) == (numpys.shape, numpys.dtype)
+        assert ours.swapaxes(-2, -1).flags.c_contiguous
+        assert xp.allclose(ours, xp.asarray(numpys), atol=1e-5)
+
+
+@gpu
+def test_a_square_matrix_has_a_positive_diagonal_by_either_method(cupy, card):
+    for side in (40, 1100):
+        a = make_matrix(cupy, side, side, "complex128")
+        q, r = qr(a)
+        assert (r.diagonal().real > 0).all()
+        assert max(errors(cupy, a, q, r)) < side * EPS
+
+
+@gpu
+def test_more_rows_than_the_vendor_can_form_a_q_of(cupy, card):
+    a = make_matrix(cupy, 17_000_000, 3, "float64")
+    for _ in range(2):
+        assert max(errors(cupy, a, *qr(a))) < 1024 * EPS
+        a[:, 1] = 0  # which takes the last resort
 
 
 def test_reflectors_of_a_large_square_matrix_stay_unitary(xp):
@@ -183,11 +226,11 @@ def test_bad_input_is_named(xp):
 
 @gpu
 def test_it_refuses_a_graph_and_leaves_the_capture_whole(cupy, card):
-    a = make_matrix(cupy, 100, 8, "float64")
+    call = explicit(cupy, make_matrix(cupy, 100, 8, "float64"))
     with cupy.cuda.Stream(non_blocking=True) as stream:
         stream.begin_capture()
-        with pytest.raises(ValueError, match="no graph can hold it"):
-            qr(a)
+        with pytest.raises(Unsupported, match="no graph can hold it"):
+            call()
         stream.end_capture()
 
 

@@ -22,7 +22,7 @@ from gpuperf.linalg.steps import Step
 # What a call supplies. OUT is Q, or else tau.
 BLANKS = A, OUT, R, SCRATCH = blanks.addresses([0] * 4)
 # By the bytes of what is left to factor: the columns whose reflectors cuBLAS applies at once.
-_BLOCKS = ((96 << 20, 256), (16 << 20, 128))
+BLOCKS = ((96 << 20, 256), (16 << 20, 128))
 _LEAST_BLOCKS = 4  # along the shorter side, or joining them costs more than it saves
 _TWIG = 4  # columns, between WIDEST and panels of one or two
 
@@ -123,7 +123,7 @@ class Schedule:
         found, first = [], 0
         while (left := self._side - first) > 0:
             left_bytes = (self.m - first) * (self.n - first) * self._item_bytes
-            fit = (x for least, x in _BLOCKS if left_bytes >= least and left >= _LEAST_BLOCKS * x)
+            fit = (x for least, x in BLOCKS if left_bytes >= least and left >= _LEAST_BLOCKS * x)
             # Only our own update reads one array and writes another.
             width = WIDEST if self.strides and not first else next(fit, WIDEST)
             found.append(range(first, first := first + min(width, left)))
