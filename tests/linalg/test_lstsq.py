@@ -200,6 +200,16 @@ def test_dependent_rows_of_a_wide_matrix_keep_their_weights(xp, ratio):
     assert distance(x, np.linalg.pinv(free) @ merged) < 1e-12
 
 
+@every_dtype
+def test_deficient_rank_with_graded_rows_or_columns_has_a_small_backward_error(xp, dtype):
+    for seed, decades in enumerate((0.3, 2, 2, 8, 8, 8)):
+        scales = 10 ** np.random.default_rng(seed).uniform(-decades, decades, 12)
+        tall = (_low_rank(np, 25, 12, dtype) * scales).astype(dtype)
+        for a in (tall, tall.T):
+            b = normal(len(a), 2, dtype, 3)
+            assert backward_error(np, a, b, solved(xp, a, b)) < 40 * np.finfo(dtype).eps
+
+
 def test_dependent_columns_of_any_scales_keep_the_fit(xp):
     a, b = _low_rank(np, 80, 12, "float64"), normal(80, 2, seed=3)
     fit = a @ np.linalg.pinv(a, 1e-10) @ b

@@ -27,10 +27,6 @@ def lstsq(a: Array, b: Array) -> Array:
         a, b = _on_card("a", a), _on_card("b", b)
         xp = sys.modules["cupy"]
     _require_system(a, b)
-    if xp is not np and xp.cuda.get_current_stream().is_capturing():
-        raise UsageValueError(
-            "lstsq cannot run: the host chooses each step, so no graph can hold it"
-        )
     try:
         if not (a.size and b.size):
             return xp.zeros((a.shape[1], *b.shape[1:]), a.dtype, "F")

@@ -6,7 +6,7 @@ from scipy import linalg
 from gpuperf.core.device import Array
 from gpuperf.linalg.least_squares.steps import piece_rows
 
-to_host = np.asarray
+converted, to_host = np.asfortranarray, np.asarray
 
 
 def project(q: Array, b: Array) -> Array:

@@ -10,12 +10,12 @@ from math import sqrt
 from typing import Any
 
 from gpuperf.core.device import Array
+from gpuperf.linalg.least_squares.dependent import Dependent
 from gpuperf.linalg.least_squares.scaling import norms
 from gpuperf.linalg.least_squares.steps import steps_for
 
 _EPS = 2.0**-52
 _GAP = 16  # between neighbouring singular values
-_BITS_A_SWEEP, _MOST_SWEEPS = 40, 12  # Each sweep gains about as many bits as a double has.
 
 
 def _cutoff(eps: float, n: int) -> float:
@@ -55,44 +55,14 @@ def inverse(xp: Any, r: Array, scales: Array, eps: float) -> Callable[[Array, bo
         u, values, vh = steps.svd(r / lengths.T)
         if (rank := _rank(steps.to_host(values), eps)) < len(r):
             v = vh.conj().T
-            null = _NullSpace(xp, v[:, rank:], lengths, scales, _cutoff(eps, len(r)))
-            return partial(_truncated, u[:, :rank], v[:, :rank] / values[:rank], lengths, null)
+            dependent = Dependent(xp, v[:, rank:], lengths, scales, _cutoff(eps, len(r)))
+            return partial(_truncated, u[:, :rank], v[:, :rank] / values[:rank], lengths, dependent)
     return partial(steps.substitute, r)
 
 
-class _NullSpace:
-    """Moves a solution of the equilibrated problem along its null space N, to where the caller's
-    x is shortest. That x is W y, for a diagonal W. However badly W N is conditioned, the move stays
-    within N, and so keeps the fit."""
-
-    def __init__(self, xp: Any, basis: Array, lengths: Array, scales: Array, cutoff: float) -> None:
-        # A column that is in no dependence has only noise here, which its weight could magnify.
-        self._rows = rows = xp.flatnonzero(norms(xp, basis.T) > cutoff)
-        self._xp, self._basis, self._most_growth = xp, basis[rows], 1 / sqrt(cutoff)
-        spread = scales[rows] - scales[rows].min()
-        self._weights = xp.ldexp(1 / lengths[rows], -spread)
-        u, values, vh = steps_for(basis).svd(self._weights * self._basis)
-        count = int((values > 16 * _EPS * values[0]).sum())
-        self._inverse = (vh[:count].conj().T / values[:count]) @ u[:, :count].conj().T
-        # A sweep leaves its own rounding, which counts for much under a large weight.
-        self._sweeps = min(2 + int(spread.max()) // _BITS_A_SWEEP, _MOST_SWEEPS)
-
-    def removed(self, y: Array, adjoint: bool) -> Array:
-        xp, part = self._xp, y[self._rows]
-        for _ in range(self._sweeps):
-            if adjoint:
-                part -= self._weights * (self._inverse.conj().T @ (self._basis.conj().T @ part))
-            else:
-                part -= self._basis @ (self._inverse @ (self._weights * part))
-        # N is null only to the cutoff, so a very long move would spoil the fit.
-        is_safe = norms(xp, part) <= self._most_growth * norms(xp, y)
-        y[self._rows] = xp.where(is_safe, part, y[self._rows])
-        return y
-
-
 def _truncated(
-    u: Array, v_over_values: Array, lengths: Array, null: _NullSpace, c: Array, adjoint: bool
+    u: Array, v_over_values: Array, lengths: Array, dependent: Dependent, c: Array, adjoint: bool
 ) -> Array:
     if adjoint:
-        return u @ (v_over_values.conj().T @ null.removed(c / lengths, adjoint))
-    return null.removed(v_over_values @ (u.conj().T @ c), adjoint) / lengths
+        return u @ (v_over_values.conj().T @ dependent.attainable(c / lengths))
+    return dependent.shortest(v_over_values @ (u.conj().T @ c)) / lengths

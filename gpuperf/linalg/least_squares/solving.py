@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpuperf.core.device import Array
+from gpuperf.core.errors import Unsupported
 from gpuperf.linalg.factors import factored
 from gpuperf.linalg.least_squares import rank
 from gpuperf.linalg.least_squares.scaling import exponents, shifted, sizes
@@ -22,10 +23,13 @@ _MOST_COPIED = 1 << 13  # elements of x that the host looks at itself
 
 def solution(xp: Any, a: Array, b: Array) -> Array:
     """Column-major. Both are matrices of one dtype, and neither is empty."""
-    dtype, is_wide = a.dtype, a.shape[0] < a.shape[1]
+    if xp is not np and xp.cuda.get_current_stream().is_capturing():
+        raise Unsupported("the host chooses each step, so no graph can hold it")
+    dtype, is_wide, converted = a.dtype, a.shape[0] < a.shape[1], steps_for(a).converted
     double = np.promote_types(dtype, np.float64)
-    tall = xp.asfortranarray(a.T.conj() if is_wide else a, double)
-    b = b.astype(double, copy=False)
+    # Conjugated as a row-major array, because CuPy's results are.
+    tall = converted(a.T, double).T.conj().T if is_wide else converted(a, double)
+    b = converted(b, double)
     eps = float(np.finfo(dtype).eps)
     with np.errstate(all="ignore"):
         q, r, passes = factored(tall)
@@ -33,7 +37,7 @@ def solution(xp: Any, a: Array, b: Array) -> Array:
         is_direct = is_proved or (passes and rank.is_surely_full(xp, r, eps))
         if not (is_direct and _is_in_range(xp, x := _direct(q, r, b, is_wide))):
             x = _scaled(xp, tall, (q, r, passes), b, is_wide, eps)
-        return x.astype(dtype, copy=False)
+        return converted(x, dtype)
 
 
 def _direct(q: Array, r: Array, b: Array, is_wide: bool) -> Array:

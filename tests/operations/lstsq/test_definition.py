@@ -72,6 +72,14 @@ def test_ours_and_the_calls_from_python_have_an_eager_baseline(size, dtype):
     assert eager == {"cusolver", *named}
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("launch", ["queued", "graph"])
+def test_ours_waits_for_the_host_and_so_is_timed_eagerly(launch):
+    outcomes = contest(*jobs("cuda", "600x40", launch=launch))
+    (ours,) = [one for one in outcomes if one.entry.contender.name == "cholesky_qr"]
+    assert (ours.status, ours.entry.mode.launch) == ("ok", "eager")
+
+
 def by_svd(operands):
     return np.linalg.lstsq(operands.a, operands.b)[0]
 
