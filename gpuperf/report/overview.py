@@ -16,6 +16,7 @@ from gpuperf.views.standings import Standing
 from gpuperf.views.text import TIMES, listing
 
 NAME = "overview"
+_MOST_IN_A_COLUMN = 12  # lines
 _RATIO = ("speedup_best", "speedup_best_low", "speedup_best_high")
 
 
@@ -88,6 +89,8 @@ def declared(operations: Sequence[tuple[pd.DataFrame, list[Standing]]]) -> Itera
         **{"kind": "dot", "x": "_workload", "series": "_workload", "y": "speedup_best"},
         **{"y_scale": "log", "labels": {"y": f"Speed over the vendor's best ({TIMES})"}},
     }
+    # There a workload's name takes two lines and not four, and so all stay on one page.
+    keys |= {"width": "page"} if len(lines) > _MOST_IN_A_COLUMN else {}
     notes = " A dot is the geometric mean over the sizes and batch counts, and its bar their range."
     yield Declared(
         NAME,

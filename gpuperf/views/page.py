@@ -64,12 +64,15 @@ class Page:
 
     def table(self, declared: Declared) -> tables.Table:
         view = _view(TableView, declared)
-        selection = select(declared.rows, view)
+        # A table's parts are named by the columns themselves, and by no key of the figure's own.
+        context = None if "panels" in declared.keys else declared.context
+        selected = partial(select, view=view, context=context)
+        selection = selected(declared.rows)
         table = tables.of_rows(
             text.file_name(view.name),
             f"{selection.measure.title}. " * bool(view.caption) + self._caption(selection),
             declared.rows,
-            lambda rows: tables.of_selection(select(rows, view)),
+            lambda rows: tables.of_selection(selected(rows)),
         )
         return replace(table, caption=self._caption(selection)) if view.full_caption else table
 

@@ -17,6 +17,8 @@ from gpuperf.views.selection import grouped
 from gpuperf.views.sentences import Experiment, Finding, experiments, word
 from gpuperf.views.text import TIMES
 
+FORM = "_form"  # a column of words that part the workloads; by default, batches from the rest
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -49,8 +51,10 @@ def standings(measured: pd.DataFrame, runs: list[str]) -> list[Standing]:
     that was compared at the most points, and then is fastest. Users' come first, and then those
     that the device timed."""
     rivals = measured[(measured["origin"] != "vendor") & measured["speedup_best"].notna()]
-    rivals = rivals.assign(_form=rivals["batch"].isna().map({True: "single", False: "batched"}))
-    keys, found = ["_form" if key == "batch" else key for key in context_of(measured)], []
+    if FORM not in rivals:
+        forms = rivals["batch"].isna().map({True: "single", False: "batched"})
+        rivals = rivals.assign(**{FORM: forms})
+    keys, found = [FORM if key == "batch" else key for key in context_of(measured)], []
     for workload in experiments(rivals, runs, keys):
         for _, own in workload.rows.groupby(["origin", "arithmetic"], sort=False):
             ranked = records(own.sort_values("speedup_best", kind="stable"))

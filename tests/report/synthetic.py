@@ -12,7 +12,6 @@ from gpuperf.sweep.planning import file_stem
 from tests.helpers import jobs_for
 
 GPU = DeviceInfo("cuda", "Synthetic GPU", driver_version="1.2")
-OURS = {"qr": "cholesky_qr", "geqrf": "cholesky_qr", "batched_gemm": "mma_batched"}
 
 
 def usual(job, entry):
@@ -40,31 +39,40 @@ def measured(job, fate, device=GPU, cublas="3.4", error=tiny):
 
 
 def with_ours(job):
-    """As the harness leaves it: a queued cholesky_qr turns eager, and the baseline with it."""
-    first, name = job.entries[0], OURS.get(job.point.operation)
-    if first.mode.launch == "queued" and any(x.contender.from_python for x in job.entries):
-        partner = replace(first, mode=replace(first.mode, launch="eager"))
-        return replace(job, entries=(*job.entries, partner))
-    if not name or job.point.dtype not in ("float64", "complex128"):
-        return job
-    entries = [entry for entry in job.entries if entry.contender.name != name]
-    for baseline in [entry for entry in entries if entry.contender.name == job.baseline]:
-        mode = replace(baseline.mode, launch="eager") if "qr" in name else baseline.mode
-        for entry in (replace(baseline, mode=mode), Entry(Contender(name, None), 1, mode)):
-            entries += [] if entry in entries else [entry]
-    return replace(job, entries=tuple(entries))
+    """As the harness leaves it: a queued cholesky_qr turns eager, and the baseline with it. A
+    batched GEMM in double precision has mma_batched, even unasked."""
+
+    def eager(entry):
+        return replace(entry, mode=replace(entry.mode, launch="eager"))
+
+    entries = [eager(x) if x.contender.name == "cholesky_qr" else x for x in job.entries]
+    baselines = [entry for entry in entries if entry.contender.name == job.baseline]
+    if any(x.contender.from_python or x.contender.name == "cholesky_qr" for x in entries):
+        entries += map(eager, baselines)
+    if job.point.operation == "batched_gemm" and job.point.arithmetic == "fp64":
+        entries = [entry for entry in entries if entry.contender.name != "mma_batched"]
+        entries += [Entry(Contender("mma_batched", None), 1, x.mode) for x in baselines]
+    return replace(job, entries=tuple({(x.entrant, x.mode): x for x in entries}.values()))
 
 
 def factored(job, entry):
     """cholesky_qr is 4 times as fast up to 128 columns and 16 times beyond; half that when it
-    shifts, from condition 1e8; and 0.9 times as fast on square and helmholtz input."""
-    point = job.point
+    shifts, from condition 1e8; and 0.9 times as fast on square and helmholtz input.
+
+    householder_qr is twice as fast on squares and half as fast otherwise, and on a batch 20 times
+    as fast as cublas_batched. cusolver_loop has that call's speed at 8 streams and 64 columns,
+    and goes with both.
+    """
+    point, name = job.point, entry.contender.name
     time_s = 5e-4 + job.operation.flops(point) / 3e12
     time_s /= 2 if entry.mode.launch == "queued" else 1
     was_queued = job.entries[0].mode.launch == "queued"
-    if entry.contender.origin != "gpuperf":
-        is_added = was_queued and entry.mode.launch == "eager"
-        return {"time_s": time_s, "details": {"orthogonality": [4e-15]}, "partner": is_added}
+    if name != "cholesky_qr":
+        speedups = {"cusolver_loop": entry.streams * point.n / 512, "cupy": 0.8, "linalg": 4}
+        speedups["householder_qr"] = 20 if point.get("batch") else 2 if point.m == point.n else 0.5
+        is_added = was_queued and entry.mode.launch == "eager" and name == job.baseline
+        more = {"details": {"orthogonality": [4e-15]}, "partner": is_added}
+        return {"time_s": time_s / speedups.get(name, 1), **more}
     route, speedup = Route(CHOLESKY2, 2), 4 if point.n <= 128 else 16
     if point.m == point.n or point.input == "helmholtz":
         route, speedup = Route(HOUSEHOLDER, 3 * (point.m > point.n)), 0.9

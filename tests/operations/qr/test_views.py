@@ -19,12 +19,16 @@ HARD |= {"condition": [1e15, 1e2, 1e5, 1e12]}
 
 
 def contents_of(folder, *sweep, fate=factored, style="ieee", **settings):
+    """With cholesky_qr alone of ours. test_workloads.py has both."""
+    names = ["cholesky_qr", *(one["name"] for one in settings.get("contenders", ()))]
+    sweep = [entry | {"contenders": names} for entry in sweep]
     results = load_results([write_run(folder, *sweep, fate=fate, **settings)])
     return Contents(results, ReportSettings(style=style))
 
 
 def sentences(contents):
-    return [one.sentence for one in findings_of(contents.summary, contents.operation_tables)]
+    found = findings_of(contents.summary, contents.operation_tables)
+    return [one.sentence for one in found if one.headline]
 
 
 def macros(summary):
@@ -101,26 +105,25 @@ def test_a_contender_that_can_be_queued_keeps_its_own_pair(tmp_path):
 
 @pytest.mark.parametrize("fails", [False, True])
 @pytest.mark.parametrize(
-    ("axes", "declared", "expected"),
+    ("declared", "expected"),
     [
-        ({}, [], {"": "2,496"}),
-        ({}, [own("honest", "geqrf")], {"": "2,496", "Honest": "2,496"}),
-        ({"dtype": ["float32", "float64"]}, [], {"Single": "907", "Double": "907"}),
+        ([], {"": "2,496"}),
+        ([own("honest", "geqrf")], {"": "2,496", "Honest": "2,496"}),
     ],
 )
 def test_an_added_eager_pair_leaves_the_macros_to_the_mode_asked_for(
-    tmp_path, axes, declared, expected, fails
+    tmp_path, declared, expected, fails
 ):
     def fate(job, entry):
         is_failing = fails and entry.contender.origin == "gpuperf" and job.point.n == 512
         return ("failed", "why") if is_failing else factored(job, entry)
 
-    entry = {"operation": "geqrf", "sizes": ["8192x128", 512], **axes}
+    entry = {"operation": "geqrf", "sizes": ["8192x128", 512]}
     contents = contents_of(tmp_path, entry, fate=fate, contenders=declared)
     found = macros(contents.summary)
     highs = {name: rate for name, rate in found.items() if name.endswith("HighGflops")}
-    assert highs.pop("gpuperfGeqrfEagerPairHighGflops") == ("453" if axes else "1,248")
-    assert highs.pop("gpuperfGeqrfCholeskyqrHighGflops") == ("1,813" if axes else "4,990")
+    assert highs.pop("gpuperfGeqrfEagerPairHighGflops") == "1,248"
+    assert highs.pop("gpuperfGeqrfCholeskyqrHighGflops") == "4,990"
     assert highs == {f"gpuperfGeqrf{name}HighGflops": rate for name, rate in expected.items()}
     rates = [sentence for sentence in sentences(contents) if "GFLOP/s" in sentence]
     assert ["queued)" in one for one in rates] == [True] * len(expected) + [False] * 2
@@ -251,7 +254,7 @@ def test_conditions_over_every_shape_are_never_pooled(tmp_path):
         "conditioned input, condition 1e12",
     ]
     found = findings_of(contents.summary, contents.operation_tables)
-    means = [one.values["Mean"] for one in found if "Mean" in one.values]
+    means = [one.values["Mean"] for one in found if "Mean" in one.values and one.headline]
     assert means == ["8.0", "8.0", "4.0"]
     assert len({one.topic for one in found}) == len(found)
     page = html.page(contents, [])

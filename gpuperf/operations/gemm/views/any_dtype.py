@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gpuperf.operations.gemm.views import from_python
 from gpuperf.operations.gemm.views.shared import NAMES, ProductViews
+from gpuperf.views import from_python
 from gpuperf.views.coverage import at_few_shapes
 from gpuperf.views.declared import Declared
 from gpuperf.views.names import value_label, value_name

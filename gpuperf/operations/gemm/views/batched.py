@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from gpuperf.operations.gemm.views import choice, choice_findings, choice_map, coverage, from_python
+from gpuperf.operations.gemm.views import choice, choice_findings, choice_map, coverage
 from gpuperf.operations.gemm.views.shared import NAMES, ProductViews
-from gpuperf.views import captions, tables
+from gpuperf.views import captions, from_python, tables
 from gpuperf.views.declared import Declared
 from gpuperf.views.sentences import Finding, Question
 from gpuperf.views.tables import Table
@@ -46,7 +46,7 @@ class BatchedViews(ProductViews):
 
     def questions(self, rows: pd.DataFrame, runs: list[str]) -> Iterator[Question]:
         if len(chosen := choice.choices(self.sound(rows))):
-            answers = choice_findings.tallies(chosen, runs)
+            answers = choice_findings.tally(chosen, runs)
             yield Question("Batched or streamed?", "batched_gemm_choice", answers)
         for question in super().questions(rows, runs):
             has_ours = question.rank and rows.loc[rows["origin"] == "gpuperf", "speedup"].any()

@@ -4,14 +4,13 @@ import pandas as pd
 
 from gpuperf.operations.gemm.batched import OPERATION
 from gpuperf.views import ratios
+from gpuperf.views.choice import verdict
 from gpuperf.views.names import contender_name, described, heading
-from gpuperf.views.ratios import beats, fastest, trusted
+from gpuperf.views.ratios import trusted
 from gpuperf.views.rows import Row, doubts, records, time_us, with_shapes
 from gpuperf.views.tables import FLAGGED, Parts
-from gpuperf.views.text import TIMES
 
 LEAD = "Batched or streamed: the vendor's best batched call against its best plain loop."
-BATCHED, LOOP, TIED = "batched", "loop", "tie"
 _VENDORS = [one for one in OPERATION.contenders if one.origin == "vendor"]
 # Those that take the whole batch. A newer one, such as a call from Python, takes no part.
 CALLS = {one.name for one in _VENDORS if not (one.loop or one.gives_way)}
@@ -53,27 +52,11 @@ def points(rows: pd.DataFrame) -> list[list[Row]]:
 
 
 def choices(summary: pd.DataFrame) -> pd.DataFrame:
-    """For each point and mode the fastest batched call's row, with how the best loop compares.
-
-    `ratio` is the loop's time over the call's, and `loop_streams` the fewest that are as good.
-    """
+    """The verdict of each point and mode."""
     found = []
     for point in points(measured(summary)):
         calls, loops = batched_calls(point), [x for x in point if x["contender"] in PLAIN_LOOPS]
-        if not (calls and loops):
-            continue
-        call, loop = fastest(calls), fastest(loops)
-        enough = min(row["streams"] for row in loops if not beats(loop, row))
-        found.append(
-            call
-            | {
-                "winner": BATCHED if beats(call, loop) else LOOP if beats(loop, call) else TIED,
-                "ratio": loop["time_s"] / call["time_s"],
-                "loop_streams": None if call["device_kind"] == "cpu" else enough,
-                **{f"loop_{key}": loop[key] for key in ("time_s", "time_low_s", "time_high_s")},
-                "flags": ",".join(filter(None, [call["flags"], loop["flags"]])),
-            }
-        )
+        found += [verdict(calls, loops)] if calls and loops else []
     if not found:
         return pd.DataFrame()
     frame = pd.DataFrame(found).astype({"loop_streams": "Int64", "size": "Int64"})
@@ -85,11 +68,6 @@ def titles(chosen: pd.DataFrame) -> list[str]:
     """Of each row's map."""
     keys = [key for key in MAP if key in ("dtype", "launch") or chosen[key].nunique() > 1]
     return [described(row, keys) for row in records(chosen)]
-
-
-def margin(row: Row) -> str:
-    """The slower one's time over the faster one's."""
-    return ratios.shown(max(row["ratio"], 1 / row["ratio"]), [row]) + TIMES
 
 
 def table(chosen: pd.DataFrame) -> Parts:

@@ -6,8 +6,8 @@ from operator import itemgetter
 import pandas as pd
 
 from gpuperf.operations.gemm.views import choice, coverage
-from gpuperf.operations.gemm.views.choice import BATCHED, LOOP, TIED
 from gpuperf.views import ratios
+from gpuperf.views.choice import BATCHED, LOOP, TIED, tallies, widest_margin
 from gpuperf.views.names import contender_name, name_of, value_label
 from gpuperf.views.ratios import fastest
 from gpuperf.views.rows import Row, records
@@ -41,21 +41,8 @@ def find(batched: pd.DataFrame, kept: pd.Index, runs: list[str]) -> list[Finding
     return found
 
 
-def tallies(chosen: pd.DataFrame, runs: list[str]) -> list[Finding]:
-    """For each mode, how often each way wins. The graph's comes first: it has no launch cost."""
-    found = []
-    for one in experiments(chosen, runs, _KERNEL_KEYS, named=("launch",)):
-        values, clauses = {"Count": str(len(one.rows))}, []
-        for winner, key, words in ((BATCHED, "Call", "one batched call"), (LOOP, "Loop", "a loop")):
-            values[key] = str(len(wins := records(one.rows[one.rows["winner"] == winner])))
-            values |= {f"{key}Most": _widest_margin(wins)} if wins else {}
-            clauses.append(
-                f"{words} wins at " + (f"{{{key}}} (by up to {{{key}Most}})" if wins else "none")
-            )
-        template = f"Of {{Count}} batched GEMM points{{context}}, {listing(clauses)}."
-        tally = Finding("BatchedTally" + one.suffix, template, values, one.context)
-        found.append((one.first["launch"] != "graph", tally))
-    return [tally for _, tally in sorted(found, key=itemgetter(0))]
+def tally(chosen: pd.DataFrame, runs: list[str]) -> list[Finding]:
+    return tallies(chosen, runs, _KERNEL_KEYS, "BatchedTally", "batched GEMM points")
 
 
 def _with_gaps(chosen: pd.DataFrame, tried: pd.DataFrame) -> list[Row]:
@@ -130,17 +117,13 @@ def _count_crossovers(squares: list[Row]) -> tuple[str, dict[str, str]]:
     return (f"Along the batch counts, {'; '.join(clauses)}." if clauses else ""), values
 
 
-def _widest_margin(rows: list[Row]) -> str:
-    return choice.margin(max(rows, key=lambda row: max(row["ratio"], 1 / row["ratio"])))
-
-
 def _stretch(rows: list[Row], along: str) -> str:
     where = f"at {along} {span([str(row[along]) for row in rows])}"
     if rows[0]["winner"] is None:
         return f"there is no comparison {where}"
     if rows[0]["winner"] == TIED:
         return f"they tie {where}"
-    most = _widest_margin(rows)
+    most = widest_margin(rows)
     counts = sorted({row["loop_streams"] for row in rows} - {None})
     streams = f" on {span([*map(str, counts)])} stream{'s' * (counts != [1])}" if counts else ""
     winner = {BATCHED: "the batched call", LOOP: f"a loop{streams}"}[rows[0]["winner"]]

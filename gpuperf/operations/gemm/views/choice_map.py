@@ -6,7 +6,7 @@ import pandas as pd
 
 from gpuperf.core.axes import wording
 from gpuperf.operations.gemm.views import choice
-from gpuperf.operations.gemm.views.choice import BATCHED, LOOP, TIED
+from gpuperf.views.choice import BATCHED, LOOP, TIED, margin
 from gpuperf.views.declared import Declared
 from gpuperf.views.names import heading
 from gpuperf.views.ratios import TIE
@@ -50,7 +50,7 @@ def _cell(row: Row) -> str:
     if row["winner"] == TIED:
         return "tie"
     loop = f"S{row['loop_streams']}\n" if row["loop_streams"] else "loop\n"
-    return (loop if row["winner"] == LOOP else "") + choice.margin(row)
+    return (loop if row["winner"] == LOOP else "") + margin(row)
 
 
 def _key(axes: "Axes", cells: list[Row]) -> "dict[str, Artist]":

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from gpuperf.core.precision import ARITHMETICS
-from gpuperf.operations.gemm.views import accuracy, from_python, sgemm_findings
+from gpuperf.operations.gemm.views import accuracy, sgemm_findings
 from gpuperf.operations.gemm.views.shared import NAMES, ProductViews
-from gpuperf.views import ratios
+from gpuperf.views import from_python, ratios
 from gpuperf.views.base import best_variants, title_of
 from gpuperf.views.declared import Declared
 from gpuperf.views.rows import records

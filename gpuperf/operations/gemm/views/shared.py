@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from gpuperf.operations.gemm.inputs import KINDS
-from gpuperf.operations.gemm.views import coverage, from_python
-from gpuperf.views import captions, tables
+from gpuperf.operations.gemm.views import coverage
+from gpuperf.views import captions, from_python, tables
 from gpuperf.views.base import SHARED_NAMES, Views
 from gpuperf.views.names import cells, contender_label, heading, value_name
 from gpuperf.views.rows import context_of, records

@@ -1,6 +1,7 @@
-"""The views of `qr` and `geqrf`: speed by shape, and what the condition number costs."""
+"""The views of `qr` and `geqrf`: one matrix, batches, and what the condition number costs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import nan
 from statistics import median_high, mode
 from types import MappingProxyType
@@ -9,17 +10,23 @@ import pandas as pd
 
 from gpuperf.linalg.cholesky.paths import HOUSEHOLDER, PATHS
 from gpuperf.operations.qr.inputs import KINDS
-from gpuperf.operations.qr.views import figures, findings, pairs
-from gpuperf.views.base import SHARED_NAMES, Views, listing
+from gpuperf.operations.qr.views import figures, findings, pairs, streaming, workloads
+from gpuperf.operations.qr.views.workloads import BATCHED, SQUARE, with_counts
+from gpuperf.views import from_python
+from gpuperf.views.base import SHARED_NAMES, Views, best_variants, listing, title_of
 from gpuperf.views.coverage import at_few_shapes
 from gpuperf.views.declared import Declared
-from gpuperf.views.rows import Row
-from gpuperf.views.sentences import Finding
+from gpuperf.views.ratios import trusted
+from gpuperf.views.rows import Row, with_shapes
+from gpuperf.views.sentences import Finding, Question
+from gpuperf.views.standings import FORM, Standing
 from gpuperf.views.tables import Table
 
 _NAMES = {"cusolver": "cuSOLVER", "host_lapack": "Host LAPACK", "cholesky_qr": "CholeskyQR"}
 _NAMES |= {"host_cholesky_qr": "Host CholeskyQR", "householder_qr": "Householder QR"}
 _NAMES |= {"cublas_batched": "cuBLAS batched", "cusolver_loop": "cuSOLVER loop"}
+# Calls from Python that differ in one of these never share a mean.
+_CALL_KEYS = ["dtype", FORM, "input", "condition"]
 
 
 class GeqrfViews(Views):
@@ -41,13 +48,43 @@ class GeqrfViews(Views):
         )
 
     def extras(self, rows: pd.DataFrame) -> list[tuple[set[str], pd.Series]]:
-        is_extra = at_few_shapes(rows, ["run", "dtype", "batch"], "input", "condition")
-        return [({"input", "condition"}, is_extra)]
+        is_beside_singles = rows["batch"].notna() & rows["batch"].isna().any()
+        return [
+            *_trials(rows),
+            ({"batch"}, is_beside_singles),
+            (
+                {"dtype"},
+                workloads.in_lesser_dtype(rows[_is_swept(rows)]).reindex(
+                    rows.index, fill_value=False
+                ),
+            ),
+        ]
+
+    def drawn(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Of the rows for a figure by shape, those in the modes that it shows."""
+        return rows
+
+    def sound(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return pairs.adaptive(super().sound(rows))
 
     def declared(self, rows: pd.DataFrame) -> Iterator[Declared]:
-        yield figures.by_shape(f"{self.operation}_gflops", self.by_size(rows), rows)
-        if len(swept := pairs.by_condition(pairs.paired(rows), least=2)):
-            yield figures.by_condition(f"{self.operation}_condition", swept)
+        name, swept = self.operation, with_counts(rows[_is_swept(rows)])
+        singles, batches = swept[swept["batch"].isna()], swept[swept["batch"].notna()]
+        is_lesser = workloads.in_lesser_dtype(singles)
+        parts = {f"{name}_gflops": singles[~is_lesser]}
+        parts |= {f"{name}_gflops_{x}": own for x, own in singles[is_lesser].groupby("dtype")}
+        for figure, own in (parts | {f"{name}_batches": batches}).items():
+            if len(own):
+                yield figures.by_shape(figure, self.drawn(own), with_counts(rows))
+        squares = pairs.comparable(rows)
+        squares = squares[squares.index.isin(singles.index[workloads.in_square_sweep(singles)])]
+        if len(rivals := squares[squares["origin"] != "vendor"]):
+            yield figures.by_side(f"{name}_square", rivals)
+        yield from streaming.declared(_batches(rows))
+        yield from from_python.declared(with_counts(rows), workloads.context(rows))
+        hard = pairs.adaptive(rows[~from_python.apart(rows)])
+        if len(hard := pairs.by_condition(hard, least=2)):
+            yield figures.by_condition(f"{name}_condition", hard)
 
     def tables(self, rows: pd.DataFrame, raw: pd.DataFrame) -> Iterator[Table]:
         yield from super().tables(rows, raw)
@@ -58,15 +95,68 @@ class GeqrfViews(Views):
             columns |= {"path": "Path", "passes": "Passes", "speedup": "Speed-up"}
         yield from listing(f"{self.operation}_accuracy", lead, pairs.paired(rows), raw, columns)
 
+    def standings(self, rows: pd.DataFrame, runs: list[str]) -> list[Standing]:
+        return workloads.leaders(best_variants(_sound_sweeps(rows)), runs)
+
+    def questions(self, rows: pd.DataFrame, runs: list[str]) -> Iterator[Question]:
+        (whole,), leaders = super().questions(rows, runs), self.standings(rows, runs)
+        if rows["batch"].notna().all():
+            yield replace(whole, figure=f"{self.operation}_batches")
+        else:
+            apart = {
+                form: [one.finding for one in leaders if one.rows[0][FORM] == form]
+                for form in (SQUARE, BATCHED)
+            }
+            rest = [x for x in whole.answers if x not in apart[SQUARE] + apart[BATCHED]]
+            yield replace(whole, answers=rest)
+            for form, figure, words in (
+                (SQUARE, "square", "squares"),
+                (BATCHED, "batches", "batches"),
+            ):
+                if apart[form]:
+                    text = f"{title_of(rows)}: how fast is it on {words}?"
+                    yield Question(text, f"{self.operation}_{figure}", apart[form], whole.rank)
+        yield from streaming.questions(_batches(rows), runs)
+        yield from from_python.questions(_calls(rows), runs, _CALL_KEYS)
+
     def findings(self, rows: pd.DataFrame, runs: list[str]) -> list[Finding]:
-        return findings.find(rows, Views.by_size(self, rows), runs)
+        found = findings.find(with_counts(rows), rows.index[_is_swept(rows)], runs)
+        found += streaming.findings(_batches(rows), runs)
+        found += from_python.findings(_calls(rows), runs, _CALL_KEYS)
+        leaders = self.standings(rows, runs)
+        further = workloads.plainly(leaders, _sound_sweeps(rows), runs)
+        return found + findings.further_names((one.finding for one in leaders), further)
 
 
 class QrViews(GeqrfViews):
     rank = 1
 
-    def by_size(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return super().by_size(pairs.paired(rows))
+    def drawn(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return pairs.paired(rows)
+
+
+def _trials(rows: pd.DataFrame) -> list[tuple[set[str], pd.Series]]:
+    """Other inputs at a few shapes, and the calls from Python."""
+    is_extra = at_few_shapes(rows, ["run", "dtype", "batch"], "input", "condition")
+    return [({"input", "condition"}, is_extra), ({"launch"}, from_python.apart(rows))]
+
+
+def _is_swept(rows: pd.DataFrame) -> pd.Series:
+    (_, is_hard), (_, is_call) = _trials(rows)
+    return ~(is_hard | is_call)
+
+
+def _sound_sweeps(rows: pd.DataFrame) -> pd.DataFrame:
+    sound = with_shapes(trusted(rows))
+    return sound[_is_swept(rows)[sound.index]]
+
+
+def _batches(rows: pd.DataFrame) -> pd.DataFrame:
+    return with_counts(_sound_sweeps(rows).dropna(subset="batch"))
+
+
+def _calls(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(**{FORM: rows["batch"].notna().map({True: BATCHED, False: ""})})
 
 
 def _route(repeats: list[Row]) -> tuple[str | None, int | None]:
@@ -78,6 +168,8 @@ def _route(repeats: list[Row]) -> tuple[str | None, int | None]:
         details = {detail["name"]: detail["values"] for detail in row["details"]}
         taken += zip(details.get("path", ()), details.get("passes", ()), strict=False)
     if not taken:
-        return HOUSEHOLDER if repeats[0]["origin"] == "vendor" else None, None
+        first = repeats[0]
+        is_ours = (first["origin"], first["contender"]) == ("gpuperf", pairs.HOUSEHOLDER_QR)
+        return HOUSEHOLDER if is_ours or first["origin"] == "vendor" else None, None
     usual = mode(path for path, _ in taken)
     return PATHS[int(usual)], int(median_high(passes for path, passes in taken if path == usual))

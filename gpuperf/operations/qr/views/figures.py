@@ -1,16 +1,17 @@
-"""QR's figures: throughput by shape with who wins, and what the condition number costs."""
+"""QR's figures: who wins by shape, speed on squares, and what the condition number costs."""
 
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from gpuperf.core.values import power
-from gpuperf.operations.qr.views import pairs
+from gpuperf.operations.qr.views import pairs, workloads
 from gpuperf.views import ratios
 from gpuperf.views.base import title_of
 from gpuperf.views.declared import Declared
 from gpuperf.views.names import value_name
-from gpuperf.views.rows import Row, context_of, records
+from gpuperf.views.ratios import beats
+from gpuperf.views.rows import Row, records
 from gpuperf.views.selection import NOTE, Selection
 from gpuperf.views.text import TIMES
 
@@ -20,14 +21,14 @@ if TYPE_CHECKING:
 
 
 def by_shape(name: str, rows: pd.DataFrame, every: pd.DataFrame) -> Declared:
-    """`every` row of the operation tells who is wrong elsewhere."""
+    """`every` row of the operation tells who is wrong elsewhere. Batches come with counts."""
     sound, notes, lost = pairs.comparable(every), {}, {}
-    compared = sound[sound.index.isin(rows.index)]
-    for _, point in compared.groupby([*context_of(rows), "shape"], dropna=False):
-        if found := pairs.best_rival(point):
-            index, wins = found
-            notes[index] = ratios.of_row(records(point.loc[[index]])[0]) + TIMES
-            lost[index] = not wins
+    rivals = sound[sound.index.isin(rows.index) & (sound["origin"] != "vendor")]
+    for _, point in rivals.groupby([*workloads.context(rows), "batch", "shape"], dropna=False):
+        (best,) = records(point.loc[[index := point["time_s"].idxmin()]])
+        notes[index] = ratios.of_row(best) + TIMES
+        lost[index] = not beats(best, best[pairs.VENDOR])
+    sides = f"{'Batch, rows' if rows['batch'].notna().any() else 'Rows'} {TIMES} columns"
     return Declared(
         name,
         rows.assign(
@@ -36,12 +37,24 @@ def by_shape(name: str, rows: pd.DataFrame, every: pd.DataFrame) -> Declared:
         {
             "caption": f"{title_of(rows)}: throughput by shape, with LAPACK's flop count for the "
             "dtype.",
-            **{"x": "shape", "y_scale": "log", "labels": {"x": f"Rows {TIMES} columns"}},
+            **{"x": "shape", "y_scale": "log", "labels": {"x": sides}},
         },
         notes=" The numbers are the best speed over the vendor's best." * bool(notes),
+        context=workloads.context(rows),
         note_title="Speed-up" * bool(notes),
         decorate=_mark_losses,
     )
+
+
+def by_side(name: str, rivals: pd.DataFrame) -> Declared:
+    """Of squares. Each ratio is within one mode, so unlike modes can share a panel."""
+    modes = rivals["launch"].nunique()
+    keys = {
+        "caption": f"{title_of(rivals)}: speed over the vendor's best on square matrices.",
+        **{"x": "size", "y": "speedup_best", "x_scale": "log", "y_scale": "linear"},
+        **{"series": ["contender", *["launch"] * (modes > 1)], "legend": "below"},
+    }
+    return Declared(name, rivals.sort_values("size", kind="stable"), keys)
 
 
 def _mark_losses(axes: "Axes", marks: list[Row]) -> "dict[str, Artist]":

@@ -3,12 +3,14 @@
 import pandas as pd
 
 from gpuperf.core.precision import own_arithmetic
-from gpuperf.views.ratios import beats, fastest, trusted
+from gpuperf.views.ratios import trusted
 from gpuperf.views.rows import flagged, point_of, records, with_shapes
 
 TITLES = {"qr": "QR with explicit Q", "geqrf": "QR in Householder form"}
 # What the rows of one sweep over the condition number have in common.
 SWEEP = ["run", "dtype", "batch", "shape", "launch", "cache"]
+HOUSEHOLDER_QR = "householder_qr"
+VENDOR = "_vendor"  # a column: the row that a row's `speedup_best` is over
 
 
 def _anywhere_at_point(rows: pd.DataFrame, holds: pd.Series, *more: str) -> pd.Series:
@@ -37,21 +39,32 @@ def paired(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[~(_anywhere_at_point(rows, is_added) & ~is_added & ~contested)]
 
 
+def adaptive(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without our Householder QR in the dtypes that have CholeskyQR, and the mode left by it."""
+    is_ours = rows["origin"] == "gpuperf"
+    is_plain = is_ours & (rows["contender"] == HOUSEHOLDER_QR)
+    sweep = [rows["run"], rows["dtype"], rows["batch"]]
+    has_other = (is_ours & ~is_plain).groupby(sweep, dropna=False).transform("any")
+    return paired(rows[~(is_plain & has_other)])
+
+
+def with_vendors(sound: pd.DataFrame) -> pd.DataFrame:
+    """Adds VENDOR, so that it outlasts a choice of rows that leaves the vendor's out."""
+    keys, each = ["run", *point_of(sound), "launch", "cache"], records(sound)
+    best = {
+        tuple(row[key] for key in keys): row
+        for row in sorted(each, key=lambda row: -row["time_s"])
+        if row["contender"] == row["best_vendor"]
+    }
+    found = [row["speedup_best"] and best.get(tuple(row[key] for key in keys)) for row in each]
+    return sound.assign(**{VENDOR: pd.Series(found, sound.index, object)})
+
+
 def comparable(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows of contenders that are wrong nowhere, and of full precision."""
-    sound = trusted(rows)
+    sound = with_vendors(trusted(rows))
     is_own = sound["arithmetic"] == sound["dtype"].map(own_arithmetic)
-    return sound[is_own & sound["speedup_best"].notna()]
-
-
-def best_rival(point: pd.DataFrame) -> tuple[object, bool] | None:
-    """The index of the fastest row that is not the vendor's, and whether it clearly wins."""
-    is_vendors = point["origin"] == "vendor"
-    if is_vendors.nunique() == 1:
-        return None
-    rivals = point[~is_vendors]
-    wins = beats(fastest(records(rivals)), fastest(records(point[is_vendors])))
-    return rivals["time_s"].idxmin(), wins
+    return sound[is_own & sound[VENDOR].notna()]
 
 
 def by_condition(table: pd.DataFrame, least: int) -> pd.DataFrame:

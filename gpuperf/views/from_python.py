@@ -1,10 +1,10 @@
 """What a Python program sees: gpuperf.linalg's call beside CuPy's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from gpuperf.operations.gemm.common import FROM_PYTHON
+from gpuperf.core.contender import CUPY, LINALG
 from gpuperf.views import ratios
 from gpuperf.views.base import title_of
 from gpuperf.views.declared import Declared
@@ -13,11 +13,9 @@ from gpuperf.views.rows import point_of, records
 from gpuperf.views.sentences import Finding, Parts, Question, experiments, word
 from gpuperf.views.text import TIMES
 
-_CUPY, _LINALG = (one.name for one in FROM_PYTHON)
-
 
 def _is_call(rows: pd.DataFrame) -> pd.Series:
-    return rows["contender"].isin([_CUPY, _LINALG]) & (rows["origin"] != "user")
+    return rows["contender"].isin([CUPY, LINALG]) & (rows["origin"] != "user")
 
 
 def apart(rows: pd.DataFrame) -> pd.Series:
@@ -41,29 +39,30 @@ def compared(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows of linalg that can be trusted, with their `speedup` over CuPy's."""
     if (calls := ratios.trusted(rows[_is_call(rows)])).empty:
         return calls
-    calls = ratios.rebased(calls, "speedup", calls["contender"] == _CUPY)
-    return calls[calls["contender"] == _LINALG].dropna(subset="speedup")
+    calls = ratios.rebased(calls, "speedup", calls["contender"] == CUPY)
+    return calls[calls["contender"] == LINALG].dropna(subset="speedup")
 
 
-def declared(rows: pd.DataFrame) -> Iterator[Declared]:
+def declared(rows: pd.DataFrame, context: list[str] | None = None) -> Iterator[Declared]:
     if len(ours := compared(rows)):
         keys = {"caption": f"{title_of(rows)} from Python: a call and its wait, with allocation."}
         keys |= {"kind": "bar", "x": "shape", "y": "speedup", "legend": "none"}
-        yield Declared(f"{rows['operation'].iloc[0]}_python", ours, keys)
+        yield Declared(f"{rows['operation'].iloc[0]}_python", ours, keys, context=context)
 
 
-def findings(rows: pd.DataFrame, runs: list[str]) -> list[Finding]:
+def findings(rows: pd.DataFrame, runs: list[str], keys: Sequence[str] = ()) -> list[Finding]:
+    """Rows that differ in one of `keys` have a mean of their own."""
     if (ours := compared(rows)).empty:
         return []
     return [
         x
-        for one in experiments(ours, runs, ["run", "cache"])
+        for one in experiments(ours, runs, ["run", *keys, "cache"])
         for x in one.findings(_speed(one.rows))
     ]
 
 
-def questions(rows: pd.DataFrame, runs: list[str]) -> Iterator[Question]:
-    if answers := findings(rows, runs):
+def questions(rows: pd.DataFrame, runs: list[str], keys: Sequence[str] = ()) -> Iterator[Question]:
+    if answers := findings(rows, runs, keys):
         name = f"{rows['operation'].iloc[0]}_python"
         yield Question(f"{title_of(rows)}: how fast is it from Python?", name, answers, rank=2)
 
