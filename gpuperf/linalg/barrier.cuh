@@ -32,3 +32,17 @@ struct Barrier {
         : "memory");
   }
 };
+
+// These two need compute capability 9.0.
+
+// The same place in the shared memory of the cluster's block `rank`.
+__device__ inline unsigned in_block(unsigned address, unsigned rank) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+}
+
+__device__ inline void arrive_expecting(Barrier barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier.address),
+               "r"(bytes)
+               : "memory");
+}

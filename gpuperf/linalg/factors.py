@@ -8,7 +8,8 @@ from gpuperf.core.device import Array
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg import usage
-from gpuperf.linalg.cholesky.factorisations import ExplicitQr, matrix_like
+from gpuperf.linalg.casts import converted, matrix_like
+from gpuperf.linalg.cholesky.factorisations import ExplicitQr
 from gpuperf.linalg.cholesky.paths import HOUSEHOLDER
 from gpuperf.linalg.householder.factorisations import ExplicitHouseholder
 from gpuperf.linalg.usage import UsageMemoryError, UsageTypeError, UsageValueError
@@ -42,9 +43,7 @@ def factored(a: Array) -> tuple[Array, Array, int | None]:
         if m >= n:
             _make_diagonal_positive(q, r)
         return q, r, None
-    elif not a.flags.f_contiguous:
-        a = a.T.copy().T
-    call = ExplicitQr(a, matrix_like(a, m, side), matrix_like(a, side, n))
+    call = ExplicitQr(converted(a, a.dtype), matrix_like(a, m, side), matrix_like(a, side, n))
     return *call(), None if call.route.path == HOUSEHOLDER else call.route.passes
 
 
@@ -71,9 +70,14 @@ def _suits_householder(m: int, n: int) -> bool:
 
 def _make_diagonal_positive(q: Array, r: Array) -> None:
     """As CholeskyQR's is."""
-    signs = np.copysign(1, r.diagonal().real)
-    for factor, sign in ((q.T, signs[:, None]), (r.T, signs)):
-        factor *= sign
+    import cupy
+
+    # On the bits, since CuPy's arithmetic would flush single precision's subnormals.
+    kind, side = f"u{r.real.itemsize}", len(r)
+    signs = r.diagonal().real.view(kind) & cupy.dtype(kind).type(1 << 8 * r.real.itemsize - 1)
+    for factor, sign in ((q, signs[:, None, None]), (r, signs[:, None])):
+        bits = factor.T.view(kind).reshape(side, len(factor), -1)
+        bits ^= sign
 
 
 def _stacked(a: Array) -> tuple[Array, Array]:

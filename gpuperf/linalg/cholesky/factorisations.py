@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from gpuperf.backends.cpu import lapack
+from gpuperf.backends.opening import library_for
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Array
+from gpuperf.core.errors import Unsupported
+from gpuperf.linalg.casts import convert, matrix_like
 from gpuperf.linalg.cholesky.passes import run_passes
 from gpuperf.linalg.cholesky.paths import HOUSEHOLDER, Route
 from gpuperf.linalg.householder.factorisations import ExplicitHouseholder, ReflectorHouseholder
 
-
-def matrix_like(a: Array, rows: int, cols: int, dtype: Any = None) -> Array:
-    """New, column-major and on the same device."""
-    return type(a)((rows, cols), dtype or a.dtype, order="F")
+# Rows. Our Householder QR gives a column to one cluster, and past this the vendor's is the faster.
+_TALLEST = 1 << 16
 
 
 class _Adaptive:
@@ -30,6 +30,7 @@ class _Adaptive:
         self._a, self._on_host = a, isinstance(a, np.ndarray)
         self._double = np.promote_types(a.dtype, np.float64)
         self._is_single, self._is_wide = self._double != a.dtype, a.shape[0] < a.shape[1]
+        self._ends_in_ours = not self._on_host and len(a) <= _TALLEST
 
     def trace(self) -> dict[str, float]:
         return self.route.details()
@@ -53,7 +54,7 @@ class _Adaptive:
     def _passes_suffice(self) -> bool:
         if self._is_wide:
             return False  # Its Gram matrix is singular.
-        _convert(self._a, self._x)
+        convert(self._a, self._x)
         self.route = run_passes(self._steps)
         return self.route.path != HOUSEHOLDER
 
@@ -70,8 +71,8 @@ class ExplicitQr(_Adaptive):
 
     def __call__(self) -> tuple[Array, Array]:
         if self._passes_suffice():
-            _convert(self._factors[0], self._q)
-            _convert(self._factors[1], self._r)
+            convert(self._factors[0], self._q)
+            convert(self._factors[1], self._r)
         else:
             self._last_resort()
         return self._q, self._r
@@ -79,15 +80,19 @@ class ExplicitQr(_Adaptive):
     @cached_property
     def _last_resort(self) -> Call:
         a, q, r = self._a, self._q, self._r
-        if not self._on_host:
+        if self._ends_in_ours:
             return ExplicitHouseholder(a, q, r)
         copy = np.empty_like(a, order="F") if self._is_wide else q
-        factor = lapack.thin_qr(copy, r, np.zeros(1, np.int32))
+        try:
+            factor = library_for(a).thin_qr(copy, r, np.zeros_like(a, np.int32, shape=1))
+        except Unsupported:  # It is too tall for cuSOLVER.
+            return ExplicitHouseholder(a, q, r)
 
         def call() -> None:
             copy[...] = a
             factor()
-            q[...] = copy[:, : q.shape[1]]
+            if copy is not q:
+                q[...] = copy[:, : len(q)]
 
         return call
 
@@ -105,18 +110,14 @@ class ReflectorQr(_Adaptive):
     def __call__(self) -> None:
         if self._passes_suffice():
             self._steps.rebuild_reflectors()
-            _convert(self._x, self._a)
-            _convert(self._double_tau, self._tau)
+            convert(self._x, self._a)
+            convert(self._double_tau, self._tau)
         else:
             self._last_resort()
 
     @cached_property
     def _last_resort(self) -> Call:
-        if self._on_host:
-            return lapack.householder(self._a, self._tau, self._info)
-        return ReflectorHouseholder(self._a, self._tau)
-
-
-def _convert(source: Array, target: Array) -> None:
-    if source is not target:
-        target.T[...] = source.T  # CuPy is quick along the last side only.
+        if self._ends_in_ours:
+            return ReflectorHouseholder(self._a, self._tau)
+        call: Call = library_for(self._a).householder(self._a, self._tau, self._info)
+        return call

@@ -20,18 +20,6 @@ __device__ inline void cluster_arrive() { asm volatile("barrier.cluster.arrive;"
 __device__ inline void cluster_arrive_relaxed() { asm volatile("barrier.cluster.arrive.relaxed;"); }
 __device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
-// The same place in the shared memory of the cluster's block `rank`.
-__device__ inline unsigned in_block(unsigned address, unsigned rank) {
-  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
-  return address;
-}
-
-__device__ inline void arrive_expecting(Barrier barrier, int bytes) {
-  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier.address),
-               "r"(bytes)
-               : "memory");
-}
-
 __device__ inline void arrive_in_block(Barrier barrier, unsigned rank) {
   asm volatile(
       "mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(barrier.address, rank))

@@ -7,7 +7,7 @@
 #include "stack.cuh"
 #include "team.cuh"
 
-constexpr int kThreads = 1024, kMostRanks = 16, kAtOnce = 4;
+constexpr int kThreads = 1024, kAtOnce = 4;
 
 // Calls visit(row, element) for this thread's rows below the first.
 template <typename T, typename Visit>
@@ -25,24 +25,20 @@ __device__ void each_below(const Stack<T> &source, int rows, const Cluster &clus
   }
 }
 
-template <typename T>
+template <typename T, Span Reach>
 __global__ void __launch_bounds__(kThreads) column(const Panel<T> p) {
-  __shared__ Two<Real<T>> board[1 + kThreads / 32 + 2 * kMostRanks];
+  using Column = Team<Real<T>, 2, 32, kThreads / 32, Reach>;
+  __shared__ typename Column::Shared board;
   const Cluster cluster{p.ranks};
-  Team<Real<T>, 2, 32, false> team{cluster, board};
-  const auto total = [&](Real<T> own, auto join) {
-    Two<Real<T>> values = {own};
-    team.gather(values, join);
-    team.scatter(values);
-    return values.of[0];
-  };
+  Column team{cluster, board};
+  const auto total = [&](Real<T> own, auto join) { return team.total({own}, join).of[0]; };
   const int member = cluster.index(), thread = cluster.rank() * kThreads + threadIdx.x;
   const Stack<T> source = p.source.member(member), packed = p.packed.member(member);
 
+  team.meet();
   await_previous_kernel();
   let_next_kernel_start();
   const T alpha = source.read(0, 0);
-  cluster.sync();
   Real<T> largest = larger_part(alpha);
   each_below(source, p.rows, cluster, [&](int, T z) { largest = fmax(largest, larger_part(z)); });
   const auto scaling = scaling_for(total(fabs(largest), Largest{}));

@@ -82,8 +82,9 @@ class Launches:
         ranks = shape.ranks if shape else shapes.most_ranks(self.hardware)
         arguments = [_Panel(*_stacks(*stacks), rows, cols, self.members, above, ranks)]
         if not shape:
-            return self._launch("column", "column", (), self.members, 1024, arguments, ranks)
-        template = shape.width, shape.run, shape.row_lanes, shape.is_alone, explicit
+            span = (shapes.span(32, ranks),)
+            return self._launch("column", "column", span, self.members, 1024, arguments, ranks)
+        template = *shape.template, str(explicit).lower()
         teams, threads = ceil_div(self.members, shape.members), 32 * shape.warps
         return self._launch(
             "panel", "panel", template, teams, threads, arguments, ranks, shape.shared_bytes
@@ -125,7 +126,7 @@ class Launches:
         first, *others = three(clusters)
         if first * ranks > _MOST_BLOCKS:
             raise Unsupported("the batch has too many matrices for one grid")
-        entry = f"{name}<{', '.join(map(str, (_TYPES[self.dtype], *template))).lower()}>"
+        entry = f"{name}<{', '.join(map(str, (_TYPES[self.dtype], *template)))}>"
         kernel = Kernel(Source(FOLDER / f"{file}.cu", entry), threads, shared_bytes)
         blocks, cluster = (first * ranks, *others), ranks if ranks > 1 else None
         overlapping = self.hardware.capability >= 90

@@ -26,11 +26,11 @@ struct Record {
   }
 };
 
-template <typename T, int Width, int Rows, int RowLanes, bool Alone>
+template <typename T, int Width, int Rows, int RowLanes, int Warps, Span Reach>
 struct Factoring {
   using Crew = Strip<T, Width, Rows, RowLanes>;
 
-  Team<T, Width, RowLanes, Alone> team;
+  Team<T, Width, RowLanes, Warps, Reach> team;
   Crew &strip;
   Record<T, Width> &record;
   Run<T, Rows> own[2];
@@ -47,12 +47,11 @@ struct Factoring {
 #pragma unroll
       for (T z : own[k].at) largest.of[k] = Largest{}(largest.of[k], number<T>(larger_part(z)));
     }
-    const bool leads = team.gather(largest, Largest{});
-    team.scatter(largest);
+    largest = team.total(largest, Largest{});
 #pragma unroll
     for (int k = 0; k < 2; ++k) {
       const auto scaling = scaling_for(real(largest.of[k]));
-      if (leads && team.row_lane() == 0) record.back[col(k)] = scaling.inverse();
+      if (team.warp() + team.row_lane() == 0) record.back[col(k)] = scaling.inverse();
 #pragma unroll
       for (T &z : own[k].at) z = scaling(z);
     }
@@ -67,8 +66,7 @@ struct Factoring {
     }
     if (col(Parity) == j) run(j) = own[Parity];
     __syncwarp();
-    if (team.ranks() > 1) share_row(j);
-    const Run<T, Rows> x = run(j);
+    Run<T, Rows> x = run(j);
     Two<T> sums[2] = {};  // two chains, for latency
 #pragma unroll
     for (int i = 0; i < Rows; ++i) {
@@ -78,7 +76,12 @@ struct Factoring {
       }
     }
     Two<T> values = {plus(sums[0].of[0], sums[1].of[0]), plus(sums[0].of[1], sums[1].of[1])};
-    if (team.gather(values, Sum{})) values = reflect<Parity>(j, values);
+    Two<T> heads;
+    const auto read_heads = [&] { return Two<T>{record.top[j][col(0)], record.top[j][col(1)]}; };
+    if (team.gather(values, Sum{}, heads, read_heads)) {
+      values = reflect<Parity>(j, heads, values);
+      if (Reach > kCrew) x = run(j);  // so that `reflect` could use its registers
+    }
     team.scatter(values);
 #pragma unroll
     for (int k = 0; k < 2; ++k) own[k].add_and_turn(x, values.of[k]);
@@ -105,22 +108,13 @@ struct Factoring {
   }
 
  private:
-  __device__ void share_row(int j) {
-    if (team.crew() != j / Crew::kRows) return;
-    for (int rank = 1 + team.row_lane(); rank < team.ranks(); rank += RowLanes) {
-#pragma unroll
-      for (int k = 0; k < 2; ++k) {
-        *team.cluster.in(rank, &record.top[j][col(k)]) = record.top[j][col(k)];
-      }
-    }
-  }
-
   // From the products with x, how many times x each column gains.
   template <int Parity>
-  __device__ Two<T> reflect(int j, const Two<T> &products) {
-    const Real<T> below = __shfl_sync(~0u, real(products.of[Parity]), j / 2, Width / 2);
-    const Reflector<T> h(record.top[j][j], below);
-    const Two<T> heads = {record.top[j][col(0)], record.top[j][col(1)]};
+  __device__ Two<T> reflect(int j, const Two<T> &heads, const Two<T> &products) {
+    const auto of_owner = [&](Real<T> x) { return __shfl_sync(~0u, x, j / 2, Width / 2); };
+    const T alpha = heads.of[Parity];
+    const Reflector<T> h(number<T>(of_owner(real(alpha)), kPair<T> ? of_owner(imaginary(alpha)) : 0),
+                         of_owner(real(products.of[Parity])));
     __syncwarp();
     Two<T> gains;
 #pragma unroll
@@ -140,25 +134,26 @@ struct Factoring {
 };
 
 // With Explicit the panel is a whole matrix, `packed` is its square R, and `y` its Q.
-template <typename T, int Width, int Rows, int RowLanes, bool Alone, bool Explicit>
-__global__ void __launch_bounds__(Alone ? 32 : 512) panel(const Panel<T> p) {
-  using Work = Factoring<T, Width, Rows, RowLanes, Alone>;
+template <typename T, int Width, int Rows, int RowLanes, int Warps, Span Reach, bool Explicit>
+__global__ void __launch_bounds__(32 * Warps, Reach == kBlock ? 16 / Warps : 1)
+    panel(const Panel<T> p) {
+  using Work = Factoring<T, Width, Rows, RowLanes, Warps, Reach>;
   using Crew = typename Work::Crew;
   constexpr int kMembers = 32 / Crew::kLanes;
   __shared__ Record<T, Width> records[kMembers];
-  extern __shared__ __align__(16) char shared[];
-  Crew *strips = (Crew *)shared;
+  __shared__ typename decltype(Work::team)::Shared board;
+  extern __shared__ __align__(16) char strips[];
   const int crew = threadIdx.x / Crew::kLanes;
   const Cluster cluster{p.ranks};
-  const int wanted = Alone ? blockIdx.x * kMembers + crew : cluster.index();
+  const int place = Reach == kCrew ? crew : 0, wanted = cluster.index() * kMembers + place;
   const int member = min(wanted, p.members - 1), cols = p.cols;
-  Work work{{cluster, (Two<T> *)(strips + blockDim.x / 32)}, strips[crew], records[Alone * crew]};
+  Work work{{cluster, board}, ((Crew *)strips)[crew], records[place]};
   const int first = work.first_row(), rows = wanted < p.members ? p.rows - first : 0;
 
+  work.team.meet();
   await_previous_kernel();
   let_next_kernel_start();
   work.strip.fetch(p.source.member(member), first, rows, cols);
-  if (work.team.ranks() > 1) cluster.sync();
   work.take_and_scale();
 #pragma unroll 1
   for (int j = 0; j < cols; j += 2) {

@@ -27,6 +27,32 @@ __device__ inline Scaling<double> scaling_for(double largest) {
   return {__hiloint2double((1023 + half) << 20, 0)};
 }
 
+// 1 / sqrt(x) and 1 / x of normal numbers, by Newton's steps from the hardware's estimates. The
+// library's have branches for other numbers, which would keep them from overlapping.
+template <typename R>
+__device__ R inverse_root(R x) {
+  R y;
+  if constexpr (sizeof(R) == 4) {
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+  } else {
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+  }
+  const R off = fma(-x * y, y, R(1));
+  return fma(y * off, fma(off, R(0.375), R(0.5)), y);
+}
+
+template <typename R>
+__device__ R inverse_of(R x) {
+  R y;
+  if constexpr (sizeof(R) == 4) {
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+  } else {
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+  }
+  const R off = fma(-x, y, R(1));
+  return fma(y, fma(off, off, off), y);
+}
+
 // I - tau * v * v^H with v = (1, scale * x), whose adjoint takes (alpha, x) to (beta, 0).
 template <typename T>
 struct Reflector {
@@ -41,12 +67,14 @@ struct Reflector {
   __device__ Reflector(T alpha, Real<T> below) {
     const Real<T> square = squared(alpha) + below;
     const bool idle = (square < kLeast) | ((below == 0) & (imaginary(alpha) == 0));
-    const Real<T> signed_norm = -copysign(sqrt(idle ? 1 : square), real(alpha));
+    const Real<T> over_norm = -copysign(inverse_root(square), real(alpha));
+    const Real<T> rough = square * over_norm;
+    const Real<T> signed_norm = fma(fma(-rough, rough, square), over_norm / 2, rough);
     lead = idle ? number<T>(1) : plus(alpha, number<T>(-signed_norm));
-    const Real<T> inverse = 1 / (kPair<T> ? squared(lead) : real(lead));
+    const Real<T> inverse = inverse_of(kPair<T> ? squared(lead) : real(lead));
     scale = idle ? T{} : kPair<T> ? scaled(conjugated(lead), inverse) : number<T>(inverse);
     beta = idle ? real(alpha) : signed_norm;
-    reciprocal = idle ? 0 : 1 / signed_norm;
+    reciprocal = idle ? 0 : fma(fma(-signed_norm, over_norm, Real<T>(1)), over_norm, over_norm);
     tau = idle ? T{} : scaled(lead, -reciprocal);
   }
 

@@ -154,8 +154,9 @@ class Schedule:
 
     @property
     def _piece(self) -> int:
-        """A sum of k equal terms can be off by 3k/8 roundings; 64 + 2 sqrt(m) are allowed."""
-        return 512 if self.m >= 4096 else 256
+        """Sums of k equal terms can leave a residual of 3k/4 roundings. The check of a QR allows
+        64 + 2 sqrt(m)."""
+        return 256 if self.m >= 4096 else 128
 
     @cached_property
     def _is_one_launch(self) -> bool:

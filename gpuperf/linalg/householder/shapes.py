@@ -24,6 +24,10 @@ def most_ranks(hardware: Hardware) -> int:
     return 16 if hardware.capability == 90 and hardware.sm_count >= 114 else 8
 
 
+def span(warps: int, ranks: int) -> str:
+    return "kCluster" if ranks > 1 else "kBlock" if warps > 1 else "kCrew"
+
+
 @dataclass(frozen=True)
 class PanelShape:
     """As in householder/team.cuh and strip.cuh."""
@@ -36,8 +40,9 @@ class PanelShape:
     ranks: int = 1
 
     @property
-    def is_alone(self) -> bool:
-        return self.warps * self.ranks == 1
+    def template(self) -> tuple[object, ...]:
+        most_warps = 1 if self.warps == 1 else max(4, _power_of_two(self.warps))
+        return self.width, self.run, self.row_lanes, most_warps, span(self.warps, self.ranks)
 
     @property
     def members(self) -> int:
@@ -46,14 +51,14 @@ class PanelShape:
 
     @property
     def shared_bytes(self) -> int:
-        board_rows = 0 if self.is_alone else 1 + self.warps + 2 * self.ranks * (self.ranks > 1)
-        return (64 * self.warps * self.run + board_rows * self.width) * self.item_bytes + (
-            1024 * self.warps
-        )
+        """Of the strips."""
+        return 64 * self.warps * (self.run * self.item_bytes + 16)
 
     def fits(self, hardware: Hardware) -> bool:
-        record_bytes = self.members * self.width * (self.width + 6) * self.item_bytes
-        has_room = hardware.blocks_that_fit(self.shared_bytes + record_bytes) > 0
+        rows = self.members * (self.width + 6) + 20 + 34 * (self.ranks > 1)  # Records, and a Board
+        has_room = (
+            hardware.blocks_that_fit(self.shared_bytes + rows * self.width * self.item_bytes) > 0
+        )
         return has_room and self.warps <= _MOST_WARPS
 
 

@@ -1,7 +1,7 @@
 // The threads that share a panel, and how they add up a number for each of its columns.
 //
 // A thread has two columns of some rows. A crew is the lanes of one warp that have the same
-// member, and a team is one crew (Alone) or all the warps of a cluster. In each block the first
+// member, and a team is one crew or all the warps of a block or a cluster. In each block the first
 // warp alone gets the totals and works on them, which spares the others a root and two divisions.
 #pragma once
 
@@ -13,61 +13,95 @@ struct alignas(2 * sizeof(T) < 16 ? 2 * sizeof(T) : 16) Two {
   T of[2];
 };
 
-template <typename T, int Width, int RowLanes, bool Alone>
+enum Span { kCrew, kBlock, kCluster };
+
+// A team's shared memory. Other blocks write to the two inboxes by turns.
+template <typename T, int ColLanes, int Warps, Span Reach>
+struct Board {
+  Two<T> result[Reach > kCrew ? ColLanes : 1], parts[Warps][Reach > kCrew ? ColLanes : 1];
+  Two<T> inboxes[2][Reach == kCluster ? kMostRanks + 1 : 1][Reach == kCluster ? ColLanes : 1];
+  Mailbox mailboxes[2];
+};
+
+// A block has at most Warps warps.
+template <typename T, int Width, int RowLanes, int Warps, Span Reach>
 struct Team {
   static constexpr int kColLanes = Width / 2, kLanes = kColLanes * RowLanes;
-  static_assert(Alone || kLanes == 32);
+  static_assert(Reach == kCrew || kLanes == 32);
+  using Shared = Board<T, kColLanes, Warps, Reach>;
 
   Cluster cluster;
-  // Rows of kColLanes: the result, one for each warp, and two for each rank, used by turns.
-  Two<T> *board;
-  int turn = 0;
+  Shared &board;
+  unsigned turn = 0;
 
   __device__ static int lane() { return threadIdx.x % kLanes; }
   __device__ static int col_lane() { return threadIdx.x % kColLanes; }
   __device__ static int row_lane() { return lane() / kColLanes; }
-  __device__ static int warp() { return Alone ? 0 : threadIdx.x / 32; }
-  __device__ static int warps() { return Alone ? 1 : blockDim.x / 32; }
-  __device__ int ranks() const { return Alone ? 1 : cluster.ranks; }
-  __device__ int crew() const { return Alone ? 0 : cluster.rank() * warps() + warp(); }
+  __device__ static int warp() { return Reach == kCrew ? 0 : threadIdx.x / 32; }
+  __device__ static int warps() { return Reach == kCrew ? 1 : blockDim.x / 32; }
+  __device__ int ranks() const { return Reach == kCluster ? cluster.ranks : 1; }
+  __device__ int crew() const { return (Reach == kCluster ? cluster.rank() : 0) * warps() + warp(); }
 
-  // Whether this thread now has the totals. `join` is commutative, and zero changes nothing.
-  template <typename Join>
-  __device__ bool gather(Two<T> &values, Join join) {
-    join_row_lanes(values, join);
-    if constexpr (Alone) return true;
-    if (row_lane() == 0) *row(1 + warp()) = values;
-    __syncthreads();
-    if (warp() == 0) values = join_rows(1, warps(), join);
-    if (ranks() > 1) {
-      const int inbox = 1 + warps() + (turn ^= 1) * ranks();
-      for (int rank = row_lane(); rank < ranks() && warp() == 0; rank += RowLanes) {
-        *cluster.in(rank, row(inbox + cluster.rank())) = values;
-      }
+  __device__ void meet() const {
+    if constexpr (Reach == kCluster) {
+      if (threadIdx.x < 2) board.mailboxes[threadIdx.x].open();
       cluster.sync();
-      if (warp() == 0) values = join_rows(inbox, ranks(), join);
     }
-    return warp() == 0;
+  }
+
+  // Whether this thread now has the totals. If so it also has `extra`, which is what
+  // `read` returns in the first block. `join` is commutative, and zero changes nothing.
+  template <typename Join, typename Read>
+  __device__ bool gather(Two<T> &values, Join join, Two<T> &extra, Read read) {
+    join_row_lanes(values, join);
+    if constexpr (Reach > kCrew) {
+      if (row_lane() == 0) board.parts[warp()][col_lane()] = values;
+      __syncthreads();
+      if (warp()) return false;
+      values = join_rows<Warps>(board.parts, warps(), join);
+    }
+    extra = read();
+    if constexpr (Reach == kCluster) {
+      auto &inbox = board.inboxes[turn % 2];
+      Mailbox &mailbox = board.mailboxes[turn % 2];
+#pragma unroll 1
+      for (int rank = row_lane(); rank < ranks(); rank += RowLanes) {
+        mailbox.send(rank, &inbox[cluster.rank()][col_lane()], values);
+        if (cluster.rank() == 0) mailbox.send(rank, &inbox[kMostRanks][col_lane()], extra);
+      }
+      mailbox.receive((ranks() + 1) * sizeof(inbox[0]), turn++ / 2);
+      extra = inbox[kMostRanks][col_lane()];
+      values = join_rows<kMostRanks>(inbox, ranks(), join);
+    }
+    return true;
   }
 
   // From those who had the totals to all.
   __device__ void scatter(Two<T> &values) const {
-    if constexpr (Alone) return;
-    if (threadIdx.x < kColLanes) *row(0) = values;
-    __syncthreads();
-    values = *row(0);
+    if constexpr (Reach > kCrew) {
+      if (threadIdx.x < kColLanes) board.result[col_lane()] = values;
+      __syncthreads();
+      values = board.result[col_lane()];
+    }
+  }
+
+  template <typename Join>
+  __device__ Two<T> total(Two<T> values, Join join) {
+    Two<T> none;
+    gather(values, join, none, [] { return Two<T>{}; });
+    scatter(values);
+    return values;
   }
 
  private:
-  __device__ Two<T> *row(int index) const { return board + index * kColLanes + col_lane(); }
-
-  template <typename Join>
-  __device__ Two<T> join_rows(int first, int count, Join join) const {
+  template <int Most, typename Join>
+  __device__ static Two<T> join_rows(const Two<T> (*rows)[kColLanes], int count, Join join) {
     Two<T> total = {};
-#pragma unroll 4
-    for (int index = row_lane(); index < count; index += RowLanes) {
-      const Two<T> part = *row(first + index);
-      total = {join(total.of[0], part.of[0]), join(total.of[1], part.of[1])};
+#pragma unroll
+    for (int first = 0; first < Most; first += RowLanes) {
+      const int index = first + row_lane();
+      const Two<T> part = index < count ? rows[index][col_lane()] : Two<T>{};
+      total = first ? Two<T>{join(total.of[0], part.of[0]), join(total.of[1], part.of[1])} : part;
     }
     join_row_lanes(total, join);
     return total;

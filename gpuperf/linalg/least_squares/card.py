@@ -3,8 +3,6 @@
 They call cuBLAS directly, since CuPy's wrappers copy their operands and cost more on the host.
 """
 
-from typing import Any
-
 import cupy
 from nvmath.bindings import cublas as bindings
 
@@ -16,27 +14,7 @@ _PLAIN, _ADJOINT = 0, 2  # cublasOperation_t
 _LEFT, _UPPER, _NON_UNIT = 0, 1, 0
 _NAMES = {"d": "float64", "D": "complex128"}  # NumPy takes microseconds to spell a dtype's name.
 
-# CuPy compiles with -ftz, so its own casts would take single precision's subnormals for zero.
-_widen = cupy.ElementwiseKernel(
-    "float32 x", "float64 y", 'asm("cvt.f64.f32 %0, %1;" : "=d"(y) : "f"(x))', "gpuperf_widen"
-)
-_narrow = cupy.ElementwiseKernel(
-    "float64 x", "float32 y", 'asm("cvt.rn.f32.f64 %0, %1;" : "=f"(y) : "d"(x))', "gpuperf_narrow"
-)
-
 to_host = cupy.asnumpy
-
-
-def converted(x: Array, dtype: Any) -> Array:
-    """Column-major, in this precision or the other. It is x itself if nothing changes."""
-    if x.dtype == dtype:
-        return cupy.asfortranarray(x)
-    out = cupy.empty(x.shape, dtype, "F")
-    cast = _widen if out.itemsize > x.itemsize else _narrow
-    cast(x.T.real, out.T.real)
-    if x.dtype.kind == "c":
-        cast(x.T.imag, out.T.imag)
-    return out
 
 
 def project(q: Array, b: Array) -> Array:

@@ -6,7 +6,7 @@ from scipy import linalg
 from gpuperf.core.device import Array
 from gpuperf.linalg.least_squares.steps import piece_rows
 
-converted, to_host = np.asfortranarray, np.asarray
+to_host = np.asarray
 
 
 def project(q: Array, b: Array) -> Array:

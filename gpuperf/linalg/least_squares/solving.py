@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuperf.core.device import Array
 from gpuperf.core.errors import Unsupported
+from gpuperf.linalg.casts import converted
 from gpuperf.linalg.factors import factored
 from gpuperf.linalg.least_squares import rank
 from gpuperf.linalg.least_squares.scaling import exponents, shifted, sizes
@@ -25,7 +26,7 @@ def solution(xp: Any, a: Array, b: Array) -> Array:
     """Column-major. Both are matrices of one dtype, and neither is empty."""
     if xp is not np and xp.cuda.get_current_stream().is_capturing():
         raise Unsupported("the host chooses each step, so no graph can hold it")
-    dtype, is_wide, converted = a.dtype, a.shape[0] < a.shape[1], steps_for(a).converted
+    dtype, is_wide = a.dtype, a.shape[0] < a.shape[1]
     double = np.promote_types(dtype, np.float64)
     # Conjugated as a row-major array, because CuPy's results are.
     tall = converted(a.T, double).T.conj().T if is_wide else converted(a, double)

@@ -11,7 +11,7 @@ _LEAST_PIECE = 256
 
 
 def steps_for(x: Array) -> ModuleType:
-    """With `converted`, `project`, `substitute`, `svd` and `to_host`, for x's device."""
+    """With `project`, `substitute`, `svd` and `to_host`, for x's device."""
     if isinstance(x, np.ndarray):
         from gpuperf.linalg.least_squares import host
 

@@ -1,0 +1,53 @@
+"""Copies between single and double precision, on the host or the GPU."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gpuperf.core.device import Array
+
+# CuPy compiles with -ftz, so its own casts would take single precision's subnormals for zero.
+_CASTS = """
+__device__ double other(float x) {
+  double y;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(y) : "f"(x));
+  return y;
+}
+__device__ float other(double x) {
+  float y;
+  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(y) : "d"(x));
+  return y;
+}
+"""
+
+
+@cache
+def _kernel(is_complex: bool) -> Any:
+    import cupy
+
+    value = "T(other(x.real()), other(x.imag()))" if is_complex else "other(x)"
+    return cupy.ElementwiseKernel("S x", "T y", f"y = {value}", "gpuperf_cast", preamble=_CASTS)
+
+
+def matrix_like(a: Array, rows: int, cols: int, dtype: Any = None) -> Array:
+    """New, column-major and on the same device."""
+    return type(a)((rows, cols), dtype or a.dtype, order="F")
+
+
+def convert(source: Array, target: Array) -> None:
+    """Into a column-major array of the other precision, unless it is the same array."""
+    if source is target:
+        return
+    if isinstance(source, np.ndarray):
+        target[...] = source
+    else:
+        _kernel(source.dtype.kind == "c")(source.T, target.T)  # quick along the last side only
+
+
+def converted(x: Array, dtype: Any) -> Array:
+    """Column-major, in this precision or the other. It is x itself if nothing changes."""
+    if x.dtype == dtype:
+        return x if x.flags.f_contiguous else x.T.copy().T
+    convert(x, out := matrix_like(x, len(x), x.shape[1], dtype))
+    return out
