@@ -65,7 +65,7 @@ def _suits_householder(m: int, n: int) -> bool:
     """CholeskyQR has twice the flops, and its small factorisations grow with n^3."""
     import cupy
 
-    return m < n or (n >= 1024 and m < 4 * n) or cupy.cuda.get_current_stream().is_capturing()
+    return m < n or (n > 2560 and m <= 2 * n) or cupy.cuda.get_current_stream().is_capturing()
 
 
 def _make_diagonal_positive(q: Array, r: Array) -> None:

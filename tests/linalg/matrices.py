@@ -116,7 +116,7 @@ MATRICES = {
 
 
 def mixed_batch(m, n, dtype):
-    """On the host: each kind above, with scales and conditions at the ends of this dtype's range."""
+    """On the host: each kind above, and scales and conditions at the ends of the dtype's range."""
     double, info = np.promote_types(dtype, float).name, np.finfo(dtype)
     normal = make_matrix(np, m, n, double)
     least, most = float(info.tiny / info.eps), float(info.max) / (16 * np.sqrt(max(m, n)))

@@ -91,9 +91,7 @@ def test_a_huge_square_matrix_loses_no_small_products(cupy, card, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
-@pytest.mark.parametrize(
-    "shape", [(5, 3), (701, 21), (20, 45), pytest.param((9001, 150), marks=gpu)]
-)
+@pytest.mark.parametrize("shape", [(5, 3), (701, 21), (20, 45), (200, 131)])
 def test_single_precision_passes_the_check_on_every_input(xp, shape, dtype):
     double, point = np.promote_types(dtype, float), point_at("qr", dtype, *shape)
     for a in map(xp.asfortranarray, map(xp.asarray, mixed_batch(*shape, dtype))):
@@ -117,7 +115,7 @@ def test_a_stack_has_numpys_factors(xp, shape):
 
 @gpu
 def test_a_square_matrix_has_a_positive_diagonal_by_either_method(cupy, card):
-    for side in (40, 1100):
+    for side in (40, 2600):
         a = make_matrix(cupy, side, side, "complex128")
         q, r = qr(a)
         assert (r.diagonal().real > 0).all()

@@ -10,7 +10,7 @@ WIDEST = 32  # of a panel, and of an update by our own kernel
 _RUN_BYTES = 128  # of one column in one thread, which holds three such in 96 registers
 _MOST_WARPS = 16
 _SPREAD_WARPS = 4  # of a block, while there are SMs to spare: one for each scheduler
-_UPDATE_WARPS, _UPDATE_ROWS = 8, 64  # of a block, and of a warp while there are warps to spare
+_UPDATE_WARPS, _UPDATE_ROWS = 8, 32  # of a block, and of a warp while there are warps to spare
 
 
 def _power_of_two(least: int) -> int:
