@@ -26,6 +26,9 @@ if not find_spec("torch"):
     EXAMPLES["contenders"] = [x for x in EXAMPLES["contenders"] if x.get("arrays") != "torch"]
 OPERATIONS = with_files(ROOT / file for file in EXAMPLES["operations"])
 EACH = [(name, dtype) for name, one in OPERATIONS.items() for dtype in one.axes["dtype"].choices]
+# Where a batch has other contenders than one matrix, both kinds of point.
+KINDS = [(*pair, False) for pair in EACH]
+KINDS += [(name, "float32", True) for name, one in OPERATIONS.items() if one.batch_baselines]
 
 
 @pytest.fixture(autouse=True)
@@ -33,18 +36,18 @@ def _from_the_root(monkeypatch):
     monkeypatch.chdir(ROOT)
 
 
-def job_at(device, name, dtype):
+def job_at(device, name, dtype, is_batch=False):
     """With every contender that runs unasked, at a size that all take."""
     entry = {"operation": name, "dtype": dtype, "sizes": 128}
     entry |= {"trans": "TN"} if dtype == "float8_e4m3" else {}
-    entry |= {"batch": 3, "streams": 2} if name == "batched_gemm" else {}
+    entry |= {"batch": 3, "streams": 2} if is_batch or name == "batched_gemm" else {}
     (job,) = jobs_for(device, entry, **{key: EXAMPLES[key] for key in ("operations", "contenders")})
     return pickle.loads(pickle.dumps(job))
 
 
-@pytest.mark.parametrize(("name", "dtype"), EACH)
-def test_each_contender_is_checked_timed_stored_and_reported(device, name, dtype):
-    job = job_at(device, name, dtype)
+@pytest.mark.parametrize(("name", "dtype", "is_batch"), KINDS)
+def test_each_contender_is_checked_timed_stored_and_reported(device, name, dtype, is_batch):
+    job = job_at(device, name, dtype, is_batch)
     outcomes = contest(job)
     assert {one.entry.entrant for one in outcomes} == {entry.entrant for entry in job.entries}
     for one in outcomes:

@@ -256,5 +256,5 @@ def test_a_row_that_is_eager_by_design_has_no_dagger(tmp_path):
         return found | {"flags": [*found.get("flags", ()), *["noisy"] * (job.point.m == 512)]}
 
     contents = contents_of(tmp_path, {"operation": "qr", "sizes": ["8192x128", 512]}, fate=fate)
-    (part,) = next(x for x in contents.tables if x.name == "qr_gflops").parts.values()
+    part = next(x for x in contents.tables if x.name == "qr_gflops").parts["eager"]
     assert [cell.endswith("\u2020") for cell in part["CholeskyQR"]] == [False, True]

@@ -116,13 +116,14 @@ def test_normal_input_keeps_its_seeds(device, operation):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
-@pytest.mark.parametrize("size", ["20000x32", "32x20000", "400"])
+@pytest.mark.parametrize("size", ["20000x32", "32x20000", "400", "8"])
 def test_the_footprint_covers_making_and_checking_each_input(operation, dtype, size, monkeypatch):
     # The guard zones' allowance would hide everything at these sizes.
     monkeypatch.setattr("gpuperf.backends.buffers._GUARD_BYTES", (512, 512))
     monkeypatch.setattr("gpuperf.operations.qr.common.MOST_GUARD_BYTES", 1 << 16)
     contest(*baseline_jobs("cpu", operation, sizes=2))  # imports the libraries
     entry = {"dtype": dtype, "sizes": size, "input": ["conditioned", "helmholtz"], "cache": "hot"}
+    entry |= {"batch": 300} if size == "8" else {}
     for job in baseline_jobs("cpu", operation, condition=100, **entry):
         tracemalloc.start()
         outcomes, peak_bytes = contest(job), tracemalloc.get_traced_memory()[1]

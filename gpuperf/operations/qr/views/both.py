@@ -132,7 +132,8 @@ class QrViews(GeqrfViews):
     rank = 1
 
     def drawn(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return pairs.paired(rows)
+        """The eager pair comes first: it alone is sure to have every shape."""
+        return pairs.paired(rows).sort_values("launch", key=lambda x: x != "eager", kind="stable")
 
 
 def _trials(rows: pd.DataFrame) -> list[tuple[set[str], pd.Series]]:
