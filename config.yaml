@@ -92,6 +92,26 @@ sweep: # an axis takes one value or a list
     input: [conditioned, helmholtz]
     condition: 1e12
 
+  - operation: qr # single precision
+    dtype: float32
+    sizes: [8192x128, 65536x128]
+
+  - operation: qr # from Python: cupy.linalg.qr and gpuperf.linalg.qr
+    dtype: complex128
+    sizes: [1024x128, 8192x128, 65536x128]
+    contenders: [cupy, linalg]
+
+  - operation: geqrf # batches: one batched call, a loop on streams, and ours
+    dtype: float32
+    batch: 256
+    sizes: [1024x64, 256]
+    launch: graph
+    streams: 16
+
+  - operation: lstsq
+    dtype: float64
+    sizes: [8192x128, 65536x128]
+
   - operation: memory
     sizes: [1000, 2000, 4000]
     contenders: [pageable, pinned, mapped]

@@ -16,12 +16,12 @@ import pandas as pd
 from gpuperf.core.precision import own_arithmetic
 from gpuperf.core.values import power
 from gpuperf.operations.gemm.views import coverage
-from gpuperf.operations.gemm.views import from_python as calls_from_python
 from gpuperf.operations.gemm.views.choice_findings import SMALL
 from gpuperf.report.contents import Contents
 from gpuperf.report.settings import ReportSettings
 from gpuperf.store.runs import load_results
 from gpuperf.views import captions, ratios, text
+from gpuperf.views import from_python as calls_from_python
 from gpuperf.views.names import contender_label, operation_name
 from gpuperf.views.rows import Row, point_of, records, with_shapes
 from gpuperf.views.sentences import span

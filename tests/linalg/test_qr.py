@@ -124,10 +124,16 @@ def test_a_square_matrix_has_a_positive_diagonal_by_either_method(cupy, card):
 
 @gpu
 def test_more_rows_than_the_vendor_can_form_a_q_of(cupy, card):
-    a = make_matrix(cupy, 17_000_000, 3, "float64")
-    for _ in range(2):
-        assert max(errors(cupy, a, *qr(a))) < 1024 * EPS
-        a[:, 1] = 0  # which takes the last resort
+    if cupy.cuda.Device().mem_info[0] < 56 << 30:
+        pytest.skip("it needs 56 GiB")
+    a = make_matrix(cupy, 16_800_000, 128, "float32")
+    a[:, 1] = 0  # which takes the last resort
+    q, r = (cupy.empty(shape, a.dtype, "F") for shape in (a.shape, (128, 128)))
+    ExplicitQr(a, q, r)()
+    pieces = [slice(first, first + 100_000) for first in range(0, len(a), 100_000)]
+    assert max(float(cupy.abs(q[rows] @ r - a[rows]).max()) for rows in pieces) < 1e-3
+    gram = sum(part.T @ part for part in (q[rows].astype(float) for rows in pieces))
+    assert float(cupy.abs(gram - cupy.eye(128)).max()) < 1e-6
 
 
 def test_reflectors_of_a_large_square_matrix_stay_unitary(xp):

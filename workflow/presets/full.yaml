@@ -21,13 +21,15 @@ sweep:
     sizes: [256, 512, 1024]
     streams: [1, 2, 8]
   - operation: qr
-    sizes: &shapes [1024x128, 8192x128, 65536x32, 65536x128, 262144x64, 1048576x32, 1048576x128,
-      16384x512, 2048x2048, 4096x4096]
+    sizes: [1024x128, 8192x128, 65536x32, 65536x128, 262144x64, 1048576x32, 1048576x128, 16384x512,
+      2048, 4096]
   - operation: qr
     sizes: 8192x128
     input: [conditioned, helmholtz]
     condition: [1e1, 1e3, 1e5, 1e7, 1e9, 1e12, 1e15]
-  - {operation: geqrf, sizes: *shapes}
+  - operation: geqrf
+    sizes: [1024x128, 8192x128, 65536x32, 65536x128, 262144x64, 1048576x32, 1048576x128, 16384x512,
+      1024, 2048, 4096, 8192]
   - {operation: geqrf, sizes: 8192x128, input: [conditioned, helmholtz], condition: 1e12}
   - {operation: memory, sizes: [1000, 2000, 4000], contenders: [pageable, pinned, mapped]}
   - {operation: gemm, dtype: [bfloat16, float64, complex64], sizes: [1024, 2048, 4096]}
@@ -41,7 +43,7 @@ sweep:
     launch: eager
     contenders: *calls
 
-  # Beyond the default sweep:
+  # Beyond the default sweep, which has a few of the QR points:
   - operation: sgemm # narrow, and long along K
     sizes: [128x128x32768, 4096x64x4096]
     contenders: [stream_k, split_fp16, cublaslt]
@@ -53,3 +55,28 @@ sweep:
     sizes: {start: 8, stop: 128, factor: 2}
     streams: [8, 32]
     launch: graph
+  - operation: qr
+    sizes: &tall [1024x128, 8192x128, 65536x32, 65536x128, 262144x64, 1048576x32, 1048576x128,
+      16384x512]
+    contenders: *calls
+  - {operation: qr, dtype: float32, sizes: *tall}
+  - {operation: geqrf, dtype: float32, sizes: *tall}
+  - {operation: geqrf, dtype: float64, sizes: [1024, 2048, 4096, 8192]}
+  - &batches
+    operation: geqrf
+    dtype: [float32, float64]
+    launch: graph
+    streams: 16
+    batch: 10000
+    sizes: [16, 32, 256x32]
+  - {<<: *batches, batch: 4096, sizes: 64}
+  - {<<: *batches, batch: 1024, sizes: 128}
+  - {<<: *batches, batch: 256, sizes: [1024x64, 256]}
+  - {<<: *batches, batch: 64, sizes: 512}
+  - &with_q {<<: *batches, operation: qr, contenders: householder_qr}
+  - {<<: *with_q, batch: 4096, sizes: 64}
+  - {<<: *with_q, batch: 1024, sizes: 128}
+  - {<<: *with_q, batch: 256, sizes: [1024x64, 256], contenders: &both [householder_qr, cusolver_loop]}
+  - {<<: *with_q, batch: 64, sizes: 512, contenders: *both}
+  - {operation: lstsq, sizes: [8192x128, 65536x128, 1048576x32, 16384x512]}
+  - {operation: lstsq, sizes: 8192x128, condition: [1e8, 1e12, 1e15]}

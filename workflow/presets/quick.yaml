@@ -18,5 +18,8 @@ sweep:
     dtype: float64
     sizes: 1024x128
     launch: eager
+  - operation: lstsq
+    sizes: 1024x128
+    launch: eager
   - operation: memory
     sizes: 1000

@@ -8,7 +8,9 @@ from gpuperf.backends.in_place import require_operands
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Array
 
-MOST_Q_ROWS = 2**31 - 1
+
+def can_form_q(m: int, count: int) -> bool:
+    return m < 2**31
 
 
 def _members(a: Array, output: Array) -> Iterable[tuple[Array, Array]]:

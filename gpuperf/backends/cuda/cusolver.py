@@ -5,7 +5,7 @@ from functools import cache
 
 import cupy
 import numpy as np
-from nvmath.bindings import cusolver, cusolverDn
+from nvmath.bindings import cusolver, cusolverDn  # noqa: F401  (cusolver reports the version)
 
 from gpuperf.backends.cuda.cublas import DATA_TYPES, handle_key
 from gpuperf.backends.in_place import require_operands
@@ -15,9 +15,6 @@ from gpuperf.core.errors import Unsupported
 
 # Bound to a shape and a workspace. Takes a handle, and the addresses of a, tau and info.
 Routine = Callable[[int, int, int, int], None]
-# orgqr's workspace is about 128 elements a row, and its size a 32-bit integer, which wraps
-# silently. The margin is for what it needs beside that.
-MOST_Q_ROWS = (2**31 - 2**24) // 128
 
 _ORGQR = {"float32": "sorgqr", "float64": "dorgqr", "complex64": "cungqr", "complex128": "zungqr"}
 
@@ -71,11 +68,19 @@ def geqrf_for(a: Array, tau: Array) -> Routine:
     return routine
 
 
-def require_q_rows(m: int) -> None:
-    if m > MOST_Q_ROWS:
+def can_form_q(m: int, count: int) -> bool:
+    """The size of orgqr's workspace is a 32-bit integer, and wraps without an error.
+
+    It is min(count, 128) elements a row, and less than the rest of this sum beside.
+    """
+    return m * min(count, 128) + 512 * count + 2**16 < 2**31
+
+
+def require_q(m: int, count: int) -> None:
+    if not can_form_q(m, count):
         raise Unsupported(
-            f"cuSOLVER cannot form a Q of {m:,} rows: past {MOST_Q_ROWS:,}, the size of orgqr's "
-            "workspace overflows its 32-bit integer"
+            f"cuSOLVER cannot form a Q of {m:,} x {count:,}: the size of orgqr's workspace "
+            "overflows its 32-bit integer"
         )
 
 
@@ -83,14 +88,8 @@ def orgqr_for(q: Array, tau: Array) -> Routine:
     """orgqr or ungqr, which turns reflectors like those in `q` into Q. Raises Unsupported."""
     (m, count), name = q.shape, _ORGQR[q.dtype.name]
     function, query = getattr(cusolverDn, name), getattr(cusolverDn, f"{name}_buffer_size")
-    require_q_rows(m)
-    cannot = f"cuSOLVER cannot form a Q of {m:,} x {count:,}: the query for {name}'s workspace"
-    try:
-        size = query(handle(), m, count, count, q.data.ptr, m, tau.data.ptr)
-    except cusolver.cuSOLVERError as error:
-        raise Unsupported(f"{cannot} fails with {error}") from None
-    if size < 0:
-        raise Unsupported(f"{cannot} overflows its 32-bit integer")
+    require_q(m, count)
+    size = query(handle(), m, count, count, q.data.ptr, m, tau.data.ptr)
     work = cupy.empty(size, q.dtype)
 
     def routine(handle: int, q: int, tau: int, info: int) -> None:

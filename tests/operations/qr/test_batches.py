@@ -114,7 +114,7 @@ def test_the_check_forms_q_where_the_vendor_cannot(monkeypatch):
         raise Unsupported("too tall")
 
     monkeypatch.setattr("gpuperf.backends.cpu.lapack.form_q", refuse)
-    monkeypatch.setattr("gpuperf.backends.cpu.lapack.MOST_Q_ROWS", 100)
+    monkeypatch.setattr("gpuperf.backends.cpu.lapack.can_form_q", lambda m, count: False)
     entry = {"operation": "geqrf", "sizes": "9000x3", "condition": 1e6, "contenders": "host_lapack"}
     (job,) = jobs_for("cpu", entry)
     assert [one.status for one in contest(job)] == ["ok"]
@@ -125,7 +125,8 @@ def test_a_q_too_tall_for_orgqr_is_unsupported_with_the_cause():
     from gpuperf.backends.cuda import cusolver
 
     xp = opened("cuda").xp
-    a, r = xp.empty((2**24 + 1, 1), "float32", "F"), xp.empty((1, 1), "float32")
+    assert cusolver.can_form_q(70_000_000, 4) and not cusolver.can_form_q(70_000_000, 32)
+    a, r = xp.empty((2**24 + 1, 128), "float32", "F"), xp.empty((128, 128), "float32", "F")
     with pytest.raises(Unsupported, match="32-bit"):
         cusolver.thin_qr(a, r, xp.zeros(1, np.int32))
 
