@@ -7,6 +7,7 @@ from scipy.linalg.lapack import get_lapack_funcs
 from gpuperf.linalg import qr
 from gpuperf.linalg.cholesky.factorisations import ReflectorQr
 from gpuperf.linalg.householder import schedule
+from gpuperf.linalg.householder import shapes as shapes_of_teams
 from gpuperf.linalg.householder.factorisations import ReflectorHouseholder
 from gpuperf.operations.qr.inputs import make_matrix
 from tests.linalg.matrices import errors
@@ -26,8 +27,11 @@ def main():
         q = get_lapack_funcs("orgqr", dtype=dtype)(reflectors, tau.get())[0]
         assert max(errors(np, a, q, np.triu(reflectors[:n]))) < 1e-13
     shapes = [(5, 7, 3, "float32"), (3, 70, 30, "complex64"), (2, 45, 70, "complex128")]
-    shapes += [(1, 700, 35, "float64"), (1, 70001, 2, "complex128"), (1, 150, 140, "float32")]
-    schedule.BLOCKS = ((80_000, 35),)  # so that the last of those is large enough for cuBLAS
+    shapes += [(1, 700, 35, "float64"), (1, 8201, 2, "complex128"), (1, 150, 140, "float32")]
+    # So that the last two are too tall for a panel, and large enough for cuBLAS.
+    most_ranks = shapes_of_teams.most_ranks
+    shapes_of_teams.most_ranks = lambda hardware: min(most_ranks(hardware), 2)
+    schedule.BLOCKS = ((80_000, 35),)
     for count, m, n, dtype in shapes:
         a = make_matrix(np, m, n * count, dtype).T.reshape(count, n, m)
         factored, tau = cupy.asarray(a).swapaxes(1, 2), cupy.empty((count, min(m, n)), dtype)

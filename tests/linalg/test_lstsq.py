@@ -148,8 +148,10 @@ def test_deficient_rank_gets_the_answer_of_the_pseudo_inverse(xp, shape, dtype):
         tall = make(np, *shape, dtype)
         for a in (tall, tall.T):
             b = normal(len(a), 3, dtype, 3)
-            expected = np.linalg.pinv(double(a), 1e-5) @ b
-            assert distance(solved(xp, a, b), expected) < 1e3 * np.finfo(dtype).eps, name
+            inverse = np.linalg.pinv(double(a), 1e-5)
+            condition = np.linalg.norm(double(a), 2) * np.linalg.norm(inverse, 2)
+            limit = max(1e3, 32 * condition) * np.finfo(dtype).eps  # 64 roundings of A
+            assert distance(solved(xp, a, b), inverse @ b) < limit, name
 
 
 def test_equal_rows_above_zero_ones_are_dependent_in_householders_factors_too(xp):

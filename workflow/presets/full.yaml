@@ -29,7 +29,8 @@ sweep:
     condition: [1e1, 1e3, 1e5, 1e7, 1e9, 1e12, 1e15]
   - operation: geqrf
     sizes: [1024x128, 8192x128, 65536x32, 65536x128, 262144x64, 1048576x32, 1048576x128, 16384x512,
-      1024, 2048, 4096, 8192]
+      1024, 2048, 4096]
+  - {operation: geqrf, sizes: 8192, contenders: householder_qr}
   - {operation: geqrf, sizes: 8192x128, input: [conditioned, helmholtz], condition: 1e12}
   - {operation: memory, sizes: [1000, 2000, 4000], contenders: [pageable, pinned, mapped]}
   - {operation: gemm, dtype: [bfloat16, float64, complex64], sizes: [1024, 2048, 4096]}
@@ -61,7 +62,7 @@ sweep:
     contenders: *calls
   - {operation: qr, dtype: float32, sizes: *tall}
   - {operation: geqrf, dtype: float32, sizes: *tall}
-  - {operation: geqrf, dtype: float64, sizes: [1024, 2048, 4096, 8192]}
+  - {operation: geqrf, dtype: float64, sizes: [1024, 2048, 4096, 8192], contenders: householder_qr}
   - &batches
     operation: geqrf
     dtype: [float32, float64]
@@ -73,10 +74,11 @@ sweep:
   - {<<: *batches, batch: 1024, sizes: 128}
   - {<<: *batches, batch: 256, sizes: [1024x64, 256]}
   - {<<: *batches, batch: 64, sizes: 512}
-  - &with_q {<<: *batches, operation: qr, contenders: householder_qr}
+  # A graph of orgqr on streams for thousands of members is more than the launch queue holds.
+  - &with_q {<<: *batches, operation: qr, launch: eager}
   - {<<: *with_q, batch: 4096, sizes: 64}
   - {<<: *with_q, batch: 1024, sizes: 128}
-  - {<<: *with_q, batch: 256, sizes: [1024x64, 256], contenders: &both [householder_qr, cusolver_loop]}
-  - {<<: *with_q, batch: 64, sizes: 512, contenders: *both}
+  - {<<: *with_q, batch: 256, sizes: [1024x64, 256]}
+  - {<<: *with_q, batch: 64, sizes: 512}
   - {operation: lstsq, sizes: [8192x128, 65536x128, 1048576x32, 16384x512]}
   - {operation: lstsq, sizes: 8192x128, condition: [1e8, 1e12, 1e15]}

@@ -44,7 +44,7 @@ struct Team {
 
   __device__ void meet() const {
     if constexpr (Reach == kCluster) {
-      if (threadIdx.x < 2) board.mailboxes[threadIdx.x].open();
+      if (threadIdx.x == 0) board.mailboxes[0].open(), board.mailboxes[1].open();
       cluster.sync();
     }
   }
