@@ -31,5 +31,5 @@ def test_the_installed_wheel_sweeps_in_an_empty_folder_with_an_awkward_path(tmp_
     run(environment / "bin/gpuperf", "sweep", "--config", "preset=quick", "device=cpu")
     summary = pd.read_csv(folder / "reports/cpu-quick/tables/summary.csv")
     measured = set(summary.query("status == 'ok'")["operation"])
-    assert measured == {"sgemm", "gemm", "batched_gemm", "geqrf", "qr"}
+    assert measured == {"sgemm", "gemm", "batched_gemm", "geqrf", "qr", "lstsq"}
     assert (packages / "gpuperf/operations/gemm/ladder/gemm.cuh").exists()

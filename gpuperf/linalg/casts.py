@@ -1,5 +1,6 @@
 """Copies between single and double precision, on the host or the GPU."""
 
+import sys
 from functools import cache
 from typing import Any
 
@@ -30,9 +31,12 @@ def _kernel(is_complex: bool) -> Any:
     return cupy.ElementwiseKernel("S x", "T y", f"y = {value}", "gpuperf_cast", preamble=_CASTS)
 
 
-def matrix_like(a: Array, rows: int, cols: int, dtype: Any = None) -> Array:
-    """New, column-major and on the same device."""
-    return type(a)((rows, cols), dtype or a.dtype, order="F")
+def matrices_like(a: Array, shape: tuple[int, ...], dtype: Any = None) -> Array:
+    """A new matrix or stack on the same device, with each matrix column-major."""
+    xp: Any = np if isinstance(a, np.ndarray) else sys.modules["cupy"]
+    if len(shape) == 2:
+        return xp.ndarray(shape, dtype or a.dtype, order="F")
+    return xp.ndarray((*shape[:-2], shape[-1], shape[-2]), dtype or a.dtype).swapaxes(-2, -1)
 
 
 def convert(source: Array, target: Array) -> None:
@@ -49,5 +53,5 @@ def converted(x: Array, dtype: Any) -> Array:
     """Column-major, in this precision or the other. It is x itself if nothing changes."""
     if x.dtype == dtype:
         return x if x.flags.f_contiguous else x.T.copy().T
-    convert(x, out := matrix_like(x, len(x), x.shape[1], dtype))
+    convert(x, out := matrices_like(x, x.shape, dtype))
     return out

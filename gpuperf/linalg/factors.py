@@ -8,7 +8,7 @@ from gpuperf.core.device import Array
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg import usage
-from gpuperf.linalg.casts import converted, matrix_like
+from gpuperf.linalg.casts import converted, matrices_like
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr
 from gpuperf.linalg.cholesky.paths import HOUSEHOLDER
 from gpuperf.linalg.householder.factorisations import ExplicitHouseholder
@@ -24,7 +24,7 @@ def qr(a: Array) -> tuple[Array, Array]:
     """
     a = _checked(a)
     try:
-        return factored(a)[:2] if a.ndim == 2 and a.size else _stacked(a)
+        return factored(a)[:2] if a.ndim == 2 and a.size else _by_householder(a)
     except Unsupported as cause:
         raise UsageValueError(f"qr cannot run: {cause}") from None
     except MemoryError as cause:
@@ -35,15 +35,11 @@ def qr(a: Array) -> tuple[Array, Array]:
 
 def factored(a: Array) -> tuple[Array, Array, int | None]:
     """Of one matrix that is not empty: Q, R, and CholeskyQR's passes unless Householder ran."""
-    (m, n), side = a.shape, min(a.shape)
     if isinstance(a, np.ndarray):
         a = np.require(np.asarray(a), requirements=("F", "A"))
-    elif _suits_householder(m, n):
-        q, r = _stacked(a)
-        if m >= n:
-            _make_diagonal_positive(q, r)
-        return q, r, None
-    call = ExplicitQr(converted(a, a.dtype), matrix_like(a, m, side), matrix_like(a, side, n))
+    elif _suits_householder(*a.shape):
+        return *_by_householder(a), None
+    call = ExplicitQr(converted(a, a.dtype), *_new_factors(a))
     return *call(), None if call.route.path == HOUSEHOLDER else call.route.passes
 
 
@@ -80,15 +76,20 @@ def _make_diagonal_positive(q: Array, r: Array) -> None:
         bits ^= sign
 
 
-def _stacked(a: Array) -> tuple[Array, Array]:
+def _new_factors(a: Array) -> tuple[Array, Array]:
     (*stack, m, n), side = a.shape, min(a.shape[-2:])
-    kind = np.ndarray if isinstance(a, np.ndarray) else type(a)
-    q, r = (kind((*stack, *x), a.dtype).swapaxes(-2, -1) for x in ((side, m), (n, side)))
-    if a.size and kind is np.ndarray:
+    return matrices_like(a, (*stack, m, side)), matrices_like(a, (*stack, side, n))
+
+
+def _by_householder(a: Array) -> tuple[Array, Array]:
+    (*stack, m, n), (q, r) = a.shape, _new_factors(a)
+    if a.size and isinstance(a, np.ndarray):
         q[...], r[...] = np.linalg.qr(a)
     elif a.size:
         from gpuperf.backends.cuda.card import temporaries
 
         with temporaries():
             ExplicitHouseholder(a.reshape(prod(stack), m, n) if a.ndim > 3 else a, q, r)()
+            if not stack and m >= n:
+                _make_diagonal_positive(q, r)
     return q, r

@@ -82,6 +82,14 @@ def test_so_do_large_matrices(cupy, shape, dtype):
         assert_passes_the_check(cupy, cupy.stack([a, a[::-1]][: shape[0]]), form_q)
 
 
+def test_a_long_sum_of_equal_terms_does_not_drift(cupy):
+    """With this many members, each gets one block."""
+    if cupy.cuda.Device().mem_info[0] < 24 << 30:
+        pytest.skip("it needs 24 GiB")
+    q, r = qr(cupy.broadcast_to(cupy.ones(1), (140, 4_200_121, 2)))
+    assert float(cupy.abs(q[139] @ r[139] - 1).max()) < 4e-11  # of a column's norm, 2,049
+
+
 @every_dtype
 @pytest.mark.parametrize("shape", [(70001, 5, 3), (9, 100, 70), (3, 30, 50)], ids=str)
 def test_reflectors_are_lapacks(cupy, shape, dtype):
@@ -137,10 +145,12 @@ def test_a_graph_holds_the_call_and_follows_its_input(cupy, shape):
         stream.begin_capture()
         q, r = qr(a)
         graph = stream.end_capture()
+        bystander = cupy.ones(shape[-1])  # which would get any memory that the call gave back
         for scale in (1, -3):
             a[...] = scale * values
             graph.launch(stream)
             assert float(cupy.abs(q @ r - a).max()) < 1e-11
+        assert (bystander == 1).all()
 
 
 def test_a_pytorch_stack_is_taken_without_a_copy(cupy):

@@ -50,6 +50,12 @@ def test_only_a_large_matrix_goes_to_the_vendors_gemm_and_in_short_sums():
     assert {step.k for step in large.steps() if not isinstance(step, Launch)} == {128, 256}
 
 
+def test_an_environment_that_forces_tf32_keeps_single_precision_from_the_vendor(monkeypatch):
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "1")
+    schedule = Schedule(H100, "float32", 1, 4096, 4096)
+    assert len(launched(schedule)) == len([*schedule.steps()])
+
+
 def test_a_blank_takes_an_offset_of_either_sign():
     given = [1000, 2000, 3000, 4000]
     assert [blanks.filled(BLANKS[2] + x, given) for x in (-16, 0, 2**40)] == [

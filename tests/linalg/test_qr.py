@@ -228,6 +228,16 @@ def test_bad_input_is_named(xp):
         assert isinstance(caught.value, gpuperf.UsageError)
 
 
+def test_a_subclass_with_its_own_constructor_is_an_array_like_any(xp):
+    class Labelled(xp.ndarray):
+        def __new__(cls, *arguments, **keys):
+            assert "order" not in keys
+            return super().__new__(cls, *arguments, **keys)
+
+    a = make_matrix(xp, 30, 4, "float32")
+    assert (qr(a.view(Labelled))[1] == qr(a)[1]).all()
+
+
 @gpu
 def test_it_refuses_a_graph_and_leaves_the_capture_whole(cupy, card):
     call = explicit(cupy, make_matrix(cupy, 100, 8, "float64"))

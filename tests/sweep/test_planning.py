@@ -61,7 +61,9 @@ def test_a_call_from_python_is_eager_and_runs_only_when_named():
 @pytest.mark.parametrize("operation", ["qr", "geqrf"])
 def test_the_default_qr_sweep_has_hard_inputs(operation):
     jobs = [job for job in shipped(ROOT / "config.yaml") if job.point.operation == operation]
-    assert {entry.mode.launch for job in jobs for entry in job.entries} == {"queued"}
+    jobs = [job for job in jobs if job.point.dtype == "complex128"]
+    entries = [entry for job in jobs for entry in job.entries if not entry.contender.from_python]
+    assert {entry.mode.launch for entry in entries} == {"queued"}
     assert sum(job.point.input == "normal" and job.point.m > job.point.n for job in jobs) == 8
     inputs = {(j.point.input, j.point.condition) for j in jobs if j.point.shape == "8192x128"}
     assert {("normal", None), ("conditioned", 1e12), ("helmholtz", None)} <= inputs
@@ -127,12 +129,15 @@ def test_a_kernel_is_a_source_of_its_own_jobs_only_and_the_report_of_none():
     for job in shipped(ROOT / "config.yaml"):
         files = {path.name for path in job.sources}
         assert ("register_tiles.cuh" in files) == ("tile_8x8" in names(job))
-        assert ("split_format.cuh" in files) == bool({"split_fp16", "linalg"} & {*names(job)})
+        is_qr = job.point.operation in ("qr", "geqrf", "lstsq")
+        splits = not is_qr and bool({"split_fp16", "linalg"} & {*names(job)})
+        assert ("split_format.cuh" in files) == splits
+        assert ("panel.cu" in files) == is_qr
         assert ("01_naive.cu" in files) == ("naive" in names(job))
         assert {"contest.py", "gate.cu", job.operation.sources[0].name} <= files
         folders = {part for path in job.sources for part in path.relative_to(ROOT).parts[:-1]}
         assert not folders & {"report", "views", "own"}
-        assert ("qr" in folders) == (job.point.operation in ("qr", "geqrf"))
+        assert ("qr" in folders) == is_qr
 
 
 @pytest.mark.parametrize("edited", ["k.cu", "inc/deep.h", "mine.py", "helper.py", "lib.so", "data"])

@@ -12,7 +12,7 @@ from gpuperf.backends.opening import library_for
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Array
 from gpuperf.core.errors import Unsupported
-from gpuperf.linalg.casts import convert, matrix_like
+from gpuperf.linalg.casts import convert, matrices_like
 from gpuperf.linalg.cholesky.passes import run_passes
 from gpuperf.linalg.cholesky.paths import HOUSEHOLDER, Route
 from gpuperf.linalg.householder.factorisations import ExplicitHouseholder, ReflectorHouseholder
@@ -37,7 +37,8 @@ class _Adaptive:
 
     def _new_factors(self) -> tuple[Array, Array]:
         m, n = self._a.shape
-        return matrix_like(self._a, m, n, self._double), matrix_like(self._a, n, n, self._double)
+        q, r = (matrices_like(self._a, (rows, n), self._double) for rows in (m, n))
+        return q, r
 
     def _bind(self, q: Array, r: Array, tau: Array | None) -> None:
         self._x = q if self._is_single else self._a

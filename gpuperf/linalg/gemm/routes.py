@@ -36,9 +36,14 @@ def _vendor_is_faster(hardware: Hardware, product: Product) -> bool:
     return not (hardware.has_fast_fp64 and (is_small or wins_at_length))
 
 
+def is_forced_to_tf32(dtype: str) -> bool:
+    """Whether the environment makes cuBLAS multiply this dtype in TF32."""
+    return own_arithmetic(dtype) == "fp32" and os.getenv("NVIDIA_TF32_OVERRIDE", "0") != "0"
+
+
 def _vendor_can(product: Product) -> bool:
-    """It takes no reversed or broadcast lines, and the environment can force TF32 on it."""
-    if own_arithmetic(product.dtype) == "fp32" and os.getenv("NVIDIA_TF32_OVERRIDE", "0") != "0":
+    """It takes no reversed or broadcast lines."""
+    if is_forced_to_tf32(product.dtype):
         return False
     m, n, k, (a_along_k, b_along_k) = product.m, product.n, product.k, product.along_k
     rows = k if a_along_k else m, k if b_along_k else n, m

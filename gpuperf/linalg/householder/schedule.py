@@ -15,6 +15,7 @@ from gpuperf.core.precision import DTYPES
 from gpuperf.linalg import blanks
 from gpuperf.linalg.fp64 import require_fp64_mma
 from gpuperf.linalg.gemm.product import LONGEST_SIDE, Matrices, Product, ceil_div
+from gpuperf.linalg.gemm.routes import is_forced_to_tf32
 from gpuperf.linalg.householder.launches import ABSENT, Columns, Launches, Stack
 from gpuperf.linalg.householder.shapes import WIDEST, panel_width
 from gpuperf.linalg.steps import Step
@@ -120,10 +121,10 @@ class Schedule:
 
     @cached_property
     def _blocks(self) -> list[range]:
-        found, first = [], 0
+        found, first, blocks = [], 0, () if is_forced_to_tf32(self.dtype) else BLOCKS
         while (left := self._side - first) > 0:
             left_bytes = (self.m - first) * (self.n - first) * self._item_bytes
-            fit = (x for least, x in BLOCKS if left_bytes >= least and left >= _LEAST_BLOCKS * x)
+            fit = (x for least, x in blocks if left_bytes >= least and left >= _LEAST_BLOCKS * x)
             # Only our own update reads one array and writes another.
             width = WIDEST if self.strides and not first else next(fit, WIDEST)
             found.append(range(first, first := first + min(width, left)))

@@ -52,9 +52,9 @@ struct Tile {
 
   // Right^H * C over this warp's rows.
   __device__ void project(const Stack<T> &right, W *out) const {
+    Sums sums[Width / Sums::kRows][Cols / 8] = {};
     int start = begin;
     do {
-      Sums sums[Width / Sums::kRows][Cols / 8] = {};
       for (int row = start; row < min(end, start + kRowsPerSum); row += 8) {
         W v[2][Width / 8], c[2][Cols / 8];
 #pragma unroll
@@ -83,7 +83,10 @@ struct Tile {
 #pragma unroll
           for (int held = 0; held < Sums::kHeld; ++held) {
             W &place = out[(8 * j + Sums::col(held)) * kLd + i * Sums::kRows + Sums::row(held)];
-            place = start == begin ? sums[i][j].get(held) : plus(place, sums[i][j].get(held));
+            const W before = start == begin ? W{} : place, part = sums[i][j].get(held);
+            place = plus(before, part);
+            // The next part starts from what this addition has lost, as in Kahan's sum.
+            sums[i][j].set(held, plus(part, plus(before, opposite(place))));
           }
         }
       }

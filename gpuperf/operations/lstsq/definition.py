@@ -31,8 +31,6 @@ def footprint_bytes(point: Point) -> float:
     return float(held + 10 * min(point.m, point.n) ** 2 * wide_bytes + 3 * MOST_GUARD_BYTES)
 
 
-_KERNELS = (*common.CHOLESKY_FILES, *common.HOUSEHOLDER_FILES)
-
 OPERATION = Operation(
     name="lstsq",
     summary="Least squares with an M x N matrix",
@@ -48,9 +46,11 @@ OPERATION = Operation(
         Contender(
             "host_lapack", contenders.by_lapack, origin="vendor", device="cpu", gives_way=True
         ),
-        Contender("cholesky_qr", contenders.by_cholesky_qr, sources=_KERNELS, gives_way=True),
+        Contender(
+            "cholesky_qr", contenders.by_cholesky_qr, sources=common.CHOLESKY_FILES, gives_way=True
+        ),
         Contender("host_cholesky_qr", contenders.by_cholesky_qr, device="cpu", gives_way=True),
-        *calls_from_python(contenders.__name__, _KERNELS),
+        *calls_from_python(contenders.__name__, common.CHOLESKY_FILES),
     ),
     baselines={"cuda": "cusolver", "cpu": "host_lapack"},
     interface=Interface(forms=("python",)),

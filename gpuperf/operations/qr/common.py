@@ -18,8 +18,9 @@ from gpuperf.linalg.householder.launches import FOLDER as HOUSEHOLDER_FOLDER
 from gpuperf.operations.qr.inputs import KINDS, MOST_CONDITION, require_attainable
 
 Prepare = Callable[[Any, Any], Call]
-CHOLESKY_FILES = sources.with_headers(CHOLESKY_FOLDER.glob("*.cu"))
 HOUSEHOLDER_FILES = sources.with_headers(HOUSEHOLDER_FOLDER.glob("*.cu"))
+# With its last resort.
+CHOLESKY_FILES = (*sources.with_headers(CHOLESKY_FOLDER.glob("*.cu")), *HOUSEHOLDER_FILES)
 
 
 def _condition(value: object) -> float:

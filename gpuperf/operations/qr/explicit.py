@@ -106,15 +106,13 @@ def _householder(device: Device, operands: Qr) -> Call:
         return ExplicitHouseholder(operands.a, operands.q, operands.r)
 
 
-_LINALG_FILES = *common.CHOLESKY_FILES, *common.HOUSEHOLDER_FILES
-
 OPERATION = Operation(
     name="qr",
     summary="QR of an M x N matrix, with an explicit thin Q",
     contenders=(
         *common.contenders(_vendors, _cholesky),
         *common.batch_contenders("qr", _householder),
-        *calls_from_python(f"{__package__}.from_python", _LINALG_FILES),
+        *calls_from_python(f"{__package__}.from_python", common.CHOLESKY_FILES),
     ),
     flops=flops,
     traffic_bytes=traffic_bytes,
