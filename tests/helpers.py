@@ -123,7 +123,7 @@ def sanitized(tool, module):
         pytest.skip("compute-sanitizer is not on PATH")
     sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9"]
     if tool == "synccheck":  # Its own count of a block's mbarriers can fall short, which ends it.
-        sanitizer += ["--num-cuda-barriers", "64"]
+        sanitizer += ["--num-cuda-barriers", "4096"]
     command = [*sanitizer, sys.executable, "-m", module]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout[:3000] + done.stdout[-1000:] + done.stderr[-3000:]

@@ -17,7 +17,9 @@ __device__ void each_below(const Stack<T> &source, int rows, const Cluster &clus
     const auto has = [&](int i) { return (row + i > 0) & (row + i * threads < rows); };
     T elements[kAtOnce];
 #pragma unroll
-    for (int i = 0; i < kAtOnce; ++i) elements[i] = has(i) ? source.read(row + i * threads, 0) : T{};
+    for (int i = 0; i < kAtOnce; ++i) {
+      elements[i] = has(i) ? source.read(row + i * threads, 0) : T{};
+    }
 #pragma unroll
     for (int i = 0; i < kAtOnce; ++i) {
       if (has(i)) visit(row + i * threads, elements[i]);

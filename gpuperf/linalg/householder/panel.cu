@@ -112,9 +112,10 @@ struct Factoring {
   template <int Parity>
   __device__ Two<T> reflect(int j, const Two<T> &heads, const Two<T> &products) {
     const auto of_owner = [&](Real<T> x) { return __shfl_sync(~0u, x, j / 2, Width / 2); };
-    const T alpha = heads.of[Parity];
-    const Reflector<T> h(number<T>(of_owner(real(alpha)), kPair<T> ? of_owner(imaginary(alpha)) : 0),
-                         of_owner(real(products.of[Parity])));
+    const T own_head = heads.of[Parity];
+    const T alpha =
+        number<T>(of_owner(real(own_head)), kPair<T> ? of_owner(imaginary(own_head)) : 0);
+    const Reflector<T> h(alpha, of_owner(real(products.of[Parity])));
     __syncwarp();
     Two<T> gains;
 #pragma unroll
@@ -170,7 +171,9 @@ __global__ void __launch_bounds__(32 * Warps, Reach == kBlock ? 16 / Warps : 1)
     Crew::each(rows, cols, [&](int own, int col) {
       const int row = first + own;
       T q = work.strip.at(own, col, cols);
-      if (row <= col) q = plus(q, plus(number<T>(row == col), opposite(conjugated(record.y(col, row)))));
+      if (row <= col) {
+        q = plus(q, plus(number<T>(row == col), opposite(conjugated(record.y(col, row)))));
+      }
       y(row, col) = q;
       if (row < cols) packed(row, col) = row <= col ? record.r(row, col) : T{};
     });
@@ -182,7 +185,8 @@ __global__ void __launch_bounds__(32 * Warps, Reach == kBlock ? 16 / Warps : 1)
     packed(row, col) = row > col ? element : record.r(row, col);
     if (p.v.data) v(row, col) = row > col ? element : number<T>(row == col);
   });
-  for (int col = work.team.lane(); col < cols && p.tau.data && rows == p.rows; col += Crew::kLanes) {
+  const bool stores_tau = p.tau.data && rows == p.rows;
+  for (int col = work.team.lane(); col < cols && stores_tau; col += Crew::kLanes) {
     p.tau.member(member)(0, col) = record.tau[col];
   }
   if (!p.y.data) return;

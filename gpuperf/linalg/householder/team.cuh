@@ -40,7 +40,8 @@ struct Team {
   __device__ static int warp() { return Reach == kCrew ? 0 : threadIdx.x / 32; }
   __device__ static int warps() { return Reach == kCrew ? 1 : blockDim.x / 32; }
   __device__ int ranks() const { return Reach == kCluster ? cluster.ranks : 1; }
-  __device__ int crew() const { return (Reach == kCluster ? cluster.rank() : 0) * warps() + warp(); }
+  __device__ int rank() const { return Reach == kCluster ? cluster.rank() : 0; }
+  __device__ int crew() const { return rank() * warps() + warp(); }
 
   __device__ void meet() const {
     if constexpr (Reach == kCluster) {
@@ -65,9 +66,9 @@ struct Team {
       auto &inbox = board.inboxes[turn % 2];
       Mailbox &mailbox = board.mailboxes[turn % 2];
 #pragma unroll 1
-      for (int rank = row_lane(); rank < ranks(); rank += RowLanes) {
-        mailbox.send(rank, &inbox[cluster.rank()][col_lane()], values);
-        if (cluster.rank() == 0) mailbox.send(rank, &inbox[kMostRanks][col_lane()], extra);
+      for (int other = row_lane(); other < ranks(); other += RowLanes) {
+        mailbox.send(other, &inbox[rank()][col_lane()], values);
+        if (rank() == 0) mailbox.send(other, &inbox[kMostRanks][col_lane()], extra);
       }
       mailbox.receive((ranks() + 1) * sizeof(inbox[0]), turn++ / 2);
       extra = inbox[kMostRanks][col_lane()];

@@ -123,7 +123,9 @@ struct Tile {
 #pragma unroll
         for (int held = 0; held < Sums::kHeld; ++held) {
           const int down = row + Sums::row(held), across = 8 * j + Sums::col(held);
-          if ((down < end) & (across < cols)) target(down, col + across) = converted<T>(c[j].get(held));
+          if ((down < end) & (across < cols)) {
+            target(down, col + across) = converted<T>(c[j].get(held));
+          }
         }
       }
     }

@@ -88,7 +88,7 @@ def test_a_streamed_row_keeps_each_streams_time():
 
 def test_a_point_too_large_for_the_device_is_skipped(device):
     outcomes = contest(*jobs_for(device, {"operation": "geqrf", "sizes": "2000000000x100"}))
-    assert [outcome.status for outcome in outcomes] == ["skipped"] * 2
+    assert [outcome.status for outcome in outcomes] == ["skipped"] * (3 if device == "cuda" else 2)
     assert "GiB is free" in outcomes[0].reason
 
 
