@@ -7,7 +7,6 @@ nothing and exit 1 if a block is out of date.
 import re
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -38,10 +37,6 @@ _HEADLINE = {
 }
 
 
-class Unmeasured(Exception):
-    """The reference lacks a block's data, which the block then says."""
-
-
 def table(rows: Iterable[dict[str, str]]) -> str:
     frame = pd.DataFrame(rows).fillna("")
     lines = [frame.columns, [":--", *["--:"] * (frame.shape[1] - 1)], *frame.to_numpy()]
@@ -49,9 +44,7 @@ def table(rows: Iterable[dict[str, str]]) -> str:
 
 
 def benchmark(name: str) -> pd.DataFrame:
-    if not (file := REFERENCE / "benchmarks" / f"{name}.csv").exists():
-        raise Unmeasured(f"No output of `{name}` is stored yet.")
-    return pd.read_csv(file)
+    return pd.read_csv(REFERENCE / "benchmarks" / f"{name}.csv")
 
 
 @cache
@@ -124,13 +117,13 @@ def _sgemm() -> pd.DataFrame:
 def _rates(names: Callable[[Row], str | None], heading: str) -> str:
     """The rows that `names` names."""
     lines: dict[str, dict[str, str]] = {}
-    for row in records(_report().views["sgemm"].by_size(_sgemm())):
-        if row["m"] in (1024, 2048, 4096, 6144) and (name := names(row)):
+    for row in records(with_shapes(_report().views["sgemm"].by_size(_sgemm()))):
+        if row["size"] in (1024, 2048, 4096, 6144) and (name := names(row)):
             cell = ""
             if row["status"] == "ok":
                 rate = text.rounded(row["gflops"], row["gflops_low"], row["gflops_high"])
                 cell = f"{rate} ({ratios.of_row(row)})"
-            lines.setdefault(name, {heading: name})[f"N = {row['m']}"] = cell
+            lines.setdefault(name, {heading: name})[f"N = {row['size']}"] = cell
     return table(lines.values())
 
 
@@ -177,14 +170,12 @@ def _beside(
     """At each point where all were measured: our row, and then those of the others."""
     rows = with_shapes(_report().operation_tables[operation])
     rows = rows[(rows["status"] == "ok") & (rows["launch"] == launch) & (rows["cache"] == "cold")]
-    rows = rows[~coverage.extra_batches(rows) | every_batch]
+    if operation == "batched_gemm" and not every_batch:
+        rows = rows[~coverage.extra_batches(rows)]
     points = rows.groupby(point_of(rows), dropna=False, sort=False)
     named = ({row["contender"]: row for row in records(point)} for _, point in points)
     names = ours, *others
-    found = [tuple(point[name] for name in names) for point in named if {*names} <= {*point}]
-    if not found:
-        raise Unmeasured(f"The reference run has no row of `{ours}` in `{operation}` yet.")
-    return found
+    return [tuple(point[name] for name in names) for point in named if {*names} <= {*point}]
 
 
 def _time_us(row: Row) -> str:
@@ -195,25 +186,110 @@ def _mean_speedup(rows: Iterable[Row]) -> str:
     return f"**{ratios.mean([*rows])}**"
 
 
-def qr_shapes() -> str:
-    """Both operations on normal input."""
+def _by_cholesky(operation: str, dtype: str) -> list[tuple[Row, ...]]:
+    """On normal input, each beside cuSOLVER."""
+    pairs = _beside(operation, "eager", "cholesky_qr", "cusolver")
+    return [pair for pair in pairs if (pair[0]["input"], pair[0]["dtype"]) == ("normal", dtype)]
+
+
+def _tall(operation: str, dtype: str) -> list[Row]:
+    return [ours for ours, _ in _by_cholesky(operation, dtype) if ours["m"] > ours["n"]]
+
+
+def qr_shapes(dtype: str = "complex128") -> str:
     heading = "Rows \u00d7 columns"
     lines: dict[str, dict[str, str]] = {}
     means = {heading: "Geometric mean, tall shapes"}
     for operation in _QR_OPERATIONS:
-        pairs = _beside(operation, "eager", "cholesky_qr", "cusolver")
-        pairs = [pair for pair in pairs if pair[0]["input"] == "normal"]
         speedup = f"`{operation}` speed-up"
-        for ours, vendor in pairs:
-            lines.setdefault(ours["shape"], {heading: ours["shape"]}).update(
-                {
-                    f"`{operation}`: `cusolver` (\u00b5s)": _time_us(vendor),
-                    f"`{operation}`: `cholesky_qr` (\u00b5s)": _time_us(ours),
-                    speedup: ratios.of_row(ours),
-                }
-            )
-        means[speedup] = _mean_speedup(ours for ours, _ in pairs if ours["m"] > ours["n"])
+        for ours, vendor in _by_cholesky(operation, dtype):
+            if operation == "qr" or ours["shape"] in lines:
+                lines.setdefault(ours["shape"], {heading: ours["shape"]}).update(
+                    {
+                        f"`{operation}`: `cusolver` (\u00b5s)": _time_us(vendor),
+                        f"`{operation}`: `cholesky_qr` (\u00b5s)": _time_us(ours),
+                        speedup: ratios.of_row(ours),
+                    }
+                )
+        means[speedup] = _mean_speedup(_tall(operation, dtype))
+    for (row,) in _beside("geqrf", "queued", "householder_qr"):
+        if (row["input"], row["dtype"]) == ("normal", dtype) and row["shape"] in lines:
+            lines[row["shape"]]["`geqrf` by `householder_qr`"] = ratios.of_row(row)
     return table([*lines.values(), means])
+
+
+def qr_single() -> str:
+    return qr_shapes("float32")
+
+
+def _squares() -> list[tuple[Row, ...]]:
+    """Queued where both can be."""
+    found = {
+        (pair[0]["dtype"], pair[0]["m"]): pair
+        for launch in ("eager", "queued")
+        for pair in _beside("geqrf", launch, "householder_qr", "cusolver")
+        if pair[0]["m"] == pair[0]["n"]
+    }
+    return [found[key] for key in sorted(found)]
+
+
+def qr_squares() -> str:
+    lines = [
+        {
+            "Matrix": _named(ours),
+            "Launch": ours["launch"],
+            **{f"`{row['contender']}` (\u00b5s)": _time_us(row) for row in (vendor, ours)},
+            "TFLOP/s": text.rounded(ours["gflops"] / 1e3),
+            "Speed-up": ratios.of_row(ours),
+        }
+        for ours, vendor in _squares()
+    ]
+    mean = _mean_speedup(ours for ours, _ in _squares())
+    return table([*lines, {"Matrix": "Geometric mean", "Speed-up": mean}])
+
+
+def _batches(operation: str, launch: str) -> list[tuple[Row, ...]]:
+    found = _beside(operation, launch, "householder_qr", "cublas_batched")
+    return sorted(found, key=lambda x: (x[0]["dtype"], -x[0]["batch"], x[0]["n"], x[0]["m"]))
+
+
+def qr_batches() -> str:
+    both = [*zip(_batches("geqrf", "graph"), _batches("qr", "eager"), strict=True)]
+    loops = {
+        _named(row): _time_us(row) + " (eager)" * (launch == "eager")
+        for launch in ("eager", "graph")
+        for (row,) in _beside("geqrf", launch, "cusolver_loop")
+    }
+    lines = [
+        {
+            "Batch": f"{ours['batch']:,} of {ours['shape']}, {ours['dtype']}",
+            "`cublas_batched` (\u00b5s)": _time_us(vendor),
+            "`cusolver_loop` (\u00b5s)": loops[_named(ours)],
+            "`householder_qr` (\u00b5s)": _time_us(ours),
+            "Over the vendor's best": ratios.of_row(ours),
+            "With Q (\u00b5s)": _time_us(with_q),
+            "Times `geqrf`'s": f"{with_q['time_s'] / ours['time_s']:.1f}",
+        }
+        for (ours, vendor), (with_q, _) in both
+    ]
+    mean = _mean_speedup(ours for (ours, *_), _ in both)
+    return table([*lines, {"Batch": "Geometric mean", "Over the vendor's best": mean}])
+
+
+def lstsq() -> str:
+    lines = [
+        {
+            "Problem": ours["shape"]
+            + (f", condition {power(ours['condition'])}" if ours["condition"] else ""),
+            **{f"`{row['contender']}` (\u00b5s)": _time_us(row) for row in (vendor, ours)},
+            "Speed-up": ratios.of_row(ours),
+            "Backward error": f"{ours['error']:.1e}",
+            "cuSOLVER's": f"{vendor['error']:.1e}",
+        }
+        for ours, vendor in _beside("lstsq", "eager", "cholesky_qr", "cusolver")
+    ]
+    mean = _mean_speedup(_tall("lstsq", "float64"))
+    return table([*lines, {"Problem": "Geometric mean, normal input", "Speed-up": mean}])
 
 
 def qr_conditions() -> str:
@@ -221,6 +297,7 @@ def qr_conditions() -> str:
     lines = []
     for operation in _QR_OPERATIONS:
         pairs = _beside(operation, "eager", "cholesky_qr", "cusolver")
+        pairs = [pair for pair in pairs if pair[0]["dtype"] == "complex128"]
         swept = {ours["shape"] for ours, _ in pairs if ours["condition"]}
         lines += [
             {
@@ -242,6 +319,8 @@ def qr_conditions() -> str:
 
 def batched() -> str:
     points = _beside("batched_gemm", "graph", "mma_batched", "cublas_batched", "cublas_strided")
+    dtypes = [row["dtype"] for row, *_ in points]
+    points.sort(key=lambda rows: (dtypes.index(rows[0]["dtype"]), rows[0]["size"]))
     lines = [
         {
             "Point": f"{ours['dtype']} {ours['size']}, batch {ours['batch']}",
@@ -269,17 +348,26 @@ def _small_batches() -> dict[str, list[Row]]:
 
 
 def more_headlines() -> str:
-    found = {}
-    for operation, baseline in {"qr": "`geqrf` and `ungqr`", "geqrf": "`geqrf`"}.items():
-        rows = [ours for ours, _ in _beside(operation, "eager", "cholesky_qr", "cusolver")]
-        tall = [row for row in rows if row["input"] == "normal" and row["m"] > row["n"]]
-        found["`cholesky_qr`, tall complex128", f"cuSOLVER's {baseline}"] = tall
+    found = {
+        (f"`cholesky_qr`, tall {dtype}", f"cuSOLVER's {baseline}"): _tall(operation, dtype)
+        for operation, dtype, baseline in [
+            ("qr", "complex128", "`geqrf` and `ungqr`"),
+            ("geqrf", "complex128", "`geqrf`"),
+            ("qr", "float32", "`geqrf` and `orgqr`"),
+        ]
+    }
+    batches, squares = ([x[0] for x in each] for each in (_batches("geqrf", "graph"), _squares()))
+    found["`householder_qr`, batches", "`geqrfBatched` or `geqrf` on streams"] = batches
+    found["`householder_qr`, square from 1024 to 8192", "cuSOLVER's `geqrf`"] = squares
+    found["`linalg.qr` from Python, tall complex128", "`cupy.linalg.qr`"] = [
+        row | {"speedup_best": row["speedup"]} for row in _from_python(["qr"])
+    ]
+    found["`lstsq`, tall float64", "`geqrf`, `ormqr` and `trsm`"] = _tall("lstsq", "float64")
     for name, rows in _small_batches().items():
         found[f"`mma_batched`, {name}", "cuBLAS's fastest call or loop"] = rows
-    with suppress(Unmeasured):
-        rows = [x for (x,) in _beside("gemm", "queued", "split_fp16")]
-        plain = [row for row in rows if (row["input"], row["trans"]) == ("normal", "NN")]
-        found["`split_fp16`, complex64 from 1024 to 4096", "cuBLAS's and cuBLASLt's faster"] = plain
+    rows = [x for (x,) in _beside("gemm", "queued", "split_fp16")]
+    plain = [row for row in rows if (row["input"], row["trans"]) == ("normal", "NN")]
+    found["`split_fp16`, complex64 from 1024 to 4096", "cuBLAS's and cuBLASLt's faster"] = plain
     return table(
         {
             "Speed-up of": ours,
@@ -340,11 +428,9 @@ def matmul() -> str:
     return table(lines)
 
 
-def _from_python() -> list[Row]:
-    each = (_report().rows(name) for name in ("sgemm", "gemm", "batched_gemm"))
-    if not (found := [x for rows in each for x in records(calls_from_python.compared(rows))]):
-        raise Unmeasured("The reference run has no figures for `linalg.matmul` from Python yet.")
-    return found
+def _from_python(operations: Iterable[str] = ("sgemm", "gemm", "batched_gemm")) -> list[Row]:
+    each = (_report().rows(name) for name in operations)
+    return [x for rows in each for x in records(calls_from_python.compared(rows))]
 
 
 def _named(row: Row) -> str:
@@ -352,14 +438,25 @@ def _named(row: Row) -> str:
 
 
 def from_python() -> str:
+    return _calls("Product", _from_python())
+
+
+def qr_python() -> str:
+    rows = _from_python(["qr"])
+    return (
+        _calls("Matrix", rows) + f"| Geometric mean |  |  | **{ratios.mean(rows, 'speedup')}** |\n"
+    )
+
+
+def _calls(heading: str, rows: list[Row]) -> str:
     return table(
         {
-            "Product": _named(row),
+            heading: _named(row),
             "CuPy (\u00b5s)": text.rounded(1e6 * row["time_s"] * row["speedup"]),
             "`linalg` (\u00b5s)": text.rounded(1e6 * row["time_s"]),
             "Speed-up": f"{row['speedup']:.2f}",
         }
-        for row in _from_python()
+        for row in rows
     )
 
 
@@ -572,25 +669,19 @@ BLOCKS: dict[str, Callable[[], str]] = {
     **{block.__name__: block for block in (ladder, headline, accuracy, shapes, matmul, counters)},
     **{block.__name__: block for block in (from_python, python_headline, host_cost)},
     **{block.__name__: block for block in (complex64, awkward)},
-    **{block.__name__: block for block in (qr_shapes, qr_conditions, qr_others)},
+    **{block.__name__: block for block in (qr_shapes, qr_single, qr_conditions, qr_others)},
+    **{block.__name__: block for block in (qr_python, qr_batches, qr_squares, lstsq)},
     **{
         block.__name__: block for block in (batched, batched_shapes, more_headlines, gemm, ceilings)
     },
 }
 
 
-def _filled(block: re.Match[str]) -> str:
-    try:
-        return block[1] + BLOCKS[block[2]]() + block[3]
-    except Unmeasured as lack:
-        return f"{block[1]}{lack}\n{block[3]}"
-
-
 def main() -> None:
     stale = []
     for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))):
         old = page.read_text()
-        new = _BLOCK.sub(_filled, old)
+        new = _BLOCK.sub(lambda block: block[1] + BLOCKS[block[2]]() + block[3], old)
         if new != old and "--check" in sys.argv:
             stale.append(page.name)
         elif new != old:

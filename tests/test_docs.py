@@ -42,6 +42,14 @@ def test_the_qr_and_batched_blocks_on_synthetic_times(tmp_path):
     assert "FP64 data up to size 128 |  |  |  |  | **1.37** |" in blocks["batched"]()
 
 
+def test_the_headline_has_square_sizes_alone(tmp_path):
+    entry = {"operation": "sgemm", "sizes": [1024, "1024x64x1024", "1024x128x128"]}
+    write_run(tmp_path / "results", entry | {"contenders": "stream_k"}, fate=lambda *_: 1e-3)
+    blocks = runpy.run_path(ROOT / "scripts/update_docs.py")["BLOCKS"]
+    blocks["headline"].__globals__["REFERENCE"] = tmp_path
+    assert "| `cublas`, FP32 | 2,1" in blocks["headline"]()
+
+
 def test_the_blocks_from_python_and_of_complex64_on_synthetic_times(tmp_path):
     def fate(job, entry):
         return 1e-3 / {"linalg": 1.25, "split_fp16": 3.5}.get(entry.contender.name, 1)

@@ -1,5 +1,6 @@
 """The run on one page: each workload's best contenders against the vendor's best."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -51,6 +52,12 @@ def _line(row: Row, context: str) -> Row:
     return row | {"_workload": "\n".join(", ".join(filter(None, line)) for line in lines)}
 
 
+def _unbroken(line: Row) -> Row:
+    """For a page's width, so that all stay on one page."""
+    note = re.sub("\n(.*)", r" (\1)", line[NOTE] or "") or None
+    return line | {"_workload": line["_workload"].replace("\n", ": "), NOTE: note}
+
+
 def _lines(rows: pd.DataFrame, standings: list[Standing]) -> Iterator[Row]:
     """One operation's. A contender that has no standing because of a fault has a line too."""
     for one in standings:
@@ -89,8 +96,8 @@ def declared(operations: Sequence[tuple[pd.DataFrame, list[Standing]]]) -> Itera
         **{"kind": "dot", "x": "_workload", "series": "_workload", "y": "speedup_best"},
         **{"y_scale": "log", "labels": {"y": f"Speed over the vendor's best ({TIMES})"}},
     }
-    # There a workload's name takes two lines and not four, and so all stay on one page.
-    keys |= {"width": "page"} if len(lines) > _MOST_IN_A_COLUMN else {}
+    if len(lines) > _MOST_IN_A_COLUMN:
+        keys["width"], lines = "page", [*map(_unbroken, lines)]
     notes = " A dot is the geometric mean over the sizes and batch counts, and its bar their range."
     yield Declared(
         NAME,

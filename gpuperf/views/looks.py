@@ -67,6 +67,7 @@ class Looks:
     def __init__(self, built_in: Iterable[Operation], colours: Mapping[str, str]) -> None:
         self._colours = colours
         self._looks: dict[tuple[str, str, int], Look] = {}
+        ours: dict[str, Look] = {}  # the same in every operation
         for operation, device in product(built_in, ("cuda", "cpu")):
             slots = {"vendor": 0, "gpuperf": 0}
             # The dtype's own arithmetic first.
@@ -82,7 +83,7 @@ class Looks:
                         dashes = _DASHES[1 + slot % (len(_DASHES) - 1)]
                         look = _nth(_VENDORS, slot, 3, dashes=dashes, weight=0.8, hollow=True)
                     else:
-                        look = _nth(_OURS, slot, weight=1.6)
+                        look = ours.setdefault(one.name, _nth(_OURS, slot, weight=1.6))
                     slots[one.origin] += one.step is None
                     self._looks[operation.name, one.name, streams] = look
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 
@@ -13,6 +14,14 @@ def card(cupy):
     if current_card().hardware.capability < 80:
         pytest.skip("the kernels need compute capability 8.0")
     return current_card()
+
+
+@pytest.fixture(params=["host", pytest.param("card", marks=pytest.mark.gpu)])
+def xp(request):
+    if request.param == "host":
+        return np
+    request.getfixturevalue("card")
+    return request.getfixturevalue("cupy")
 
 
 @pytest.fixture

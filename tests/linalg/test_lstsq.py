@@ -21,14 +21,6 @@ tall_and_wide = pytest.mark.parametrize("shape", [(300, 24), (24, 300)], ids=["t
 norm = np.linalg.norm
 
 
-@pytest.fixture(params=["host", pytest.param("card", marks=gpu)])
-def xp(request):
-    if request.param == "host":
-        return np
-    request.getfixturevalue("card")
-    return request.getfixturevalue("cupy")
-
-
 def solved(xp, a, b):
     """From and to the host."""
     x = lstsq(xp.asarray(a), xp.asarray(b))

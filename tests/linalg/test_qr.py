@@ -21,14 +21,6 @@ gpu = pytest.mark.gpu
 both_dtypes = pytest.mark.parametrize("dtype", ["float64", "complex128"])
 
 
-@pytest.fixture(params=["host", pytest.param("card", marks=gpu)])
-def xp(request):
-    if request.param == "host":
-        return np
-    request.getfixturevalue("card")
-    return request.getfixturevalue("cupy")
-
-
 def vendor(xp):
     return import_module("gpuperf.backends." + ("cpu.lapack" if xp is np else "cuda.cusolver"))
 

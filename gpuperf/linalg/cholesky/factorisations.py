@@ -17,8 +17,8 @@ from gpuperf.linalg.cholesky.passes import run_passes
 from gpuperf.linalg.cholesky.paths import HOUSEHOLDER, Route
 from gpuperf.linalg.householder.factorisations import ExplicitHouseholder, ReflectorHouseholder
 
-# Rows. Our Householder QR gives a column to one cluster, and past this the vendor's is the faster.
-_TALLEST = 1 << 16
+# Our Householder QR gives a column to one cluster, and past this the vendor's is the faster.
+_MOST_COLUMN_BYTES = 512 << 10
 
 
 class _Adaptive:
@@ -30,7 +30,7 @@ class _Adaptive:
         self._a, self._on_host = a, isinstance(a, np.ndarray)
         self._double = np.promote_types(a.dtype, np.float64)
         self._is_single, self._is_wide = self._double != a.dtype, a.shape[0] < a.shape[1]
-        self._ends_in_ours = not self._on_host and len(a) <= _TALLEST
+        self._ends_in_ours = not self._on_host and len(a) * a.itemsize <= _MOST_COLUMN_BYTES
 
     def trace(self) -> dict[str, float]:
         return self.route.details()

@@ -50,6 +50,8 @@ def _layout(drawing: Drawing, count: int) -> _Layout:
     style, marks, view = drawing.style, drawing.selection.marks, drawing.view
     one_line = view.kind == "stack" or (view.kind != "bar" and NOTE in marks[0])
     most_in = min(_NAMES_SHARE * drawing.room_in, 2.2 * style.scale)
+    if count == 1:  # A wide figure can spare more.
+        most_in = max(most_in, drawing.room_in - 3.6 * style.scale)
     names, heights_in = {}, {}
     for x, own in grouped(marks, "x").items():
         names[x] = style.wrapped(x if isinstance(x, str) else wording(view.x).spell(x), most_in)

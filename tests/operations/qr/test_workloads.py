@@ -1,11 +1,15 @@
 """Both of our QRs, dtypes, squares, batches and calls from Python, on synthetic times."""
 
+import pandas as pd
 import pytest
 
+from gpuperf.operations.qr.views import pairs, streaming
+from gpuperf.operations.qr.views.workloads import with_counts
 from gpuperf.report.contents import Contents
 from gpuperf.report.findings import macros
 from gpuperf.report.settings import ReportSettings
 from gpuperf.store.runs import load_results
+from gpuperf.views.selection import NOTE
 from tests.report.looking import flaws, plot_of, texts
 from tests.report.synthetic import factored, write_run
 
@@ -81,6 +85,18 @@ def test_batched_or_streamed_names_the_winner_at_each_batch(report):
     figure = plot_of(report, "qr_choice").draw()
     assert texts(figure.axes[0].texts)[:3] == ["batched 4.00\u00d7", "tie", "loop 4.00\u00d7"]
     assert flaws(figure) == []
+
+
+def test_a_loop_too_long_for_its_graph_gets_a_note_and_no_panel(report):
+    rows = report.rows("qr").dropna(subset="batch")
+    long = rows[rows["batch"] == 1000]
+    moved = long[long["origin"] == "vendor"].assign(launch="eager", flags="not-queued")
+    moved = moved.set_axis(moved.index + 10_000)
+    rows = pd.concat([rows.drop(long.index[long["contender"] == "cusolver_loop"]), moved])
+    assert set(pairs.contested(rows)["launch"]) == {"graph"}
+    (choice,) = streaming.declared(with_counts(rows))
+    assert "launch" not in choice.context
+    assert {note for note in choice.rows[NOTE] if "," in note} == {"batched 4.0\u00d7, eager"}
 
 
 def test_a_wrong_loop_gives_no_verdict_and_is_no_yardstick(tmp_path):

@@ -29,7 +29,7 @@ class GemmViews(ProductViews):
         return super().findings(rows, runs) + from_python.findings(rows, runs)
 
     def declared(self, rows: pd.DataFrame) -> Iterator[Declared]:
-        yield from from_python.declared(rows)
+        yield from from_python.declared(rows, [x for x in context_of(rows) if x != "out_dtype"])
         rows = self.by_size(rows)
         context = [key for key in context_of(rows) if key not in ("dtype", "out_dtype", "trans")]
         rows = rows.assign(_precision=[*map(_precision, records(rows))])

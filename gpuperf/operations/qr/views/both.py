@@ -73,7 +73,7 @@ class GeqrfViews(Views):
         is_lesser = workloads.in_lesser_dtype(singles)
         parts = {f"{name}_gflops": singles[~is_lesser]}
         parts |= {f"{name}_gflops_{x}": own for x, own in singles[is_lesser].groupby("dtype")}
-        for figure, own in (parts | {f"{name}_batches": batches}).items():
+        for figure, own in (parts | {f"{name}_batches": pairs.contested(batches)}).items():
             if len(own):
                 yield figures.by_shape(figure, self.drawn(own), with_counts(rows))
         squares = pairs.comparable(rows)

@@ -58,7 +58,7 @@ def _find(
     # Apart, so that gpuperf's contenders and the eager pair never rename the others' macros.
     for part, tag in ((~is_ours & ~is_added, ""), (is_added, "EagerPair"), (is_ours, "")):
         for one in experiments(rows[part], runs, keys, named):
-            found += one.findings(_rates(one.rows, one.first, tag))
+            found += one.findings(_rates(one.rows, one.first, tag, one.context))
     shapes = tried[tried.index.isin(swept)]
     for one in experiments(_in_contested_modes(rows), runs, keys, ("dtype", "launch")):
         whole = one.findings(_speed_by_shape(one.rows, shapes, "Speed"))
@@ -82,8 +82,9 @@ def _topic(row: Row, is_named: bool = True) -> str:
     return str(lead + word("name", row["contender"]) * is_named)
 
 
-def _rates(rows: pd.DataFrame, first: Row, tag: str) -> Parts:
+def _rates(rows: pd.DataFrame, first: Row, tag: str, context: str) -> Parts:
     what = "QR" if first["operation"] == "geqrf" else "Explicit QR"
+    what += " of {Dtype} data" * (value_label(first, "dtype") not in context.split(", "))
     # Of a loop, the best count of streams at each shape.
     best = rows.sort_values("time_s").drop_duplicates(["contender", "shape"]).sort_index()
     for _, own in best.groupby("contender", sort=False):
@@ -99,7 +100,7 @@ def _rates(rows: pd.DataFrame, first: Row, tag: str) -> Parts:
         yield (
             _topic(fastest, is_named=fastest["contender"] != fastest["baseline"]) + tag,
             what
-            + " of {Dtype} data{context}"
+            + "{context}"
             + scope
             + ": {Name} reaches {HighGflops} GFLOP/s at {HighShape}"
             + f"{lowest}.",

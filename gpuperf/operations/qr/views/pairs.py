@@ -34,9 +34,16 @@ def added_baselines(rows: pd.DataFrame) -> pd.Series:
 
 def paired(rows: pd.DataFrame) -> pd.DataFrame:
     """Without a mode that the baseline has to itself, because gpuperf's contender went eager."""
-    contested = _anywhere_at_point(rows, rows["contender"] != rows["baseline"], "launch")
+    is_shared = _anywhere_at_point(rows, rows["contender"] != rows["baseline"], "launch")
     is_added = added_baselines(rows)
-    return rows[~(_anywhere_at_point(rows, is_added) & ~is_added & ~contested)]
+    return rows[~(_anywhere_at_point(rows, is_added) & ~is_added & ~is_shared)]
+
+
+def contested(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without a mode that the vendor has to itself, because one of its routes went eager."""
+    is_rival = rows["origin"] != "vendor"
+    is_alone = _anywhere_at_point(rows, is_rival) & ~_anywhere_at_point(rows, is_rival, "launch")
+    return rows[~(is_alone & _anywhere_at_point(rows, flagged(rows, "not-queued"), "launch"))]
 
 
 def adaptive(rows: pd.DataFrame) -> pd.DataFrame:

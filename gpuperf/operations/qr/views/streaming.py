@@ -40,6 +40,12 @@ def declared(sound: pd.DataFrame) -> Iterator[Declared]:
         for x, loops in _points(sound)
     ]
     if noted:
+        rows, context = pd.concat(noted), workloads.context(sound)
+        # A loop that was too long for its mode says so, and gets no panel of its own.
+        others = [key for key in context if key != "launch"]
+        if rows.groupby([*others, "shape"], dropna=False)["launch"].nunique().max() == 1:
+            context, is_usual = others, rows["launch"] == rows["launch"].mode()[0]
+            rows[NOTE] = rows[NOTE].where(is_usual, rows[NOTE] + ", " + rows["launch"])
         keys = {
             "caption": f"{title_of(sound)}, batched or streamed: the speed of the vendor's loop "
             "over that of its batched call.",
@@ -51,10 +57,10 @@ def declared(sound: pd.DataFrame) -> Iterator[Declared]:
         }
         yield Declared(
             f"{sound['operation'].iloc[0]}_choice",
-            pd.concat(noted),
+            rows,
             keys,
             notes=" Beside each batch is the faster route, and by how much.",
-            context=workloads.context(sound),
+            context=context,
             note_title="Faster",
         )
 
