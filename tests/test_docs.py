@@ -97,6 +97,7 @@ def test_the_walk_to_a_figure_works(tmp_path):
     command = [sys.executable, "-m", *block("figures.md", "sh").split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+    assert [file.name for file in tmp_path.glob("mine/figures/*.png")] == ["lead.png"]
     assert "Ours (3xFP16)" in (tmp_path / "mine/figures/lead.csv").read_text()
     assert r"of order $n$." in (tmp_path / "mine/figures/lead.tex").read_text()
 

@@ -29,7 +29,7 @@ def apart(rows: pd.DataFrame) -> pd.Series:
     keys = [rows[key] for key in ("run", *point_of(rows), "launch", "cache")]
     is_theirs = is_call.groupby(keys, dropna=False).transform("any")
     is_theirs &= (is_call | is_baseline).groupby(keys, dropna=False).transform("all")
-    sweep = [rows[key] for key in ("run", "dtype", "batch")]
+    sweep = [rows[key] for key in ("run", "dtype", "batch", "launch")]
     is_whole_sweep = is_theirs.groupby(sweep, dropna=False).transform("all")
     found = is_call | (is_theirs & (rows["partner"] | is_whole_sweep))
     return found & (not found.all())

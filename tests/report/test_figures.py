@@ -203,7 +203,7 @@ def test_unlike_modes_and_points_never_share_a_line(tmp_path):
 
 def test_each_arithmetic_has_its_own_ceiling(results):
     summary = Contents(results, ReportSettings()).summary
-    figure = gpuperf.figure(summary, "sgemm", filter={"origin": "vendor"})
+    figure = gpuperf.figure(summary, "sgemm", filter={"origin": "vendor", "size": [1024, 4096]})
     assert texts(figure.legends[0].texts)[-2:] == ["FP32 ceiling", "TF32 ceiling"]
 
     keys = {"x": "m", "series": ["contender", "n"], "filter": {"launch": "eager", "n": [32, 128]}}
