@@ -206,9 +206,11 @@ def test_each_arithmetic_has_its_own_ceiling(results):
     figure = gpuperf.figure(summary, "sgemm", filter={"origin": "vendor", "size": [1024, 4096]})
     assert texts(figure.legends[0].texts)[-2:] == ["FP32 ceiling", "TF32 ceiling"]
 
-    keys = {"x": "m", "series": ["contender", "n"], "filter": {"launch": "eager", "n": [32, 128]}}
+    kept = {"launch": "eager", "n": [32, 128], "contender": ["cusolver", "cholesky_qr"]}
+    keys = {"x": "m", "series": ["contender", "n"], "filter": kept}
     (axes,) = gpuperf.figure(summary, "qr", **keys, unit="GFLOP/s").axes
     rows = summary[(summary["operation"] == "qr") & (summary["m"] == 65536)]
+    rows = rows[rows["dtype"] == "complex128"]
     for n, roof in rows.groupby("n")["ceiling_gflops"].max().items():
         assert dict(lines(axes, f"ceiling, n {n}")[0].get_xydata())[65536] == roof
     assert not lines(axes, "ceiling")
