@@ -58,10 +58,6 @@ def _layout(drawing: Drawing, count: int) -> _Layout:
         lines = 1 if one_line else max(map(len, grouped(own, "panel").values()))
         gap = 0.6 if one_line or lines > 1 else 0.3
         heights_in[x] = (max(lines, names[x].count("\n") + 1) + gap) * style.line_in
-    # Rather a little closer together than a second page for the last one or two.
-    excess_in = (sum(heights_in.values()) - 0.999 * (_PAGE_IN - _FRAME_IN)) / len(names)
-    if one_line and 0 < excess_in < 0.3 * style.line_in:
-        heights_in = {x: height_in - excess_in for x, height_in in heights_in.items()}
     side_in = max(map(style.text_in, names.values())) + 0.3 * style.scale
     notes = map(_words, _stacked(marks) if view.kind == "stack" else marks)
     notes_in = max(map(style.text_in, [drawing.note_title, *notes]))

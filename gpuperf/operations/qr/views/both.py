@@ -49,16 +49,10 @@ class GeqrfViews(Views):
 
     def extras(self, rows: pd.DataFrame) -> list[tuple[set[str], pd.Series]]:
         is_beside_singles = rows["batch"].notna() & rows["batch"].isna().any()
-        return [
-            *_trials(rows),
-            ({"batch"}, is_beside_singles),
-            (
-                {"dtype"},
-                workloads.in_lesser_dtype(rows[_is_swept(rows)]).reindex(
-                    rows.index, fill_value=False
-                ),
-            ),
-        ]
+        (_, is_hard), (_, is_call) = trials = _trials(rows)
+        is_lesser = workloads.in_lesser_dtype(rows[~(is_hard | is_call)])
+        is_lesser = is_lesser.reindex(rows.index, fill_value=False)
+        return [*trials, ({"batch"}, is_beside_singles), ({"dtype"}, is_lesser)]
 
     def drawn(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Of the rows for a figure by shape, those in the modes that it shows."""
@@ -69,19 +63,20 @@ class GeqrfViews(Views):
 
     def declared(self, rows: pd.DataFrame) -> Iterator[Declared]:
         name, swept = self.operation, with_counts(rows[_is_swept(rows)])
+        counted = with_counts(rows)
         singles, batches = swept[swept["batch"].isna()], swept[swept["batch"].notna()]
         is_lesser = workloads.in_lesser_dtype(singles)
         parts = {f"{name}_gflops": singles[~is_lesser]}
         parts |= {f"{name}_gflops_{x}": own for x, own in singles[is_lesser].groupby("dtype")}
         for figure, own in (parts | {f"{name}_batches": pairs.contested(batches)}).items():
             if len(own):
-                yield figures.by_shape(figure, self.drawn(own), with_counts(rows))
+                yield figures.by_shape(figure, self.drawn(own), counted)
         squares = pairs.comparable(rows)
         squares = squares[squares.index.isin(singles.index[workloads.in_square_sweep(singles)])]
         if len(rivals := squares[squares["origin"] != "vendor"]):
             yield figures.by_side(f"{name}_square", rivals)
         yield from streaming.declared(_batches(rows))
-        yield from from_python.declared(with_counts(rows), workloads.context(rows))
+        yield from from_python.declared(counted, workloads.context(rows))
         hard = pairs.adaptive(rows[~from_python.apart(rows)])
         if len(hard := pairs.by_condition(hard, least=2)):
             yield figures.by_condition(f"{name}_condition", hard)
