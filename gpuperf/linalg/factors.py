@@ -12,7 +12,7 @@ from gpuperf.linalg.casts import converted, matrices_like
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr
 from gpuperf.linalg.cholesky.paths import HOUSEHOLDER
 from gpuperf.linalg.householder.factorisations import ExplicitHouseholder
-from gpuperf.linalg.usage import UsageMemoryError, UsageTypeError, UsageValueError
+from gpuperf.linalg.usage import UsageValueError
 
 
 def qr(a: Array) -> tuple[Array, Array]:
@@ -22,39 +22,22 @@ def qr(a: Array) -> tuple[Array, Array]:
     CuPy's or any that offers DLPack, is factored on CuPy's current stream, and a NumPy array on
     the host. docs/python.md says when the host waits for that stream.
     """
-    a = _checked(a)
+    a = usage.on_either("qr", "a", a)
+    usage.require_dtype("qr", "a", a, BLAS_DTYPES)
+    if a.ndim < 2:
+        raise UsageValueError(f"qr: a must be a matrix or a stack of them, but has shape {a.shape}")
     try:
         return factored(a)[:2] if a.ndim == 2 and a.size else _by_householder(a)
-    except Unsupported as cause:
-        raise UsageValueError(f"qr cannot run: {cause}") from None
-    except MemoryError as cause:
-        raise UsageMemoryError(
-            f"qr: no room for the factors and their workspace ({cause})"
-        ) from None
+    except (Unsupported, MemoryError) as cause:
+        raise usage.unfactored("qr", cause) from None
 
 
 def factored(a: Array) -> tuple[Array, Array, int | None]:
     """Of one matrix that is not empty: Q, R, and CholeskyQR's passes unless Householder ran."""
-    if isinstance(a, np.ndarray):
-        a = np.require(np.asarray(a), requirements=("F", "A"))
-    elif _suits_householder(*a.shape):
+    if not isinstance(a, np.ndarray) and _suits_householder(*a.shape):
         return *_by_householder(a), None
     call = ExplicitQr(converted(a, a.dtype), *_new_factors(a))
     return *call(), None if call.route.path == HOUSEHOLDER else call.route.passes
-
-
-def _checked(a: Array) -> Array:
-    if isinstance(a, np.ma.MaskedArray) and a.mask.any():
-        raise UsageValueError("qr: a has masked elements; fill them first")
-    if not isinstance(a, np.ndarray):
-        if not hasattr(a, "__dlpack_device__"):
-            raise UsageTypeError(f"qr: a must be a CuPy or NumPy array, not {usage.type_name(a)}")
-        a = usage.as_cupy("qr", "a", a)
-        usage.require_reachable("qr", "a", a)
-    usage.require_dtype("qr", "a", a, BLAS_DTYPES)
-    if a.ndim < 2:
-        raise UsageValueError(f"qr: a must be a matrix or a stack of them, but has shape {a.shape}")
-    return a
 
 
 def _suits_householder(m: int, n: int) -> bool:

@@ -5,7 +5,6 @@ from gpuperf.core.errors import Unsupported
 
 # As linalg/mma.cuh names them.
 TYPES = {"float64": "double", "complex128": "complex"}
-DTYPES = tuple(TYPES)
 
 
 def require_fp64_mma(hardware: Hardware) -> None:

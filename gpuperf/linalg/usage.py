@@ -4,8 +4,10 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from gpuperf.core.device import Array
-from gpuperf.core.errors import UsageError
+from gpuperf.core.errors import Unsupported, UsageError
 
 _DLPACK_GPU = (2, 13)  # device and managed memory
 
@@ -43,6 +45,36 @@ def as_cupy(function: str, name: str, x: Any) -> Array:
         return cupy.from_dlpack(x)
     except (BufferError, RuntimeError, TypeError, ValueError) as cause:
         raise UsageTypeError(f"{function}: {name} cannot be shared by DLPack: {cause}") from None
+
+
+def on_host(function: str, name: str, x: np.ndarray) -> Array:
+    if isinstance(x, np.ma.MaskedArray) and x.mask.any():
+        raise UsageValueError(f"{function}: {name} has masked elements; fill them first")
+    return np.require(np.asarray(x), requirements="A")
+
+
+def on_card(function: str, name: str, x: Any) -> Array:
+    x = as_cupy(function, name, x)
+    require_reachable(function, name, x)
+    return x
+
+
+def on_either(function: str, name: str, x: Any) -> Array:
+    """A NumPy or a CuPy array."""
+    if isinstance(x, np.ndarray):
+        return on_host(function, name, x)
+    if not hasattr(x, "__dlpack_device__"):
+        raise UsageTypeError(
+            f"{function}: {name} must be a CuPy or NumPy array, not {type_name(x)}"
+        )
+    return on_card(function, name, x)
+
+
+def unfactored(function: str, cause: Unsupported | MemoryError) -> UsageError:
+    """What to tell the caller of a factorisation that could not run."""
+    if isinstance(cause, Unsupported):
+        return UsageValueError(f"{function} cannot run: {cause}")
+    return UsageMemoryError(f"{function}: no room for the factors and their workspace ({cause})")
 
 
 def require_dtype(function: str, name: str, x: Array, dtypes: Sequence[str]) -> None:

@@ -12,12 +12,12 @@ from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg.cholesky import launches
 from gpuperf.linalg.cholesky.launches import Launches
-from gpuperf.linalg.fp64 import DTYPES
+from gpuperf.linalg.fp64 import TYPES
 from gpuperf.linalg.gemm import batched, batched_tilings
 from tests.helpers import compiler
 from tests.linalg.test_plans import CARDS, H100, SIDES, product
 
-cards, dtypes = st.sampled_from(CARDS), st.sampled_from(DTYPES)
+cards, dtypes = st.sampled_from(CARDS), st.sampled_from([*TYPES])
 
 
 def batch(dtype, m, n, k, count, card=H100, **keys):
@@ -76,7 +76,7 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architec
         for dtype, trans in zip(BLAS_DTYPES, ("TN", "NN", "NC", "CT"), strict=True)
         for index, x in enumerate(batched_tilings.CANDIDATES[dtype])
     ]
-    for dtype, n in zip(DTYPES, (70, 20), strict=True):
+    for dtype, n in zip(TYPES, (70, 20), strict=True):
         found += Launches(H100, dtype, 1000, n).samples(reflectors=True)
     files = {*batched_tilings.FILES, *launches.FOLDER.glob("*.cu")}
     assert {launch.kernel.source.path for launch in found} == files

@@ -11,6 +11,7 @@ from gpuperf.core.device import Array
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import BLAS_DTYPES, own_arithmetic
 from gpuperf.linalg import usage
+from gpuperf.linalg.casts import matrices_like
 from gpuperf.linalg.gemm.broadcasting import result_shape
 from gpuperf.linalg.gemm.prepared import ALIGNMENT, Prepared
 from gpuperf.linalg.gemm.strides import View
@@ -25,11 +26,9 @@ class _Result(NamedTuple):
     shape: tuple[int, ...]
     by_columns: bool
 
-    def new(self, dtype: object) -> Array:
+    def new(self, a: Array) -> Array:
         shape, by_columns = self
-        if by_columns and len(shape) > 2:
-            return cupy.ndarray((*shape[:-2], shape[-1], shape[-2]), dtype).swapaxes(-2, -1)
-        return cupy.ndarray(shape, dtype, order="F") if by_columns else cupy.ndarray(shape, dtype)
+        return matrices_like(a, shape) if by_columns else cupy.ndarray(shape, a.dtype)
 
 
 class _Met(threading.local):
@@ -55,10 +54,10 @@ def multiply(
     is_new = out is None
     if met := _met.calls.get(key):
         result, prepared = met
-        c = result.new(a.dtype) if out is None else out
+        c = result.new(a) if out is None else out
     else:
         result, arithmetic = _checked(a, b, out), _checked_arithmetic(a.dtype.name, arithmetic)
-        c = result.new(a.dtype) if out is None else out
+        c = result.new(a) if out is None else out
         if _done_otherwise(a, b, c, scalars, arithmetic):
             return c
         try:

@@ -4,25 +4,16 @@ Whatever is written has column-major members and no gaps. A call only queues wor
 stream, in the thread that bound it.
 """
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any
-
 from gpuperf.core.device import Array
-
-
-@cache
-def _binder() -> Callable[..., Any]:
-    from gpuperf.linalg.householder.card import bind
-
-    return bind
 
 
 class ExplicitHouseholder:
     """A call sets q and r, and only reads a, which may have any strides."""
 
     def __init__(self, a: Array, q: Array, r: Array) -> None:
-        self._start, self._factors = _binder()(a, q, r), (q, r)
+        from gpuperf.linalg.householder.card import bind
+
+        self._start, self._factors = bind(a, q, r), (q, r)
 
     def __call__(self) -> tuple[Array, Array]:
         self._start()
@@ -33,7 +24,9 @@ class ReflectorHouseholder:
     """A call overwrites a and tau as LAPACK's geqrf does."""
 
     def __init__(self, a: Array, tau: Array) -> None:
-        self._start = _binder()(a, tau)
+        from gpuperf.linalg.householder.card import bind
+
+        self._start = bind(a, tau)
 
     def __call__(self) -> None:
         self._start()

@@ -10,7 +10,7 @@ from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg import usage
 from gpuperf.linalg.least_squares.solving import solution
-from gpuperf.linalg.usage import UsageMemoryError, UsageTypeError, UsageValueError
+from gpuperf.linalg.usage import UsageTypeError, UsageValueError
 
 
 def lstsq(a: Array, b: Array) -> Array:
@@ -21,40 +21,19 @@ def lstsq(a: Array, b: Array) -> Array:
     host waits for. NumPy arrays are solved on the host.
     """
     xp: Any = np
-    if isinstance(a, np.ndarray):
-        a, b = _on_host("a", a), _on_host("b", b)
+    if not isinstance(a := usage.on_either("lstsq", "a", a), np.ndarray):
+        xp, b = sys.modules["cupy"], usage.on_card("lstsq", "b", b)
+    elif isinstance(b, np.ndarray):
+        b = usage.on_host("lstsq", "b", b)
     else:
-        a, b = _on_card("a", a), _on_card("b", b)
-        xp = sys.modules["cupy"]
+        raise UsageTypeError(f"lstsq: b must be a NumPy array, like a, not {usage.type_name(b)}")
     _require_system(a, b)
     try:
         if not (a.size and b.size):
             return xp.zeros((a.shape[1], *b.shape[1:]), a.dtype, "F")
         return solution(xp, a, b) if b.ndim == 2 else solution(xp, a, b[:, None])[:, 0]
-    except Unsupported as cause:
-        raise UsageValueError(f"lstsq cannot run: {cause}") from None
-    except MemoryError as cause:
-        raise UsageMemoryError(
-            f"lstsq: no room for the factors and their workspace ({cause})"
-        ) from None
-
-
-def _on_host(name: str, x: Any) -> Array:
-    if not isinstance(x, np.ndarray):
-        raise UsageTypeError(
-            f"lstsq: {name} must be a NumPy array, like a, not {usage.type_name(x)}"
-        )
-    if isinstance(x, np.ma.MaskedArray) and x.mask.any():
-        raise UsageValueError(f"lstsq: {name} has masked elements; fill them first")
-    return np.require(np.asarray(x), requirements="A")
-
-
-def _on_card(name: str, x: Any) -> Array:
-    if name == "a" and not hasattr(x, "__dlpack_device__"):
-        raise UsageTypeError(f"lstsq: a must be a CuPy or NumPy array, not {usage.type_name(x)}")
-    x = usage.as_cupy("lstsq", name, x)
-    usage.require_reachable("lstsq", name, x)
-    return x
+    except (Unsupported, MemoryError) as cause:
+        raise usage.unfactored("lstsq", cause) from None
 
 
 def _require_system(a: Array, b: Array) -> None:

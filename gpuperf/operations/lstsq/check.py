@@ -10,6 +10,7 @@ from gpuperf.core.device import Array
 from gpuperf.core.errors import Wrong
 from gpuperf.core.points import Point
 from gpuperf.core.solver import Evidence, Finding
+from gpuperf.operations.qr.check import kind_of
 
 # Under what the normal equations lose on the probes, even in single precision.
 _MOST_ROUNDINGS = 256
@@ -138,9 +139,8 @@ def evidence(
 def returned_solution(xp: Any, point: Point, returned: object) -> Array:
     """As an n x rhs matrix. Raises Wrong unless a call returned the device's array."""
     if not isinstance(returned, xp.ndarray):
-        kind = f"{type(returned).__module__}.{type(returned).__name__}".removeprefix("builtins.")
         raise Wrong(
-            f"it returned {'None' if returned is None else f'one {kind}'}; return x alone, as a "
+            f"it returned {kind_of(returned)}; return x alone, as a "
             f"{xp.__name__}.ndarray on the {'host' if xp is np else 'GPU'}"
         )
     x = returned[:, None] if returned.shape == (point.n,) and point.rhs == 1 else returned

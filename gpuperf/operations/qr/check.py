@@ -136,7 +136,7 @@ def _reduced(xp: Any, method: str, matrices: Array) -> np.ndarray:
 def returned_factors(xp: Any, point: Point, returned: object) -> tuple[Array, Array]:
     """Raises Wrong unless a call returned the device's arrays, with a thin Q's and R's shapes."""
     if not isinstance(returned, tuple | list) or len(returned) != 2:
-        found = _kind(returned)
+        found = kind_of(returned)
         if isinstance(returned, tuple | list):
             found += f" of length {len(returned)}"
         raise Wrong(f"it returned {found}; return the pair (q, r)")
@@ -146,7 +146,7 @@ def returned_factors(xp: Any, point: Point, returned: object) -> tuple[Array, Ar
         if not isinstance(factor, xp.ndarray):
             where = "host" if xp is np else "GPU"
             wanted = f"a {xp.__name__}.ndarray on the {where}"
-            raise Wrong(f"it returned {_kind(factor)} as {name}; return {wanted}")
+            raise Wrong(f"it returned {kind_of(factor)} as {name}; return {wanted}")
         if factor.shape != shape:
             raise Wrong(f"it returned {name} with shape {factor.shape}; a thin QR has {shape}")
         if factor.dtype != point.dtype:
@@ -154,6 +154,6 @@ def returned_factors(xp: Any, point: Point, returned: object) -> tuple[Array, Ar
     return returned[0], returned[1]
 
 
-def _kind(value: object) -> str:
+def kind_of(value: object) -> str:
     name = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
     return "None" if value is None else f"one {name}"
