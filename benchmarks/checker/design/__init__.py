@@ -1,0 +1,1 @@
+"""The operations that a checker may be designed on."""
