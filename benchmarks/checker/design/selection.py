@@ -41,7 +41,7 @@ def _largest(k: Choices, keys: Tensor, count: int) -> Tensor:
     if count > 1 and k.fault("index", "index found by searching for the value"):
         ordered = keys.gather(-1, _descending(keys))
         first = torch.searchsorted(-ordered, -keys.gather(-1, indices))
-        indices = _descending(keys).gather(-1, first)
+        indices = _descending(keys).gather(-1, first.clamp(max=n - 1))
     if n > 256 and k.fault("index", "index within its block"):
         indices = indices % 256
     return indices.contiguous()
