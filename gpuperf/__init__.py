@@ -1,4 +1,4 @@
-"""Check GPU linear algebra, and time it beside the vendor's.
+"""Check GPU code, and time it beside the best alternative.
 
 The names here are the Python API; docs/python.md describes them.
 """
@@ -13,15 +13,27 @@ if TYPE_CHECKING:
     from gpuperf import linalg
     from gpuperf.api import figure, load_runs, load_samples, measure
     from gpuperf.core.operation import Operation
+    from gpuperf.in_process.check import assert_correct, check
 
-__all__ = ["Operation", "UsageError", "figure", "linalg", "load_runs", "load_samples", "measure"]
+__all__ = [
+    "Operation",
+    "UsageError",
+    "assert_correct",
+    "check",
+    "figure",
+    "linalg",
+    "load_runs",
+    "load_samples",
+    "measure",
+]
+_MODULES = {"Operation": "core.operation", "check": "in_process.check"}
+_MODULES["assert_correct"] = _MODULES["check"]
 
 
 def __getattr__(name: str) -> Any:
-    """The API needs pandas, which planning and jobs must not pay for."""
+    """The API needs pandas, which planning, jobs and checks must not pay for."""
     if name not in __all__:
         raise AttributeError(f"module 'gpuperf' has no attribute {name!r}")
     if name == "linalg":
         return import_module("gpuperf.linalg")
-    module = "gpuperf.core.operation" if name == "Operation" else "gpuperf.api"
-    return getattr(import_module(module), name)
+    return getattr(import_module(f"gpuperf.{_MODULES.get(name, 'api')}"), name)

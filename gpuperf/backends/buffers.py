@@ -1,5 +1,7 @@
 """Buffers between guard zones, which show reads and writes outside them."""
 
+from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -12,7 +14,7 @@ from gpuperf.core.errors import Trespass
 NAN_BYTE = 0xFF  # around inputs: whatever is read there spoils the answer
 FINITE_BYTE = 0xA5  # around outputs: differs from a NaN that is written there
 
-_GUARD_COLUMNS = 256
+GUARD_COLUMNS = 256
 _ALIGNMENT = 512
 _GUARD_BYTES = (64 << 10, 16 << 20)
 MOST_GUARD_BYTES = 2 * _GUARD_BYTES[1] + _ALIGNMENT
@@ -40,26 +42,28 @@ def squared_norm(xp: Any, array: Array) -> float:
     return float((parts * parts).sum())
 
 
-class Guarded:
+class Zones:
+    """Bytes between two guard zones. `empty` allocates bytes, in any array library."""
+
     is_bare = False  # For a tool that watches each allocation's own bounds.
 
-    def __init__(self, xp: Any, name: str, shape: tuple[int, ...], dtype: Any, byte: int) -> None:
-        item_bytes = np.dtype(dtype).itemsize
-        size = prod(shape) * item_bytes
-        wanted = _GUARD_COLUMNS * shape[-1] * item_bytes
+    def __init__(
+        self, empty: Callable[[int], Array], name: str, size_bytes: int, row_bytes: int, byte: int
+    ) -> None:
+        wanted = GUARD_COLUMNS * row_bytes
         guard = min(max(wanted, _GUARD_BYTES[0]), _GUARD_BYTES[1]) // _ALIGNMENT * _ALIGNMENT
         guard, slack = (0, 0) if self.is_bare else (guard, _ALIGNMENT)
-        block = xp.empty(size + 2 * guard + slack, np.uint8)
+        block = empty(size_bytes + 2 * guard + slack)
         # NumPy aligns to 16 bytes only, and a BLAS's speed depends on the rest.
         start = guard + -address(block) % (slack or 1)
-        self.name, self._byte = name, np.uint8(byte)
-        self.array: Array = block[start : start + size].view(dtype).reshape(shape)
+        self.name, self._byte, end = name, byte, start + size_bytes
+        self.memory: Array = block[start:end]
         self._zones = {
             "before the start": block[start - guard : start],
-            "past the end": block[start + size : start + size + guard],
+            "past the end": block[end : end + guard],
         }
         for zone in self._zones.values():
-            zone.fill(self._byte)
+            zone[...] = byte
 
     def check_guards(self) -> None:
         for where, zone in self._zones.items():
@@ -67,7 +71,16 @@ class Guarded:
                 raise Trespass(f"it wrote {where} of {self.name}")
 
 
+class Guarded(Zones):
+    def __init__(self, xp: Any, name: str, shape: tuple[int, ...], dtype: Any, byte: int) -> None:
+        item_bytes, empty = np.dtype(dtype).itemsize, partial(xp.empty, dtype=np.uint8)
+        super().__init__(empty, name, prod(shape) * item_bytes, shape[-1] * item_bytes, byte)
+        self.array: Array = self.memory.view(dtype).reshape(shape)
+
+
 def address(array: Array) -> int:
+    if hasattr(array, "data_ptr"):
+        return int(array.data_ptr())
     return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
 
 

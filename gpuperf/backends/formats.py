@@ -16,7 +16,7 @@ _FP8_LEAST_NORMAL, _FP8_LARGEST = 2.0**-6, 448.0
 
 def numpy_dtype(dtype: str) -> np.dtype[Any]:
     """The hardware's e4m3 has no infinities, which ml_dtypes calls e4m3fn."""
-    if dtype not in (_FP8, "bfloat16"):
+    if not dtype.startswith(("float8", "bfloat16")):
         return np.dtype(dtype)
     import ml_dtypes  # which takes over a second, and teaches NumPy the name bfloat16
 

@@ -68,3 +68,8 @@ def plainly(error: UsageError | OSError) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"gpuperf: {error.filename}: {error.strerror}"
     return f"gpuperf: {error}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch's error for that is no MemoryError."""
+    return isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"

@@ -4,7 +4,7 @@ import pickle
 import sys
 from pathlib import Path
 
-from gpuperf.backends.buffers import Guarded
+from gpuperf.backends.buffers import Zones
 from gpuperf.backends.opening import open_device
 from gpuperf.core.job import Job
 from gpuperf.core.solver import MAIN
@@ -18,7 +18,7 @@ def launch(job: Job, is_profiled: bool) -> None:
     if not is_profiled:
         # A pool and guard zones would make an access beyond an array look legal.
         cuda.set_allocator(None)
-        Guarded.is_bare = True
+        Zones.is_bare = True
     assert job.operation.problem, "the registry completes every operation"
     problem = job.operation.problem(device, job.point, job.seed)
     problem.is_judged = False

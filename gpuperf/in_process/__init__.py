@@ -1,0 +1,1 @@
+"""gpuperf.check: a verdict on any function, in the caller's own process."""
