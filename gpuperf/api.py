@@ -52,7 +52,7 @@ def load_samples(*folders: Folder) -> pd.DataFrame:
 
 def measure(
     operation: str | os.PathLike[str],
-    size: int | str | Sequence[int],
+    size: int | str | Sequence[int] | None = None,
     *,
     contenders: OwnOrName | Sequence[OwnOrName] = (),
     device: str | None = None,
@@ -68,7 +68,8 @@ def measure(
     """
     if isinstance(operation, Operation):
         raise UsageError("gpuperf.measure: a worker process reads the operation, so name its file.")
-    entry = {"operation": os.fspath(operation), "sizes": [size], "contenders": contenders, **axes}
+    entry = {"operation": os.fspath(operation), "contenders": contenders, **axes}
+    entry["sizes"] = None if size is None else [size]
     settings = {"device": device, "repeats": repeats}
     file = Path(config) if config else None
     jobs = plan_now(entry, settings, file, {}, "gpuperf.measure")

@@ -105,7 +105,7 @@ def list_contenders(
         print(f"{operation.name}: {operation.summary}")
         dtype, *others = operation.axes
         print(f"  sizes: {', '.join(operation.size)}")
-        print(f"  dtypes: {', '.join(operation.axes[dtype].choices)}")
+        print(f"  dtypes: {', '.join(operation.axes[dtype].choices) or 'that of its inputs'}")
         print(f"  axes: {', '.join([*others, *['streams'] * operation.is_streamed]) or 'none'}")
         for name in (name for name in others if operation.axes[name].choices):
             heading = "inputs" if name == "input" else name

@@ -49,7 +49,8 @@ def _entry(words: list[str]) -> dict[str, Any]:
         if (value := text if equals else next(rest, None)) is None:
             raise UsageError(f"{option} needs a value")
         entry.setdefault(values.folded(option[2:]), []).extend(_axis_values(option, value))
-    if len(plain) < 2:
+    # A KernelBench problem, or a folder of them, has its own size.
+    if not plain or not (plain[1:] or Path(plain[0]).expanduser().exists()):
         raise UsageError("Missing argument: give an operation and a size, such as: run sgemm 1024")
     return entry | {"operation": plain[0], "sizes": plain[1:]}
 
@@ -70,7 +71,8 @@ def run(
         list[str],
         typer.Argument(
             metavar="OPERATION SIZE... [--AXIS VALUE]...",
-            help="An operation (see `gpuperf list`) or your FILE.py; sizes such as N or MxNxK.",
+            help="An operation (see `gpuperf list`) or your FILE.py; sizes such as N or MxNxK. "
+            "A KernelBench problem, or a folder of them, takes none.",
         ),
     ],
     contender: Annotated[

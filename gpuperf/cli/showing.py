@@ -64,6 +64,8 @@ class Wishes:
                 print(title)
                 terminal.print_lines(lines)
                 print(*(f"{note}\n" for note in notes), sep="")
+            if operation.is_folder:
+                terminal.print_lines(terminal.by_problem(table))
         elif self.form == "csv":
             print(text.csv(table), end="")
         else:

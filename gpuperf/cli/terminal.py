@@ -16,6 +16,8 @@ from gpuperf.report.rows import layouts, point_of, records
 from gpuperf.report.text import rounded
 
 _WORDS = (
+    "problem",
+    "dtype",
     "contender",
     "kernel",
     "mode",
@@ -27,6 +29,7 @@ _WORDS = (
     "arch",
     "flags",
 )
+_VERDICT = ("contender", "mode", "status", "speedup", "over best", "best vendor", "flags")
 _MOST_VARIANTS = 20
 _SUSTAINED = (
     ("sustained_gflops", "sustained", 1),
@@ -55,6 +58,16 @@ def blocks(
             lines,
             [*dict.fromkeys(notes), *winners],
         )
+
+
+def by_problem(table: pd.DataFrame) -> list[dict[str, str]]:
+    """Of a folder of problems: a line for each of the user's rows, or else for every row."""
+    rows = records(table)
+    return [
+        {"problem": row["problem"], "dtype": row["dtype"]} | {key: line[key] for key in _VERDICT}
+        for row in [row for row in rows if row["origin"] == "user"] or rows
+        for line in [_line(row, Presentation(), with_streams=False, with_best=True)]
+    ]
 
 
 def print_lines(lines: list[dict[str, str]]) -> None:

@@ -1,7 +1,7 @@
 """A user's Python function, on the device's own arrays or on PyTorch's tensors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,14 @@ class PythonFunction:
         """Once, since the file may change the working directory."""
         return self.path.resolve()
 
+    def file_at(self, point: Point) -> Path:
+        """A folder has a file for each problem, of the problem's name."""
+        return self.path / f"{point.problem}.py" if self.path.is_dir() else self.path
+
     def __call__(self, device: Any, operands: Operands) -> Call:
-        folder, point = self._resolved.parent, operands.point
+        if (file := self.file_at(point := operands.point)) != self.path:
+            return replace(self, path=file)(device, operands)
+        folder = self._resolved.parent
         tensors = Tensors(device) if self.takes_tensors else None
         FOLDERS.enter(folder)
         call = operands.apply(self._function(self.name))

@@ -10,7 +10,7 @@ from gpuperf.core.contender import Call
 from gpuperf.core.errors import CompileError, Unsupported
 
 # NumPy's DLPack lacks these, so they cross as integers of their size.
-_AS_INTEGERS = {"bfloat16": "int16", "float8_e4m3fn": "uint8"}
+_AS_INTEGERS = {"bfloat16": "int16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
 
 
 class Tensors:
@@ -28,6 +28,8 @@ class Tensors:
         return partial(call.func, *map(self._tensor, call.args), **keywords)
 
     def _tensor(self, array: Any) -> Any:
+        if type(array) is tuple:  # as `out` is, for several outputs
+            return tuple(map(self._tensor, array))
         if not isinstance(array, self._xp.ndarray):
             return array
         if min(array.strides, default=0) < 0:

@@ -45,9 +45,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuperf"
 
 
-def existing(key: str, name: str) -> Path:
+def existing(key: str, name: str, or_folder: bool = False) -> Path:
     """The file that a config names under `key`. Raises ValueError."""
-    if (path := Path(name).expanduser()).is_file():
+    if (path := Path(name).expanduser()).is_file() or (or_folder and path.is_dir()):
         return path
     neighbours = [str(file) for file in path.parent.glob(f"*{path.suffix}")][:20]
     guess = f"; {unknown('file', name, neighbours)}" if neighbours else ""

@@ -14,6 +14,7 @@ from gpuperf.core.points import Point
 from gpuperf.core.solver import Problem
 
 Values = Mapping[str, tuple[Any, ...]]  # by axis
+_FUNCTIONS = ("inputs", "reference", "flops", "baseline", "residual", "traffic_bytes", "init")
 # Keys of a sweep entry, options of `gpuperf run`, and what a point or a kernel has anyway.
 _KEYWORDS = """
     title sizes contenders slow_max_size sustained_s contender config format help timeout_s watch
@@ -52,13 +53,22 @@ class Operation:
     residual: Callable[..., Any] | None = None
     traffic_bytes: Callable[[Point], float] | None = None  # each input and output moved once
 
-    # The rest is internal. The registry derives it from the above, unless there is a `problem`.
     _: KW_ONLY
+    arrays: str = "native"  # or "torch"
+    mutates: Sequence[str] = ()  # the inputs that are overwritten by contract
+    stress: bool = True  # whether it is also checked on inputs derived from the drawn ones
+    init: Callable[[Point], Sequence[Any]] | None = None  # the arguments of a module's class
+
+    # The rest is internal. The registry derives it from the above, unless there is a `problem`.
     problem: Callable[[Any, Point, int], Problem] | None = None  # from the device and a seed
     summary: str = ""
     contenders: tuple[Contender, ...] = ()
     baselines: Mapping[str, str] = field(default_factory=dict)  # by kind of device
     batch_baselines: Mapping[str, str] = field(default_factory=dict)  # where a batch has another
+    further_baselines: tuple[str, ...] = ()  # that always run too
+    # Where the axes decide the size, which a sweep entry then does not give.
+    own_size: Callable[[Mapping[str, Any]], tuple[int, ...]] | None = None
+    dtype_at: Callable[[Point], str] | None = None  # where it takes the inputs to tell
     interface: Interface = Interface()
     launches: tuple[str, ...] = ("queued",)  # the default
     eager_only: bool = False
@@ -77,10 +87,10 @@ class Operation:
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not re.fullmatch(
-            r"[A-Za-z][\w-]{0,39}", self.name, re.ASCII
+            r"[A-Za-z\d][\w-]{0,119}", self.name, re.ASCII
         ):
             raise ValueError(
-                f"name: found {self.name!r}; use up to 40 letters, digits, _ and -, a letter first"
+                f"name: found {self.name!r}; use up to 120 letters and digits, then also _ and -"
             )
         if not isinstance(self.axes, Mapping):
             raise ValueError(
@@ -93,11 +103,15 @@ class Operation:
         axes = {name: declared(name, x, columns.COMMON.get(name)) for name, x in dtype_first}
         object.__setattr__(self, "size", size)
         object.__setattr__(self, "axes", axes)
+        object.__setattr__(self, "arrays", values.pick("arrays", self.arrays, ("native", "torch")))
+        object.__setattr__(self, "mutates", tuple(map(values.text, values.as_list(self.mutates))))
+        if not isinstance(self.stress, bool):
+            raise ValueError(f"stress: found {self.stress!r}; give True or False")
         if self.problem is None:
             self._require_functions()
 
     def _require_functions(self) -> None:
-        for name in ("inputs", "reference", "flops", "baseline", "residual", "traffic_bytes"):
+        for name in _FUNCTIONS:
             if not ((given := getattr(self, name)) is None or callable(given)):
                 raise ValueError(f"{name}: found {given!r}; give a function")
         if self.inputs is None:
@@ -115,6 +129,11 @@ class Operation:
         return "user" if self.reload else "gpuperf"
 
     @property
+    def is_folder(self) -> bool:
+        """Of problems, which have nothing in common but their form."""
+        return bool(self.own_size) and "problem" in self.axes
+
+    @property
     def columns(self) -> list[str]:
         return [*self.size, *self.axes]
 
@@ -124,7 +143,7 @@ class Operation:
 
     @property
     def baseline_names(self) -> set[str]:
-        return {*self.baselines.values(), *self.batch_baselines.values()}
+        return {*self.baselines.values(), *self.batch_baselines.values(), *self.further_baselines}
 
     def baseline_at(self, point: Point, kind: str) -> str | None:
         special = self.batch_baselines if point.get("batch") else {}
@@ -132,9 +151,10 @@ class Operation:
 
     def point(self, size: Sequence[int], **axes: Any) -> Point:
         """One number fills every size, and an axis that is not given has its default."""
+        chosen = {name: axes.get(name, axis.default) for name, axis in self.axes.items()}
+        size = self.own_size(chosen) if self.own_size else size
         sides = zip(self.size, [*size] * (len(self.size) // len(size)), strict=True)
-        chosen = ((name, axes.get(name, axis.default)) for name, axis in self.axes.items())
-        return Point(self.name, tuple(sides), tuple(chosen))
+        return Point(self.name, tuple(sides), tuple(chosen.items()))
 
     def description(self) -> dict[str, Any]:
         """For a manifest, so that a report needs nothing but the run."""

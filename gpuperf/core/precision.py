@@ -52,6 +52,7 @@ DTYPES = {
     "float8_e4m3": Dtype(1, "fp8", 2.0**-4, 2.0**-9, aliases=("fp8", "e4m3", "float8_e4m3fn")),
     "bfloat16": Dtype(2, "bf16", 2.0**-8, 2.0**-126, aliases=("bf16",)),
     **{f"{u}int{8 * size}": Dtype(size, "int") for u in ("", "u") for size in (1, 2, 4, 8)},
+    "bool": Dtype(1, "int"),
 }
 BLAS_DTYPES = ("float32", "float64", "complex64", "complex128")
 

@@ -74,6 +74,14 @@ class Presentation:
             {"caption": "Speed over the baseline's", "x": "auto", "y": "speedup"},
             needs=RIVALS,
         ),
+        Standard(
+            "speedup_best",
+            {
+                "caption": "Speed over the faster of eager PyTorch and torch.compile",
+                **{"x": "auto", "y": "speedup_best", "geometric_mean": True},
+            },
+            needs={"contender": ["torch_compile"]},
+        ),
     )
     # For the methods paragraph: how a result is checked, and each kind of input.
     check: str = "users' operations against their own reference or residual, in FP64"

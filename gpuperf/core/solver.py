@@ -107,6 +107,7 @@ class Problem(ABC):
     probes: tuple[str, ...] = ()
     first_case: str | None = None  # for a user's very first call, if MAIN could hide its fault
     traffic_bytes: float | None = None  # where it takes the arrays to tell
+    note = ""  # on the loaded case, for the reason of a contender that raises there
     is_judged = True  # If not, `load` may leave out the reference.
 
     @abstractmethod

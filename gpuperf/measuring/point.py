@@ -26,6 +26,7 @@ from gpuperf.measuring.sustained import sustain
 
 OUTRUN = "outrun"
 _TRACED_SAMPLES = 5
+_TORCH_SETUP_S = 600.0  # torch.compile and load_inline can take minutes.
 _VARIED_FOOTPRINT = 1.4  # A second case is held beside the loaded one.
 
 
@@ -243,6 +244,10 @@ class PointMeasurement:
                 if contender_id in self._watched:
                     raise  # A user's code may have asked for any amount.
                 raise _no_room(error) from None
+            except Exception as error:
+                if self.problem.note:
+                    error.add_note(self.problem.note)
+                raise
             finally:
                 self.device.reclaim()
 
@@ -254,8 +259,9 @@ class PointMeasurement:
 
     def _bind(self) -> None:
         warnings: dict[str, str] = {}  # Variants repeat each other's.
+        limit_s = _TORCH_SETUP_S if self.job.operation.arrays == "torch" else SETUP_TIMEOUT_S
         for contender_id, entry in {entry.contender_id: entry for entry in self.entries}.items():
-            with self._attempt(contender_id), self.channel.deadline(SETUP_TIMEOUT_S):
+            with self._attempt(contender_id), self.channel.deadline(limit_s):
                 self.solvers[contender_id] = self.problem.bind(entry.contender, entry.streams)
                 if entry.contender.origin == "user" and (built := self.solvers[contender_id].built):
                     warnings.setdefault(built.warnings, entry.contender.name)
@@ -289,7 +295,9 @@ class PointMeasurement:
                 with self._attempt(contender_id):
                     found = self._check(contender_id, solver.issue)
                     first = self.findings.setdefault(contender_id, found)
-                    self.findings[contender_id] = replace(first, flags=first.flags or found.flags)
+                    self.findings[contender_id] = replace(
+                        first, flags=(*{*first.flags, *found.flags},)
+                    )
 
     def _first_calls(self) -> dict[ContenderId, str]:
         """The faults of users' very first calls. They count last, as other checks say more."""

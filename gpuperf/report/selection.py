@@ -53,10 +53,12 @@ def _is_number(value: object) -> bool:
 
 
 def _along(rows: list[Row], asked: str) -> str:
-    """`auto` is the one size that varies, or else a numeric axis that does, or the contender."""
+    """`auto` is what varies: the problem, the one size, a numeric axis, or else the contender."""
     usual = "size" if all(row["size"] is not None for row in rows) else "shape"
     if asked != "auto":
         return asked or usual
+    if varying(rows, ["problem"]):
+        return "problem"
     if sizes := varying(rows, sizes_of(rows)):
         return sizes[0] if len(sizes) == 1 else usual
     axes = varying(rows, axes_of(rows))

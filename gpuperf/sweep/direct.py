@@ -59,7 +59,7 @@ def measure_now(
         for job in jobs:
             progress(job.point.label)
             measurement = chosen.measure(job)
-            if measurement.fault:
+            if measurement.fault and not job.operation.is_folder:
                 raise UsageError(measurement.fault)
             print(measurement.log, end="", file=sys.stderr)
             tables.append(rows.to_table(job.device.short_name, job, measurement))

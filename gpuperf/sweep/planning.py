@@ -136,7 +136,9 @@ def _choose(
     """The baseline first, and then the others in the order of the registry."""
     known = [*built_in_beside(operation, (c.family or c.name for c in own)), *own]
     if sweep.contenders:
-        wanted = {baseline}.union(*(matching(name, known) for name in sweep.contenders))
+        wanted = {baseline, *operation.further_baselines}.union(
+            *(matching(name, known) for name in sweep.contenders)
+        )
     else:
         # Where the device has no baseline it has nothing, and the rows should say so.
         wanted = {

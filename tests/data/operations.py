@@ -141,7 +141,8 @@ def attention_honest(q, k, v, between=lambda weights: weights):
     """Divides last, as the flash form does."""
     xp = xp_of(q)
     scores = (wide(q) * q.shape[1] ** -0.5) @ wide(k).T
-    weights = xp.tril(xp.exp(scores - xp.tril(scores).max(1, keepdims=True)))
+    scores = xp.where(xp.tri(len(q), dtype=bool), scores, -xp.inf)
+    weights = xp.exp(scores - scores.max(1, keepdims=True))
     return (between(weights) @ wide(v) / one_by_one(weights)[:, None]).astype(q.dtype)
 
 

@@ -1,7 +1,5 @@
 """From a user's file to operations that are as complete as the built-in ones."""
 
-import sys
-from contextlib import chdir, redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,40 +7,31 @@ from pathlib import Path
 import ml_dtypes  # noqa: F401  (teaches NumPy the name bfloat16)
 import numpy as np
 
-from gpuperf.contenders.modules import FOLDERS, execute, place_of
-from gpuperf.core import sources
-from gpuperf.core.contender import Contender
+from gpuperf.checking.arrays import Library, dtype_of, is_array, native
+from gpuperf.contenders.modules import FOLDERS
+from gpuperf.core import values
+from gpuperf.core.axes import Axis
 from gpuperf.core.errors import OperationFault
 from gpuperf.core.operation import Interface, Operation
+from gpuperf.core.points import Point
 from gpuperf.core.precision import DTYPES
-from gpuperf.operations.own import problem
-from gpuperf.operations.own.code import Code, is_array
-
-_TRIAL_SIZE = 64
+from gpuperf.operations.own import kernelbench
+from gpuperf.operations.own.baselines import baselines_of
+from gpuperf.operations.own.code import Code
+from gpuperf.operations.own.files import executed
+from gpuperf.operations.own.problem import OwnProblem, point_dtype
 
 
 def read(file: Path) -> list[Operation]:
-    """Runs the file afresh. Raises OperationFault."""
-    path = file.resolve()
-    FOLDERS.forget(path.parent)
-    FOLDERS.enter(path.parent)
-    try:
-        # What it prints must not end up in a table that goes to standard output.
-        with redirect_stdout(sys.stderr), chdir(Path.cwd()):
-            try:
-                module = execute(path)
-            except (Exception, SystemExit) as error:
-                cause = error.msg if isinstance(error, SyntaxError) else error
-                place = place_of(error, file, path.parent)
-                raise OperationFault(f"{place}: {type(error).__name__}: {cause}") from None
-            found = {id(x): x for x in vars(module).values() if isinstance(x, Operation)}
-            if not found:
-                raise OperationFault(
-                    f"{file} has no operation; assign a gpuperf.Operation to a name"
-                )
-            return [_completed(Code(one, file, path.parent)) for one in found.values()]
-    finally:
-        FOLDERS.enter(None)
+    """Runs the file afresh. A folder holds KernelBench problems. Raises OperationFault."""
+    if file.is_dir():
+        return [_completed(kernelbench.of_folder(file), file)]
+    module = executed(file)
+    found = {id(x): x for x in vars(module).values() if isinstance(x, Operation)}
+    codes = [Code(one, file, file.resolve().parent) for one in found.values()]
+    if not (codes or kernelbench.is_problem(module)):
+        raise OperationFault(f"{file} has no operation; assign a gpuperf.Operation to a name")
+    return [_completed(_with_code(x), file) for x in codes or [kernelbench.of_file(file, module)]]
 
 
 def _read_again(file: Path, name: str) -> Operation:
@@ -52,41 +41,47 @@ def _read_again(file: Path, name: str) -> Operation:
     raise OperationFault(f"{file} no longer has the operation {name}")
 
 
-def _completed(code: Code) -> Operation:
+def _with_code(code: Code) -> Operation:
     given = code.operation
-    axes = given.axes if "dtype" in given.axes else {"dtype": _dtype_of_inputs(code), **given.axes}
-    name = "baseline" if given.baseline else "reference"
-    form = "python" if given.baseline else None
     counts = {
         key: partial(code.count, key) for key in ("flops", "traffic_bytes") if getattr(given, key)
     }
-    operation = replace(
+    return replace(
         given,
-        axes=axes,
-        summary=given.summary or f"from {code.file}",
-        problem=partial(problem.OwnProblem, code),
-        contenders=(Contender(name, problem.prepare_baseline, "vendor", form, device=None),),
-        baselines={"cuda": name, "cpu": name},
-        interface=Interface(forms=("python", "cuda")),
-        sources=(*sources.with_imports([code.file], code.folder), Path(__file__)),
-        reload=partial(_read_again, code.file, given.name),
+        axes={"dtype": Axis("float32", values.dtype), **given.axes},
+        dtype_at=None if "dtype" in given.axes else partial(_dtype_of_inputs, code),
+        problem=partial(OwnProblem, code),
         flops=counts.get("flops"),
         traffic_bytes=counts.get("traffic_bytes"),
     )
-    if "float8_e4m3" in operation.axes["dtype"].choices:
-        raise OperationFault(
-            f"{code.file}: {given.name} has the dtype float8_e4m3, in which CuPy cannot compute; "
-            "only the built-in `gemm` takes it"
-        )
-    return operation
 
 
-def _dtype_of_inputs(code: Code) -> str:
-    """Without that axis, the narrowest floating one that `inputs` makes at a small size."""
-    point = replace(code.operation, axes={"dtype": "float32", **code.operation.axes}).point(
-        [_TRIAL_SIZE if len(code.operation.size) < 4 else 8]
+def _completed(given: Operation, file: Path) -> Operation:
+    contenders = baselines_of(given)
+    return replace(
+        given,
+        summary=given.summary or f"from {file}",
+        contenders=contenders,
+        baselines=dict.fromkeys(("cuda", "cpu"), contenders[0].name),
+        further_baselines=tuple(one.name for one in contenders[1:]),
+        interface=Interface(forms=("python", "cuda")),
+        sources=(*[file] * file.is_file(), Path(__file__)),
+        reload=partial(_read_again, file, given.name),
     )
-    made = code.inputs(np, np.random.default_rng(0), point).values()
-    if not (names := [x.dtype.name for x in made if is_array(x) and x.dtype.name in DTYPES]):
-        raise code.fault("inputs", "returned no array of numbers")
-    return str(max(names, key=lambda name: DTYPES[name].rounding))
+
+
+def _dtype_of_inputs(code: Code, point: Point) -> str:
+    """Without that axis, the narrowest floating one that `inputs` makes."""
+    library: Library = native(np)
+    if code.operation.arrays == "torch":
+        from gpuperf.checking.tensors import tensors_on
+
+        library = tensors_on("cpu")
+    try:
+        made = code.inputs(library, 0, point).values()
+    finally:
+        FOLDERS.enter(None)
+    names = (point_dtype(dtype_of(x)) for x in made if is_array(x))
+    if not (known := [name for name in names if name in DTYPES]):
+        raise code.fault("inputs", f"returned no array of {', '.join(DTYPES)}")
+    return max(known, key=lambda name: DTYPES[name].rounding)

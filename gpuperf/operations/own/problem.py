@@ -1,44 +1,47 @@
-"""A point of a user's operation: its cases, and the course of each contender through them."""
+"""A point of a user's operation: its inputs, its checker and its cases."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpuperf.backends.buffers import (
-    FINITE_BYTE,
-    NAN_BYTE,
-    any_differ,
-    plain,
-    pointer_to,
-    poison,
-    words,
-)
-from gpuperf.backends.host import generator
-from gpuperf.contenders.modules import place_of
-from gpuperf.contenders.python_function import UsersCall
-from gpuperf.core import precision
-from gpuperf.core.contender import Call, Contender
+from gpuperf.backends.buffers import address
+from gpuperf.checking import modules, pieces
+from gpuperf.checking.allowances import Working
+from gpuperf.checking.arrays import Inputs, Library, count, dtype_of, is_array, native
+from gpuperf.checking.buffers import Buffer
+from gpuperf.checking.calls import Operands, bound
+from gpuperf.checking.case import Case
+from gpuperf.checking.checker import Checker
+from gpuperf.checking.derived import is_small
+from gpuperf.checking.reference import Reference
+from gpuperf.checking.subject import Subject
+from gpuperf.core.contender import Contender, Pointer
 from gpuperf.core.device import Array, Device
-from gpuperf.core.errors import OperationFault, Wrong
+from gpuperf.core.errors import Unsupported, unknown
 from gpuperf.core.points import Point
-from gpuperf.core.solver import FRESH, MAIN, Finding, Problem, Solver, witnessed
-from gpuperf.operations.own import code as own
-from gpuperf.operations.own import probe
-from gpuperf.operations.own.buffers import Buffer, output_steps, steps_of
-from gpuperf.operations.own.code import Code, Inputs, Outputs, is_array
-from gpuperf.operations.own.limits import ReferenceCheck
-from gpuperf.operations.own.residuals import ResidualCheck
+from gpuperf.core.precision import DTYPES
+from gpuperf.core.solver import FRESH, MAIN, Problem, Solver
+from gpuperf.operations.own.code import Code
+from gpuperf.operations.own.models import Models
+from gpuperf.operations.own.residuals import ResidualCase, ResidualChecker
+from gpuperf.operations.own.solver import OwnSolver
 
-_CASES = (MAIN, FRESH, *probe.PROBES)
+OwnCase = Case | ResidualCase
+SEEDS = 2**32  # Each case has one that `seed` takes, so that any can be replayed.
 
 
-@dataclass(frozen=True)
-class OwnCase:
-    inputs: Inputs
-    check: ReferenceCheck | ResidualCheck
+def _library_on(device: Device, arrays: str) -> Library:
+    if arrays != "torch":
+        return native(device.xp)
+    import torch
+
+    from gpuperf.checking.tensors import tensors_on
+
+    if device.kind == "cuda" and not torch.cuda.is_available():
+        raise Unsupported(f"PyTorch {torch.__version__} cannot use this GPU")
+    return tensors_on(native(device.xp).setting)
 
 
 class OwnProblem(Problem):
@@ -46,85 +49,143 @@ class OwnProblem(Problem):
 
     def __init__(self, code: Code, device: Device, point: Point, seed: int) -> None:
         self.code, self.device, self.point, self._seed = code, device, point, seed
-        if code.operation.reference and point.dtype == "float32":
-            self.probes = (*probe.PROBES,)
-        self.case: OwnCase | None = None
-        self.name = MAIN
-        made = code.inputs(device.xp, generator(device.xp, self._seed_of(0)), point)
+        self.library = library = _library_on(device, code.operation.arrays)
+        self.models = Models(code, library, point, seed)
+        drawn = code.inputs(library, seed, point)
         # Compiled code and graphs hold these by value, so every case has the same.
-        self._constants = {name: x for name, x in made.items() if not is_array(x)}
-        arrays = {name: x for name, x in made.items() if is_array(x)}
-        self._require_dtype([*arrays.values()])
-        other = code.inputs(device.xp, generator(device.xp, self._seed_of(1)), point)
-        are_same = (
-            x.shape == getattr(other.get(name), "shape", None)
-            and (own.widened(x) == own.widened(other[name])).all()
-            for name, x in arrays.items()
-        )
-        self.flags = ("same-inputs",) * all(are_same)
-        self.inputs = {
-            name: Buffer(device.xp, name, x.shape, steps_of(x), x.dtype, NAN_BYTE)
-            for name, x in arrays.items()
-        }
-        self.arguments = made | {name: buffer.view for name, buffer in self.inputs.items()}
+        self._constants = {name: x for name, x in drawn.items() if not is_array(x)}
+        self._shapes = {name: tuple(x.shape) for name, x in drawn.items() if is_array(x)}
+        other = self._drawn(self._further_seed())
+        is_same = not any(library.differ(drawn[name], other[name]) for name in self._shapes)
+        del other
+        reference = self._reference(drawn)
+        self.checker: Checker | ResidualChecker
         if code.operation.reference:
-            shown = code.reference(device.xp, {name: own.widened(x) for name, x in made.items()})
+            dtype_for = self._output_dtype if code.operation.arrays != "torch" else None
+            subject = Subject.of(reference, drawn, dtype_for)
+            redraw = partial(self._drawn, self._further_seed())
+            self.checker = Checker.of(subject, drawn, code.operation.stress, redraw)
+            layouts = [*zip(subject.shapes, subject.dtypes, strict=True)][: subject.returned]
         else:
-            shown = ResidualCheck(code, device.xp, point, made, seed).honest
-        self.outputs = [
-            Buffer(
-                device.xp,
-                name,
-                x.shape,
-                output_steps(x.shape, [*arrays.values()]),
-                own.output_dtype(point, x),
-                FINITE_BYTE,
+            self.checker = ResidualChecker(code, reference, drawn)
+            honest = self.checker.honest[: len(self.checker.honest) - len(reference.overwritten)]
+            layouts = [(tuple(x.shape), dtype_of(x)) for x in honest]
+        self.flags = self.checker.flags | {*["same-inputs"] * is_same}
+        self.families = {family.name: family for family in self.checker.families}
+        self.probes = (*self.families,)
+        self.operands = Operands(library, drawn, layouts, reference.mutates, reference.overwritten)
+        self._answer_shapes = [shape for shape, _ in layouts]
+        views = [x.view for x in (*self.operands.outputs, *self.operands.inputs.values())]
+        views += [*reference.weights, *(drawn[name] for name in reference.mutates)]
+        self.traffic_bytes = float(sum(count(x) * x.itemsize for x in views))
+        # Other workers share the card, so a large problem keeps nothing but its operands.
+        self.is_large = sum(map(count, views)) > pieces.ELEMENTS
+        self.name, self.is_refused = MAIN, False
+        self._case: OwnCase | None = None
+        self._kept = drawn if is_small(drawn) else None
+
+    def _reference(self, drawn: Inputs) -> Reference:
+        code, library, operation = self.code, self.library, self.code.operation
+        key = "reference" if operation.reference else "baseline"
+        function = modules.as_function(model := self.models.reference)
+        first = self.first_arguments(function, drawn) if operation.reference else []
+        for name in (name for name in operation.mutates if name not in self._shapes):
+            raise code.fault(
+                "inputs", f"lacks what `mutates` names: {unknown('array', name, self._shapes)}"
             )
-            for name, x in zip(own.output_names(len(shown)), shown, strict=True)
-        ]
-        self.traffic_bytes = float(
-            sum(x.view.nbytes for x in (*self.inputs.values(), *self.outputs))
-        )
+        weights = [*modules.weights(model).values()]
+        self._require_dtype([*(drawn[name] for name in self._shapes), *weights])
+
+        def call(inputs: Inputs) -> object:
+            with code.running(key):
+                return bound(function, inputs, *first)()
+
+        fault, working = partial(code.fault, key), Working(self.point.dtype)
+        return Reference(library, call, fault, working, (*operation.mutates,), weights)
+
+    def first_arguments(self, function: Callable[..., Any], inputs: Inputs) -> list[Any]:
+        return self.code.first_arguments(function, self.library.xp, inputs)
 
     def _require_dtype(self, arrays: list[Array]) -> None:
-        known = {x.dtype.name: precision.DTYPES.get(x.dtype.name) for x in arrays}
+        known = {name: DTYPES.get(point_dtype(name)) for name in map(dtype_of, arrays)}
         if self.point.arithmetic not in (one.arithmetic for one in known.values() if one):
+            is_torch = self.code.operation.arrays == "torch"
+            fix = ".to(getattr(torch, point.dtype))" if is_torch else ".astype(point.dtype)"
             raise self.code.fault(
                 "inputs",
                 f"made {' and '.join(known)} arrays at a {self.point.dtype} point; "
-                "convert them with .astype(point.dtype)",
+                f"convert them with {fix}",
             )
 
-    def _seed_of(self, variation: int) -> int:
-        entropy = [self._seed, _CASES.index(self.name), variation]
-        return int(np.random.SeedSequence(entropy).generate_state(1)[0])
+    def _output_dtype(self, made: Array) -> str:
+        """Double precision stands for the point's own. Any other dtype was chosen on purpose."""
+        known, dtype = DTYPES[self.point.dtype], dtype_of(made)
+        if dtype == "complex128" and known.rounding > 2.0**-53:
+            return "complex64"
+        if dtype == "float64" and known.rounding > 2.0**-53:
+            return "float32" if known.is_complex else self.library.dtype(self.point.dtype).name
+        return dtype
 
-    def make_case(self, variation: int) -> OwnCase:
-        xp, seed = self.device.xp, self._seed_of(variation)
-        inputs = self.code.inputs(xp, generator(xp, seed), self.point) | self._constants
-        for name, buffer in self.inputs.items():
-            if getattr(inputs.get(name), "shape", None) != buffer.view.shape:
+    def _further_seed(self) -> int:
+        return int(np.random.SeedSequence(self._seed).generate_state(1)[0])
+
+    def _drawn(self, seed: int) -> Inputs:
+        inputs = self.code.inputs(self.library, seed, self.point) | self._constants
+        for name, shape in self._shapes.items():
+            if getattr(inputs.get(name), "shape", None) != shape:
                 raise self.code.fault("inputs", f"gave {name} another shape at the same point")
-        if self.name in self.probes:
-            inputs = {name: probe.exposed(xp, x, self.name) for name, x in inputs.items()}
-        kind = ReferenceCheck if self.code.operation.reference else ResidualCheck
-        return OwnCase(inputs, kind(self.code, xp, self.point, inputs, seed + 1))
+        return inputs
+
+    def case(self, variation: int = 0) -> OwnCase:
+        """The loaded one, or with a variation new inputs as drawn."""
+        if variation:
+            return self._checked(self.checker.drawn(self._drawn(seed := variation % SEEDS), seed))
+        if not self._case:
+            seed = self._further_seed() if self.name == FRESH else self._seed
+            drawn = (self.name != FRESH and self._kept) or self._drawn(seed)
+            if family := self.families.get(self.name):
+                self._case = self.checker.derived(drawn, seed, family)
+            else:
+                self._case = self._checked(self.checker.drawn(drawn, seed))
+        return self._case
+
+    def _fits(self, case: OwnCase) -> bool:
+        answers = case.baseline[: len(self._answer_shapes)] if isinstance(case, Case) else ()
+        return all(x.shape == shape for x, shape in zip(answers, self._answer_shapes, strict=False))
+
+    def _checked(self, case: OwnCase) -> OwnCase:
+        if not self._fits(case):
+            raise self.code.fault(
+                "reference",
+                "gives its answer a shape that depends on the values; use gpuperf.check",
+            )
+        return case
 
     def load(self, case: str) -> None:
-        self.name, self.case = case, None
-        # The probe's inputs are not quite the user's, so the reference may refuse them.
-        with suppress(*[OperationFault] * (case in self.probes)):
-            self.case = self.make_case(0)
-        if self.case and isinstance(self.case.check, ResidualCheck):
-            _ = (
-                self.case.check.yardsticks
-            )  # Now, so that no contender is blamed for a fault in them.
+        self.name, self._case, self.is_refused = case, None, False
+        loaded = self.case()
+        self.is_refused = bool(loaded.family) and not (loaded.is_in_domain and self._fits(loaded))
+        self.note = f"(on {loaded.label})" * bool(loaded.family)
+        del loaded
+        if self.is_refused:
+            self.rest()
+
+    def rest(self) -> None:
+        """Until this worker's next call."""
+        if self.is_large:
+            self._case = None
+            self.library.release()
 
     def bind(self, contender: Contender, streams: int) -> Solver:
-        return OwnSolver(self, contender)
+        self.is_given_out = False
+        call = contender.prepare(self.device, self)
+        return OwnSolver(self, contender, call, self.is_given_out or contender.form == "cuda")
 
-    def apply(self, function: Callable[..., object], *first: object) -> Call:
-        return own.bound(function, self.arguments, *first)
+    def apply(self, function: Callable[..., object]) -> partial[object]:
+        function = modules.as_function(self.models.contender(function))
+        out = self.operands.out_for(function, len(self.operands.arguments))
+        self.is_given_out = bool(out)
+        return bound(function, self.operands.arguments, **out)
 
     def named(self) -> dict[str, Any]:
         values = dict(self.point.sizes + self.point.axes) | self._constants
@@ -133,112 +194,16 @@ class OwnProblem(Problem):
             for name, x in values.items()
             if isinstance(x, int | float | complex | np.number)
         }
-        buffers = {"out0": self.outputs[0]} | {
-            x.name: x for x in (*self.outputs, *self.inputs.values())
-        }
-        return numbers | {
-            name: pointer_to(x.view, x.view.dtype.name) for name, x in buffers.items()
-        }
+        buffers = dict(zip(["out0"], self.operands.outputs, strict=False))
+        buffers |= {x.name: x for x in self.operands.buffers}
+        return numbers | {name: self._pointer_to(x) for name, x in buffers.items()}
+
+    def _pointer_to(self, buffer: Buffer) -> Pointer:
+        sides = sorted(zip(self.library.steps(buffer.view), buffer.view.shape, strict=True))
+        shape, steps = tuple(x[1] for x in sides), tuple(x[0] for x in sides)
+        return Pointer(address(buffer.view), point_dtype(dtype_of(buffer.view)), shape, steps)
 
 
-def prepare_baseline(device: Device, problem: OwnProblem) -> Call:
-    """The user's `baseline`, or else the reference in the point's dtype."""
-    code, xp = problem.code, device.xp
-    if code.operation.baseline:
-        return UsersCall(problem.apply(code.operation.baseline), code.folder)
-    assert code.operation.reference
-    reference = code.operation.reference
-    compute = problem.apply(reference, xp)
-    if device.kind == "cpu" and precision.DTYPES[problem.point.dtype].is_narrow:
-        # NumPy has no arithmetic in 16 bits but a slow one that keeps its sums there too.
-        def compute() -> object:
-            single = {name: own.at_least_single(x) for name, x in problem.arguments.items()}
-            return own.bound(reference, single, xp)()
-
-    def call() -> Outputs:
-        try:
-            pairs = zip(own.as_outputs(compute()), problem.outputs, strict=True)
-        except Exception as error:
-            error.add_note(f"({place_of(error, code.file, code.folder)})")
-            raise
-        return tuple(xp.asarray(x, out.view.dtype) for x, out in pairs)
-
-    return UsersCall(call, code.folder)
-
-
-class OwnSolver(Solver):
-    def __init__(self, problem: OwnProblem, contender: Contender) -> None:
-        super().__init__(contender.prepare(problem.device, problem))
-        self._problem, self._returns = problem, contender.form != "cuda"
-        self._arithmetic = contender.arithmetic or problem.point.arithmetic
-        self._armed: tuple[OwnCase, list[Array]] | None = None
-        self.operands = [x.array for x in (*problem.outputs, *problem.inputs.values())]
-
-    def takes(self, case: str) -> bool:
-        if case not in self._problem.probes:
-            return True
-        is_refused = self._problem.name == case and not self._problem.case
-        return not is_refused and bool(precision.input_error(case, self._arithmetic))
-
-    def _fill(self, case: OwnCase) -> None:
-        for name, buffer in self._problem.inputs.items():
-            buffer.view[...] = case.inputs[name]
-
-    def reset(self) -> None:
-        assert self._problem.case
-        self._fill(self._problem.case)
-
-    def arm(self, variation: int) -> None:
-        problem = self._problem
-        case = problem.make_case(variation) if variation else problem.case
-        assert case, "load() comes first"
-        self._fill(case)
-        self._armed = case, [buffer.array.copy() for buffer in problem.inputs.values()]
-        for buffer in problem.outputs:
-            poison(buffer.array)
-
-    def collect(self) -> None:
-        if self._returns:
-            found = self._returned_arrays()
-            for buffer, array in zip(self._problem.outputs, found, strict=True):
-                if array is not buffer.view:
-                    buffer.view[...] = array
-            self.returned = tuple(buffer.view for buffer in self._problem.outputs)
-
-    def _returned_arrays(self) -> Outputs:
-        xp, buffers = self._problem.device.xp, self._problem.outputs
-        found = own.as_outputs(self.unwrap(plain(self.returned)))
-        if len(found) != len(buffers):
-            raise Wrong(f"it returned {len(found)} value(s), and the operation has {len(buffers)}")
-        for buffer, array in zip(buffers, found, strict=True):
-            name, right = buffer.name, buffer.view
-            if not isinstance(array, (xp.ndarray, np.generic) if xp is np else xp.ndarray):
-                kind = f"{type(array).__module__}.{type(array).__name__}".removeprefix("builtins.")
-                raise Wrong(f"it returned {kind} as {name}; return a {xp.__name__}.ndarray")
-            if array.shape != right.shape:
-                raise Wrong(
-                    f"it returned {name} with shape {array.shape}; it must be {right.shape}"
-                )
-            if array.dtype != right.dtype:
-                raise Wrong(f"it returned {name} as {array.dtype}; its dtype must be {right.dtype}")
-        return found
-
-    def judge(self, again: Call | None) -> Finding:
-        problem = self._problem
-        assert self._armed, "arm() comes first"
-        (case, before), self._armed = self._armed, None
-        for buffer in (*problem.outputs, *problem.inputs.values()):
-            buffer.check_guards()
-        for buffer, kept in zip(problem.inputs.values(), before, strict=True):
-            if any_differ(words(buffer.array), words(kept)):
-                raise Wrong(f"it modified its input {buffer.name}")
-        self.collect()
-        found = tuple(buffer.view for buffer in problem.outputs)
-        with witnessed(lambda: case.check.evidence(found, self._arithmetic)):
-            if problem.name not in problem.probes:
-                return Finding(case.check.judge(found, self._arithmetic), problem.flags)
-            assert isinstance(case.check, ReferenceCheck)
-            probe.judge(
-                problem.device.xp, problem.name, case.check, case.inputs, found, self._arithmetic
-            )
-            return Finding(0.0)
+def point_dtype(dtype: str) -> str:
+    """An array's, as a point names it."""
+    return "float8_e4m3" if dtype == "float8_e4m3fn" else dtype

@@ -65,7 +65,7 @@ class SweepEntry(Section):
     operation: OperationName
     sizes: Annotated[
         tuple[tuple[int, ...], ...], BeforeValidator(values.sizes, json_schema_input_type=Any)
-    ] = Field(description="N, MxNxK (MxN for QR), {start, stop, step or factor}, or a list")
+    ] = Field((), description="N, MxNxK (MxN for QR), {start, stop, step or factor}, or a list")
     streams: Annotated[tuple[int, ...], axis(_streams)] = (1, 2, 8, 32)
     launch: Annotated[tuple[str, ...], names_axis("launch", LAUNCHES)] = ()
     cache: Annotated[tuple[str, ...], names_axis("cache", CACHES)] = ("cold",)
@@ -118,6 +118,12 @@ class SweepEntry(Section):
                 given[name] = values.each_once(parse, _apart(parse, value))
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
+        if bool(self.sizes) == bool(operation.own_size):
+            raise ValueError(
+                f"sizes: {operation.name} has its own size; give none"
+                if self.sizes
+                else "the key `sizes` is missing"
+            )
         for size in self.sizes:
             if len(size) not in (1, len(operation.size)):
                 form = "x".join(name.upper() for name in operation.size)
@@ -139,9 +145,9 @@ class SweepEntry(Section):
 
     def point_count(self, operation: Operation) -> int:
         counts = (math.prod(map(len, part.values())) for part in self.axis_values(operation))
-        return len(self.sizes) * sum(counts)
+        return (len(self.sizes) or 1) * sum(counts)
 
     def points(self, operation: Operation) -> Iterator[Point]:
         for part in self.axis_values(operation):
-            for *chosen, size in itertools.product(*part.values(), self.sizes):
+            for *chosen, size in itertools.product(*part.values(), self.sizes or [()]):
                 yield operation.point(size, **dict(zip(part, chosen, strict=True)))

@@ -1,8 +1,9 @@
 """From files and overrides to a Config, or to a message that names the file, line and key."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import existing
+from gpuperf.core.points import Point
 from gpuperf.core.sections import Section, explain, refusal
 from gpuperf.core.sources import PACKAGE
 from gpuperf.core.study import Study
@@ -121,11 +123,9 @@ def _folded_keys(content: Mapping[str, Any], layer: Layer, *within: str) -> dict
 
 
 def load(layers: Sequence[Layer]) -> Loaded:
-    operations = operations_in(layers)
-    try:
-        config = Config.model_validate(merge(layers), context=operations)
-    except ValidationError as error:
-        raise explain(error, partial(_place, layers)) from None
+    config = _config(layers, operations := operations_in(layers))
+    if settled := _with_dtypes(config, operations):
+        config = _config(layers, operations := {**operations, **settled})
     entries = [
         (entry, partial(_error, layers, [key, index]))
         for key in SWEEP_KEYS
@@ -135,6 +135,28 @@ def load(layers: Sequence[Layer]) -> Loaded:
     names = chosen_studies(layers, [study.name for study in studies])
     chosen = [study for study in studies if study.name in names or not names]
     return Loaded(config, layers, operations, entries, chosen, studies)
+
+
+def _config(layers: Sequence[Layer], operations: Operations) -> Config:
+    try:
+        return Config.model_validate(merge(layers), context=operations)
+    except ValidationError as error:
+        raise explain(error, partial(_place, layers)) from None
+
+
+def _with_dtypes(config: Config, operations: Operations) -> Operations:
+    """Those that name no dtype have that of their inputs, at the smallest size asked for."""
+    settled, entries = {}, [entry for key in SWEEP_KEYS for entry in getattr(config, key)]
+    for name, one in operations.items():
+        points = (point for x in entries if x.operation == name for point in x.points(one))
+        if one.dtype_at and (point := min(points, key=_volume, default=None)):
+            axes = {**one.axes, "dtype": one.dtype_at(point)}
+            settled[name] = replace(one, axes=axes, dtype_at=None)
+    return settled
+
+
+def _volume(point: Point) -> int:
+    return math.prod(side for _, side in point.sizes)
 
 
 def chosen_studies(layers: Sequence[Layer], known: Sequence[str]) -> list[str]:
@@ -162,7 +184,7 @@ def operations_in(layers: Sequence[Layer]) -> Operations:
     """Runs the files that the config names."""
     try:
         names = map(values.text, values.as_list(merge(layers).get("operations")))
-        return with_files([existing("operations", name) for name in names])
+        return with_files([existing("operations", name, or_folder=True) for name in names])
     except ValueError as error:
         raise UsageError(f"{_place(layers, ['operations'])}: {error}") from None
 

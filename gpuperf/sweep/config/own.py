@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from gpuperf.contenders.python_function import PythonFunction
 from gpuperf.contenders.shared_library import Launcher, SharedLibrary
-from gpuperf.core import sources, values
+from gpuperf.core import values
 from gpuperf.core.contender import Contender
 from gpuperf.core.files import existing
 from gpuperf.core.operation import Operation
@@ -44,7 +44,9 @@ class OwnContender(KernelKeys):
 
     name: Text
     operation: OperationName
-    python: Text | None = Field(None, description="FILE.py:FUNCTION")
+    python: Text | None = Field(
+        None, description="FILE.py:FUNCTION, or FOLDER:CLASS for a folder of problems"
+    )
     cuda: Text | None = Field(None, description="A .cu or .cuh file")
     library: Text | None = Field(None, description="FILE.so or FILE.cu, with or without :FUNCTION")
     arithmetic: (
@@ -128,9 +130,10 @@ class OwnContender(KernelKeys):
         extra = tuple(existing("depends", name) for name in self.depends)
         if self.python:
             file, _, function = self.python.rpartition(":")
-            path = existing("python", file)
-            files = sources.with_imports([path], path.parent) + extra
-            prepare = PythonFunction(path, function, self.setup, self.arrays == "torch")
+            path = existing("python", file, or_folder=operation.is_folder)
+            files = (*[path] * path.is_file(), *extra)
+            takes_tensors = "torch" in (self.arrays, operation.arrays)
+            prepare = PythonFunction(path, function, self.setup, takes_tensors)
             return [Contender(self.name, prepare, device=None, sources=files, **traits)]
         listed = (x for one in (self, *self.launches) for x in one.arguments)
         traits["pointer_arrays"] = any(

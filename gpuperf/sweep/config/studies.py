@@ -33,9 +33,10 @@ def studies_of(entries: Iterable[Placed], operations: Operations) -> list[Study]
 
 def _parts(entry: SweepEntry, operation: Operation) -> list[Part]:
     sides = len(operation.size)
+    sizes = entry.sizes or [(*dict(point.sizes).values(),) for point in entry.points(operation)]
     return [
         Part(
-            sizes=[[*size] * (sides // len(size)) for size in entry.sizes],
+            sizes=[[*size] * (sides // len(size)) for size in sizes],
             axes={name: [*given.get(name, [x.default])] for name, x in operation.axes.items()},
             contenders=[*entry.contenders],
             only_when_named=[one.name for one in operation.contenders if one.opt_in],

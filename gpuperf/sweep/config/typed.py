@@ -33,6 +33,7 @@ def changed_keys(texts: list[str] | None) -> dict[str, Any]:
 def _as_file(name: str, keys: Mapping[str, Any]) -> dict[str, str] | None:
     file, _, function = name.partition(":")
     kind = _KINDS.get((path := Path(file).expanduser()).suffix)
+    kind = "python" if function and path.is_dir() else kind
     if kind == "cuda" and not keys.keys() & {"block", "launches"}:
         kind = "library" if function or launched_by(path) else kind
     return {"name": name[-80:], kind: name} if kind else None
@@ -83,15 +84,24 @@ def declare(
     return names, {"contenders": changed}
 
 
+def _is_folder(name: str, base: list[load.Layer]) -> bool:
+    """Rather than an operation's name."""
+    if not Path(name).expanduser().is_dir():
+        return False
+    return values.folded(name) not in map(values.folded, load.operations_in(base))
+
+
 def with_operation_file(
     base: list[load.Layer], entry: Mapping[str, Any], origin: str
 ) -> tuple[list[load.Layer], Mapping[str, Any]]:
-    """An operation may be given as FILE.py, or as FILE.py:NAME if that has several."""
+    """An operation may be given as FILE.py, as FILE.py:NAME if that has several, or as a folder."""
     file, _, name = str(entry["operation"]).partition(":")
-    if Path(file).suffix != ".py":
+    if Path(file).suffix != ".py" and not _is_folder(file, base):
         return base, entry
     try:
-        names = [operation.name for operation in in_file(existing("operation", file))]
+        names = [
+            operation.name for operation in in_file(existing("operation", file, or_folder=True))
+        ]
         if not name and len(names) > 1:
             raise ValueError(f"{file} has {', '.join(names)}; name one, as in {file}:{names[0]}")
         name = values.pick("operation", name or names[0], names)

@@ -16,7 +16,7 @@ SOFTMAX = (ROOT / "examples/softmax.py").read_text()
 MINE = """\
 import numpy as np
 def softmax(x, t):
-    e = np.exp(x / t)
+    e = np.exp((x - x.max(1, keepdims=True)) / t)
     return e / e.sum(1, keepdims=True)
 """
 DECLARED = {"name": "mine", "operation": "softmax", "python": "mine.py:softmax"}
@@ -96,7 +96,7 @@ def test_comparisons_tell_each_value_of_an_axis_apart(folder):
 
 
 def test_a_night_alarms_on_a_wrong_contender(folder):
-    (folder / "mine.py").write_text(MINE.replace("x / t", "x * 2"))
+    (folder / "mine.py").write_text(MINE.replace(" / t", " * 2"))
     entry = {"operation": "softmax", "sizes": 8}
     write_config(folder, entry, operations=["softmax.py"], contenders=[DECLARED])
     (folder / "once.yaml").write_text("repeats: 1")
@@ -208,3 +208,84 @@ def test_the_python_api_takes_a_file(folder):
     )
     assert summary[["columns", "temperature", "status"]].to_numpy().tolist() == [[4, 2, "ok"]] * 2
     assert api.figure(summary, "softmax", x="temperature", y="speedup_best").axes
+
+
+FORMS = """\
+import numpy as np
+from gpuperf import Operation
+def rows_of_100(xp, rng, point):
+    assert point.n in (300, 500), "a size that nobody asked for"
+    return {"x": rng.standard_normal(point.n).astype("float16").reshape(-1, 100)}
+def drawn(xp, rng, point):
+    return {name: rng.standard_normal(point.n).astype(point.dtype) for name in "xy"}
+def accumulate(x, y):
+    y += x
+def forgets(x, y):
+    y[1:] += x[1:]
+def into(x, y, out):
+    out[0][...], out[1][...] = x + y, x - y
+def added(x, y):
+    return (x.astype("float32") + y.astype("float32")).astype(x.dtype)
+def masks(xp, rng, point):
+    return {"x": rng.random(point.n) < 0.5}
+rows = Operation("rows", "n", {}, rows_of_100, lambda xp, x: x.sum(1))
+empty = Operation("empty", "n", {}, drawn, lambda xp, x, y: x[x > 100])
+ragged = Operation("ragged", "n", {}, drawn, lambda xp, x, y: x[x > y])
+add = Operation("add", "n", {}, drawn, lambda xp, x, y: x + y, mutates="y")
+both = Operation("both", "n", {}, drawn, lambda xp, x, y: (x + y, x - y), stress=False)
+fp8 = Operation("fp8", "n", {"dtype": "fp8"}, drawn, lambda xp, x, y: x + y)
+flip = Operation("flip", "n", {}, masks, lambda xp, x: ~x)
+"""
+
+
+def forms(folder, device, operation, *functions, sizes=300):
+    (folder / "forms.py").write_text(FORMS)
+    declared = [{"name": x, "operation": operation, "python": f"forms.py:{x}"} for x in functions]
+    entry = {"operation": operation, "sizes": sizes}
+    return jobs_for(device, entry, operations="forms.py", contenders=declared)
+
+
+@pytest.mark.parametrize(("operation", "dtype"), [("rows", "float16"), ("flip", "bool")])
+def test_the_dtype_is_found_at_a_size_that_the_user_gave(folder, device, operation, dtype):
+    jobs = forms(folder, device, operation, sizes=[500, 300])
+    assert [job.point.dtype for job in jobs] == [dtype] * 2
+    assert statuses(measure_here(jobs[0])) == {("ok", "")}
+
+
+@pytest.mark.parametrize(
+    ("operation", "message"), [("empty", "returned an empty array"), ("ragged", "depends on the v")]
+)
+def test_an_answer_without_a_fixed_shape_is_one_message(folder, operation, message):
+    with pytest.raises(api.UsageError, match=rf"forms.py, line \d+: `reference` .*{message}"):
+        measure_here(*forms(folder, "cpu", operation))
+
+
+def test_mutates_out_and_stress(folder, device):
+    found = measure_here(*forms(folder, device, "add", "accumulate", "forgets"))
+    assert [x.status for x in found] == ["ok", "ok", "wrong"]
+    found = measure_here(*forms(folder, device, "both", "into"))
+    assert [(x.status, "no-stress" in x.flags) for x in found] == [("ok", True)] * 2
+
+
+def test_fp8_on_the_devices_own_arrays(folder, device):
+    found = measure_here(*forms(folder, device, "fp8", *["added"] * (device == "cpu")))
+    assert statuses(found) == {("ok", "")}
+
+
+def test_the_seed_in_a_reason_replays_a_timed_call(folder):
+    (folder / "mine.py").write_text(
+        "calls = []\ndef softmax(x, t):\n    e = 2.718281828459045 ** (x - x.max(1)[:, None])\n"
+        "    calls.append(1)\n    return e / e.sum(1)[:, None] + (len(calls) > LAST)"
+    )
+    settings = {"operations": "softmax.py", "contenders": [DECLARED]}
+    edit(folder, "    inputs=inputs,\n", "    inputs=inputs,\n    stress=False,\n")
+
+    def reason(last, seed):
+        (folder / f"{last}.py").write_text(f"LAST = {last}\n{(folder / 'mine.py').read_text()}")
+        settings["contenders"] = [DECLARED | {"python": f"{last}.py:softmax"}]
+        (job,) = jobs_for("cpu", {"operation": "softmax", "sizes": 8}, seed=seed, **settings)
+        return measure_here(job)[-1].reason
+
+    timed = reason(1, 0)
+    replayed = reason(0, int(re.search(r"seed (\d+)", timed)[1]))
+    assert timed == f"it passed its checks, but a timed call did not: {replayed}"

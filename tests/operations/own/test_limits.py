@@ -124,7 +124,7 @@ def test_a_reference_whose_sums_stall_in_16_bits_widens_nothing(dtype):
 def test_near_a_tie_a_whole_number_must_still_be_one_of_the_candidates():
     baseline, found = verdicts("cpu", "ranks", ["unfinished"], "16x4096", dtype="bfloat16")
     assert baseline == ("ok", "")
-    assert_wrong(found, {"unfinished": "wrong values in 128 of .* use `residual`"})
+    assert_wrong(found, {"unfinished": "wrong values in 128 of"})
 
 
 def test_a_naive_sum_passes_in_the_small_elements_too():
