@@ -20,6 +20,7 @@ def parse() -> tuple[argparse.Namespace, list[Job]]:
     add("--only", nargs="+", metavar="OPERATION")
     add("--dtype", nargs="+", choices=DTYPES, default=DTYPES)
     add("--device", default="cpu", help="cuda adds the Triton kernels")
+    add("--triton-only", action="store_true", help="with --device cuda")
     add("--judges", nargs="*", choices=JUDGES, default=JUDGES)
     add("--seed", type=int, default=0, help="the judges' seed; the labels do not depend on it")
     add("--jobs", type=int, default=1, help="processes, of one thread each")

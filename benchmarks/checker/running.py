@@ -16,6 +16,8 @@ from benchmarks.checker.judges import judge
 from benchmarks.checker.operation import operations, triton_kernels
 
 Job = tuple[str, str, str]  # part, operation, dtype
+# Some input shows it wrong, yet libraries ship it as a fused form. It is counted apart.
+DISPUTED = {"one-pass variance"}
 
 
 @functools.cache
@@ -30,7 +32,7 @@ def measure(options: argparse.Namespace, job: Job) -> list[dict[str, str]]:
     torch.backends.cudnn.allow_tf32 = False
     part, name, dtype = job
     operation, draw = operations(part)[name], Draw(getattr(torch, dtype), options.device)
-    kernels = operation.kernels(draw)
+    kernels = [] if options.triton_only else operation.kernels(draw)
     if options.device.startswith("cuda"):
         kernels += triton_kernels(part, name)
     stored = stored_labels(options.labels) if options.labels else {}
@@ -43,6 +45,8 @@ def measure(options: argparse.Namespace, job: Job) -> list[dict[str, str]]:
         label = labels[kernel.name]
         row = {"part": part, "operation": name, "dtype": dtype, "kernel": kernel.name}
         row |= {"fault": kernel.fault, "label": label.label, "shown_by": label.shown_by}
+        if label.label == "mutant" and kernel.name in DISPUTED:
+            row["label"] = "disputed"
         for each in options.judges:
             if label.label != "discarded":
                 row |= judge(each, operation, kernel, draw, options.seed)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-RIGHT_VERDICT = {"mutant": "fail", "honest": "pass"}
+RIGHT_VERDICT = {"mutant": "fail", "honest": "pass", "disputed": "fail"}
 NOTE = "The kernels and their labels are model-labelled; an oracle discards harmless mutants."
 
 
@@ -37,7 +37,8 @@ def _rate(rows: pd.DataFrame, judge: str, label: str) -> str:
 def tables(rows: pd.DataFrame, judges: Sequence[str]) -> str:
     groups = list(_groups(rows))
     found = {"Kernels": [key | _counts(group) for key, group in groups]}
-    for title, label in [("Mutants passed", "mutant"), ("Honest variants failed", "honest")]:
+    titles = {"Mutants passed": "mutant", "Honest variants failed": "honest"}
+    for title, label in (titles | {"One-pass variances passed": "disputed"}).items():
         found[title] = [key | {j: _rate(group, j, label) for j in judges} for key, group in groups]
     texts = [f"{title}\n{pd.DataFrame(x).to_string(index=False)}" for title, x in found.items()]
     return "\n\n".join([*texts, NOTE])
