@@ -131,7 +131,8 @@ class PointMeasurement:
         for lane in self._alive():
             lane.solver.reset()
             self._met.add(lane.entry.contender_id)
-            lane.series = Series(partial(self._sample, lane, lane.start))
+            is_host_timed = lane.entry.mode.launch == "eager"
+            lane.series = Series(partial(self._sample, lane, lane.start), is_host_timed)
             if lane.solver.traced is None:
                 lane.series.on_kept = partial(self._keep_trace, lane)
             self._unfinished.append(lane.series)
@@ -151,7 +152,7 @@ class PointMeasurement:
             for lane in lanes:
                 self._unfinished.remove(lane.series)
                 if lane.series is winner:
-                    lane.series = Series(winner.take)
+                    lane.series = Series(winner.take, winner.is_host_timed)
                     self._unfinished.append(lane.series)
                 else:
                     lane.outcome.flags.append(OUTRUN)

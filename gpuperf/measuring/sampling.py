@@ -12,6 +12,10 @@ Now = Callable[[], float]
 
 _TURN_SAMPLES = 3
 _TURN_S = 0.01
+# Another contender's turn evicts a call's code and data from the host's caches. The host's clock
+# sees that: the next call takes tens of microseconds longer, and the few after it a little.
+_HOST_TURN_SAMPLES = 10
+_LONGEST_WARM_UP_S = _TURN_S / 3  # A longer call hides the cost, and has no samples to spare.
 _MOST_SPOILT_IN_A_ROW = 10
 _HEAT_SAMPLES, _FINALISTS, _CLEAR_LOSS = 3, 4, 1.05
 
@@ -98,6 +102,7 @@ class Series:
     """The samples of one row. `take` returns None for a spoilt sample."""
 
     take: Callable[[], Sample | None]
+    is_host_timed: bool = False
     on_kept: Callable[[], None] = lambda: None
     samples: list[Sample] = field(default_factory=list)
     spent_s: float = 0.0
@@ -139,15 +144,18 @@ def race(
 
 
 def _take_turn(series: Series, watch: ClockWatch, now: Now) -> None:
-    spent_before_s = series.spent_s
-    for _ in range(_TURN_SAMPLES):
+    turn_s = 0.0
+    for call in range(1 + _HOST_TURN_SAMPLES if series.is_host_timed else _TURN_SAMPLES):
         watch.wait()
         began = now()
         sample = series.take()
-        series.spent_s += now() - began
+        took_s = now() - began
+        turn_s += took_s
+        series.spent_s += took_s
         series.spoilt_in_a_row = 0 if sample else series.spoilt_in_a_row + 1
-        if sample and watch.accepts(sample):
+        is_warm_up = series.is_host_timed and call == 0 and took_s < _LONGEST_WARM_UP_S
+        if sample and watch.accepts(sample) and not is_warm_up:
             series.samples.append(sample)
             series.on_kept()
-        if series.spent_s - spent_before_s >= _TURN_S:
+        if turn_s >= _TURN_S:
             return

@@ -1,6 +1,7 @@
 """On a fake clock and a simulated card: all times here are synthetic."""
 
 import itertools
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -49,6 +50,17 @@ class Card:
         return watch
 
 
+def evicting(card, name, time_s, is_host_timed=True):
+    """Its call takes 30 us longer after another contender's, and 3 us longer after that."""
+
+    def times_s():
+        while True:
+            since = next((i for i, x in enumerate(card.order[:-3:-1]) if x != name), 2)
+            yield time_s + (30e-6, 3e-6, 0)[since if card.order else 0]
+
+    return replace(card.series(times_s(), name), is_host_timed=is_host_timed)
+
+
 def noisy(time_s, spread):
     return time_s * np.random.default_rng(0).lognormal(0, spread, 10_000)
 
@@ -57,6 +69,22 @@ def test_steady_samples_stop_at_the_minimum():
     card = Card()
     card.sample(series := card.series(itertools.repeat(1e-4)))
     assert len(series.samples) == 12
+
+
+def test_a_host_timed_row_does_not_pay_for_the_turn_of_its_neighbour():
+    card = Card()
+    card.sample(*(rows := [evicting(card, name, 30e-6) for name in "abc"]))
+    for series in rows:
+        assert median(series.times_s) == pytest.approx(30e-6)
+        assert max(series.times_s) < 34e-6
+        assert sample_flags(series.samples, 2000, None) == []
+
+
+@pytest.mark.parametrize(("time_s", "is_host_timed"), [(6e-3, True), (30e-6, False)])
+def test_long_calls_and_those_timed_on_the_device_all_count(time_s, is_host_timed):
+    card = Card()
+    card.sample(series := evicting(card, "a", time_s, is_host_timed))
+    assert len(series.samples) == len(card.order)
 
 
 def test_noise_is_sampled_until_the_interval_is_tight():
