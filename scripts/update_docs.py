@@ -60,8 +60,10 @@ _BENCHMARKS = {
     "heat": ("contender == 'cublas'", {"`cublas`": "{job}", "Time (\u00b5s)": "{time_us:,.0f}"}),
     "alarms": (
         "",
-        {"Nights with a false alarm": "{nights_with_a_false_alarm} of {nights:,}"}
-        | {"Slowdowns of 3% caught": "{slowdowns_caught:,} of {slowdowns:,}"},
+        {"Host": "{host}", "Nights with a false alarm": "{nights_with_a_false_alarm} of {nights:,}"}
+        | {"3% step, first night": "{steps_caught:.1%} ({short_steps_caught:.0%})"}
+        | {"After a fast night": "{outlier_steps_caught:.1%} ({short_outlier_steps_caught:.0%})"}
+        | {"Drift, before 5%": "{drifts_caught:.1%} ({short_drifts_caught:.0%})"},
     ),
     "history": (
         "runs == 365",

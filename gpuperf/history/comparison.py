@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from gpuperf.core.rows import FAULTS
+from gpuperf.history.levels import levels_of
 from gpuperf.history.medians import RunMedians, differences
-from gpuperf.history.verdicts import judge, repeats_to_decide, window
+from gpuperf.history.verdicts import MOST_ROWS, confidence, judge, repeats_to_decide
 from gpuperf.report.rows import WORST_FIRST
 from gpuperf.sweep.config.cluster import Compare
 
 COLUMNS = ["row", "verdict", "ratio", "low", "high", "base_s", "new_s", "scope", "reason"]
-COLUMNS += ["fails", "repeats_to_decide", "source_changed"]
+COLUMNS += ["fails", "repeats_to_decide", "source_changed", "drifted_since"]
 ORDER = ["no longer ok", "slower", "faster", "vanished", "appeared", "now ok"]
 ORDER += ["inconclusive", "same", "not measured"]
-_MOST_ROWS = 0.75
 _FEWEST_FOR_EVERYTHING = 4
 
 
@@ -25,7 +25,7 @@ class Comparison:
     base: str
     new: str
     devices: tuple[str, str]
-    rows: pd.DataFrame  # COLUMNS, and `threshold`, `point` and `status`; worst first
+    rows: pd.DataFrame  # COLUMNS, and `threshold`, `confidence`, `point`, `status`; worst first
     environment: dict[str, tuple[str, str]]
     left_out: Sequence[str]
 
@@ -64,19 +64,19 @@ def compare_runs(
     ignoring: Mapping[str, Collection[str]] | None = None,
     strict: bool = False,
 ) -> Comparison:
-    """`bases` go from old to new. Each row is held against its `window` there,
-    leaving out, by run, the rows in `ignoring`."""
-    past = []
+    """`bases` go from old to new. They are nights if `ignoring` is given, which has by run
+    the rows that are not to be learnt from."""
+    past, names = [], [run.name for run in bases]
     for night, run in enumerate(bases):
         jobs = _measured(run).assign(night=night)
         past.append(jobs[~jobs["row"].isin((ignoring or {}).get(run.name, ()))])
     history = pd.concat(past, ignore_index=True)
-    history = window(history, settings)
-    judged = judge(history, _measured(new), settings)
+    levels, nightly = levels_of(history, settings), ignoring is not None
+    judged = judge(levels, _measured(new), settings, nightly)
 
     before, after = row_states(bases[-1]), row_states(new)
     rows = pd.concat([after, before[~before.index.isin(after.index)]]).join(judged)
-    is_ok, was_ok = rows["status"] == "ok", rows.index.isin(history["row"])
+    is_ok, was_ok = rows["status"] == "ok", rows.index.isin(levels.rows)
     for verdict, applies in {
         "vanished": ~rows.index.isin(after.index),
         "no longer ok": was_ok & ~is_ok,
@@ -87,10 +87,15 @@ def compare_runs(
         rows["verdict"] = (
             rows["verdict"].astype(object).mask(rows["verdict"].isna() & applies, verdict)
         )
-    rows["scope"] = _scopes(rows)
+    drifted = rows["drifted"].eq(True)
+    # Rows that drift together cross the line on different nights.
+    rows["scope"] = _scopes(rows).mask(drifted, _scopes(rows.assign(ratio=rows["ratio_to_best"])))
+    rows["drifted_since"] = rows["base_night"].where(drifted).map(dict(enumerate(names)))
     rows["reason"] = (rows["status"] + ": " + rows["reason"]).where(~is_ok, "")
-    rows["repeats_to_decide"] = repeats_to_decide(judged)
-    sources = history.groupby("row")["source"].last().reindex(rows.index)
+    rows["repeats_to_decide"] = repeats_to_decide(judged, nightly)
+    rows["confidence"] = confidence(nightly)
+    of_base = history[history["night"] == history["row"].map(judged["base_night"])]
+    sources = of_base.groupby("row")["source"].last().reindex(rows.index)
     rows["source_changed"] = sources.notna() & is_ok & (sources != rows["source"])
     is_faulty = rows["status"].isin(FAULTS) & (rows["verdict"] != "vanished")
     fails = rows["verdict"].isin(ORDER[:2]) | (
@@ -102,10 +107,10 @@ def compare_runs(
     change = np.log(rows["ratio"].astype(float)).abs().fillna(0)
     keys = -change, rows["verdict"].map(ORDER.index), ~(rows["fails"] & is_faulty), ~rows["fails"]
     rows = rows.iloc[np.lexsort(keys)]
-    # A standing alarm's cause lies between tonight and the last night that its row learnt from.
-    alarming = history["row"].isin(rows.index[rows["verdict"].isin(ORDER[:2])])
-    last_good = history[alarming].groupby("row")["night"].max().min() if alarming.any() else -1
-    name = bases[0].name + (f" to {bases[-1].name}" if len(bases) > 1 else "")
+    # An alarm's cause lies between tonight and the last night of the level that its row has left.
+    left_at = rows["base_night"].fillna(pd.Series(levels.last_night, levels.rows))
+    last_good = int(min(left_at[rows["verdict"].isin(ORDER[:2])], default=-1))
+    name = names[0] + (f" to {names[-1]}" if len(names) > 1 else "")
     return Comparison(
         base=name,
         new=new.name,
@@ -127,7 +132,7 @@ def _scopes(rows: pd.DataFrame) -> pd.Series:
         change = sign * (rows["ratio"] - 1)
         moved = change > rows["threshold"]
         shares = (moved[part].mean() for part in (timed.index, baselines))
-        most = len(timed) >= _FEWEST_FOR_EVERYTHING and all(x >= _MOST_ROWS for x in shares)
+        most = len(timed) >= _FEWEST_FOR_EVERYTHING and all(x >= MOST_ROWS for x in shares)
         of_baseline = rows["baseline_row"].map(change)
         company = rows["baseline_row"].map(moved.groupby(rows["baseline_row"]).sum()) > 1
         # Its baseline moved about as far, so the ratio between the two stands.

@@ -14,8 +14,8 @@ from gpuperf.history import render, trends
 from gpuperf.history.comparison import Comparison, compare_runs, faulty_rows
 from gpuperf.history.medians import RunMedians, load_medians
 from gpuperf.history.verdicts import suspects
-from gpuperf.report import text
-from gpuperf.report.build import build_report
+from gpuperf.report import text, written
+from gpuperf.report.build import COMPARISON_FILE, DIGEST_FILE, build_report
 from gpuperf.report.rows import records
 from gpuperf.store import manifest
 from gpuperf.store.runs import load_results
@@ -190,7 +190,7 @@ def _conclude(run: Path, settings: Compare, rechecked: int) -> Digest:
     build_report(contents_of(load_results([run])), report)
     blocks = ["This is the first night on this device, so there is nothing to compare with."]
     if comparison:
-        write_atomically(report / "comparison.json", render.as_json(comparison).encode())
+        written.write(report, {COMPARISON_FILE: render.as_json(comparison)}, kept=None)
         blocks = [render.markdown(comparison, most_rows=_MOST_LINES).rstrip()]
         blocks.append(
             f"The window is {settings.window} nights. Points measured again: {rechecked}."
@@ -218,5 +218,5 @@ def _conclude(run: Path, settings: Compare, rechecked: int) -> Digest:
 
 def _digest(report: Path, title: str, blocks: list[str], alarming: bool) -> Digest:
     markdown = "\n\n".join([f"# gpuperf {text.markdown(title)}", *blocks]) + "\n"
-    write_atomically(report / "digest.md", markdown.encode())
+    written.write(report, {DIGEST_FILE: markdown}, kept=None)
     return Digest(markdown, alarming)

@@ -64,10 +64,15 @@ def _environment(comparison: Comparison) -> list[str]:
 
 
 def _note(row: Row) -> str:
-    if row["repeats_to_decide"]:
-        return f"{row['repeats_to_decide']} repeats would decide"
+    drift = f"drift since {row['drifted_since']}" if row["drifted_since"] else ""
+    needed = f"{row['repeats_to_decide']} repeats would decide" if row["repeats_to_decide"] else ""
     source = "its point's source changed" if row["scope"] and row["source_changed"] else ""
-    return text.one_line(row["reason"])[:200] or "; ".join(filter(None, [row["scope"], source]))
+    said = "; ".join(filter(None, [drift, needed, row["scope"], source]))
+    return text.one_line(row["reason"])[:200] or said
+
+
+def _interval(row: Row) -> str:
+    return f"{row['confidence']:.0%} interval"
 
 
 def _line(row: Row) -> dict[str, str]:
@@ -76,7 +81,7 @@ def _line(row: Row) -> dict[str, str]:
         "Row": row["row"],
         "Verdict": row["verdict"],
         "Time ratio": f"{row['ratio']:.3f}" if timed else "",
-        "95% interval": f"{row['low']:.3f} to {row['high']:.3f}" if timed else "",
+        _interval(row): f"{row['low']:.3f} to {row['high']:.3f}" if timed else "",
         "Now (us)": text.rounded(1e6 * row["new_s"]) if timed else "",
         "Note": _note(row),
     }
@@ -85,7 +90,7 @@ def _line(row: Row) -> dict[str, str]:
 def outcome(row: Row) -> str:
     """What became of one row, in a line."""
     line = _line(row)
-    ratio = f", time ratio {line['Time ratio']} ({line['95% interval']})" * bool(line["Time ratio"])
+    ratio = f", time ratio {line['Time ratio']} ({line[_interval(row)]})" * bool(line["Time ratio"])
     return "; ".join(filter(None, [row["verdict"] + ratio, line["Note"]]))
 
 

@@ -1,24 +1,24 @@
 """Each row's time over the nights, with its steps and what changed with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from gpuperf.core.errors import UsageError
-from gpuperf.core.files import require_writable, write_atomically
+from gpuperf.core.files import require_writable
 from gpuperf.history import drawing
+from gpuperf.history.levels import threshold_for
 from gpuperf.history.medians import RunMedians, differences, load_many
-from gpuperf.history.verdicts import threshold_for
-from gpuperf.report import text
+from gpuperf.history.steps import find_steps, step_ratios
+from gpuperf.report import text, written
 from gpuperf.report.html import template
 from gpuperf.sweep.config.cluster import Compare
 
-_FEWEST_NIGHTS = 2  # on each side of a step: one night alone is an outlier
-_STEP_SIGMAS = 5.0
+_WRITTEN_TOGETHER_S = 5  # A file with a later date has been edited.
 _CAUSES_IGNORED = ("node",)  # On a cluster it changes every night.
 
 
@@ -28,38 +28,6 @@ class Step:
     run: str  # the first after the step
     ratio: float
     cause: str
-
-
-def find_steps(logs: np.ndarray, smallest: float) -> list[int]:
-    """Where the level shifts, by splitting at the likeliest place for as long as one stands out."""
-    if len(logs) < 2 * _FEWEST_NIGHTS:
-        return []
-    # From neighbouring nights, so that the steps themselves do not count as noise.
-    noise = 1.05 * float(np.median(np.abs(np.diff(logs))))
-    found, pending = [], [(0, len(logs))]
-    while pending:
-        first, end = pending.pop()
-        part, count = logs[first:end], end - first
-        if count < 2 * _FEWEST_NIGHTS:
-            continue
-        # The median of three takes out single bad nights, and keeps edges sharp.
-        smooth = np.median(
-            np.stack([np.r_[part[1], part[:-1]], part, np.r_[part[1:], part[-2]]]), 0
-        )
-        left = np.arange(_FEWEST_NIGHTS, count - _FEWEST_NIGHTS + 1)
-        sums = np.cumsum(smooth - smooth.mean())[left - 1]
-        scores = np.abs(sums) / np.sqrt(left * (count - left) / count)
-        if scores.max() > _STEP_SIGMAS * noise and np.ptp(smooth) > smallest:
-            split = first + int(left[scores.argmax()])
-            found.append(split)
-            pending += [(first, split), (split, end)]
-    edges = [0, *sorted(found), len(logs)]
-    levels = [np.median(logs[first:end]) for first, end in pairwise(edges)]
-    return [
-        edge
-        for edge, shift in zip(edges[1:], np.diff(levels), strict=False)
-        if abs(shift) > smallest
-    ]
 
 
 def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> list[str]:
@@ -95,11 +63,10 @@ def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> l
     for row, own in rows:
         nights, logs = own["night"].to_numpy(), np.log(own[numbers].to_numpy().T)
         edges = find_steps(logs[0], np.log1p(thresholds[row]))
-        shifts = np.diff([np.median(part) for part in np.split(logs[0], edges)])
         words = {}
-        for edge, shift in zip(edges, shifts, strict=True):
+        for edge, ratio in zip(edges, step_ratios(logs[0], edges), strict=True):
             before, after = runs[nights[edge - 1]], runs[nights[edge]]
-            steps.append(step := Step(row, after.name, np.exp(shift), _cause(row, before, after)))
+            steps.append(step := Step(row, after.name, ratio, _cause(row, before, after)))
             words[edge] = f"{step.run}: time {step.ratio - 1:+.1%}; {step.cause}"
         plots.append(drawing.plot(row, (nights + 0.5) / len(runs), logs, thresholds[row], words))
 
@@ -119,11 +86,26 @@ def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> l
     step_table = pd.DataFrame(map(vars, steps), columns=list(Step.__annotations__))
     times["run"] = times["night"].map(dict(enumerate(run.name for run in runs)))
     by_row = times.iloc[np.argsort(rows.ngroup(), kind="stable")][["row", "run", *numbers]]
-    write_atomically(output / "index.html", page.encode())
-    write_atomically(output / "trends.pdf", printed)
-    write_atomically(output / "steps.csv", text.csv(step_table).encode())
-    write_atomically(output / "times.parquet", by_row.to_parquet(index=False))
+    files: dict[str, str | bytes] = {
+        "index.html": page,
+        "trends.pdf": printed,
+        "steps.csv": text.csv(step_table),
+        "times.parquet": by_row.to_parquet(index=False),
+    }
+    _clear_unrecorded_history(output, files)
+    written.write(output, files, kept=None)
     return left_out
+
+
+def _clear_unrecorded_history(output: Path, names: Iterable[str]) -> None:
+    """Earlier releases kept no record of these files, which would now pass for the user's."""
+    page = output / "index.html"
+    with suppress(OSError):
+        if not written.files(output) and b"<title>gpuperf history: " in page.read_bytes():
+            files = [output / name for name in names]
+            if np.ptp([file.stat().st_mtime for file in files]) < _WRITTEN_TOGETHER_S:
+                for file in files:
+                    file.unlink()
 
 
 def _cause(row: str, before: RunMedians, after: RunMedians) -> str:

@@ -11,11 +11,10 @@ import pandas as pd
 from scipy.special import chdtri, stdtrit
 
 from gpuperf.core.device import Array
+from gpuperf.history.levels import Levels, Moments, threshold_for
 from gpuperf.sweep.config.cluster import Compare
 
 _SHORT_S = 100e-6
-# Below this, two events and a launch cannot tell a kernel's change from the machine's.
-_SLACK_S = 1e-6
 _BORROWED_DEGREES = 4
 _FEWEST_ROWS_TO_POOL = 5
 _LONG, _SHORT, _HOST = range(3)  # kinds of row
@@ -23,59 +22,77 @@ _LONG, _SHORT, _HOST = range(3)  # kinds of row
 _USUAL_NOISE = np.array([0.005, 0.012, 0.03])
 _VARIANCE = ("job_variance", "night_variance", "nights", "jobs")
 MOST_REPEATS = 100
+MOST_ROWS = 0.75  # When this share of the rows moves, the cause is the machine's.
+_RARE_NIGHT = 0.999
+# How far a machine's own clocks move its rows. A shared host's went from 2.2 to 2.7 GHz.
+_HOST_CLOCK_RANGE, _CARD_CLOCK_RANGE = 0.2, 0.0075
+_DRIFT_THRESHOLDS = 2  # Over months a machine wanders further than in a week.
+_LUCK_SIGMAS = 2  # of a night: how far below its true level a row's best of some years can be
 
 
-def judge(base: pd.DataFrame, new: pd.DataFrame, settings: Compare) -> pd.DataFrame:
-    """By row: base_s, new_s, ratio, low, high, threshold, verdict, and what the variance is of.
+def confidence(nightly: bool) -> float:
+    """Of an interval. Nights judge every row again and again, and so have more chances to err."""
+    return 0.98 if nightly else 0.95
 
-    Both frames have a line for each job: row, launch and time_s. `base` also has `night`,
-    and with several of those the interval also covers how nights differ.
+
+def judge(levels: Levels, new: pd.DataFrame, settings: Compare, nightly: bool) -> pd.DataFrame:
+    """By row: verdict, base_s, new_s, ratio, low, high, threshold, and what the variance is of.
+
+    `new` has a line for each job: row and time_s. A row is held against its recent level or, if
+    it has `drifted`, against its best. `base_night` is the last night of that level.
     """
-    launches = new.drop_duplicates("row").set_index("row")["launch"]
-    rows = launches.index[launches.index.isin(base["row"])]
-    if rows.empty:
-        numbers = ["base_s", "new_s", "ratio", "low", "high", "threshold", *_VARIANCE]
-        return pd.DataFrame(index=rows, columns=[*numbers, "verdict"], dtype=float)
-    base, new = base[base["row"].isin(rows)], new[new["row"].isin(rows)]
-    tonight = _Moments(rows.get_indexer(new["row"]), np.log(new["time_s"].to_numpy(float)))
-    # A cell is one row on one night.
-    cells, keys = pd.factorize(
-        pd.factorize(base["night"])[0] * len(rows) + rows.get_indexer(base["row"])
-    )
-    nights, row_of = _Moments(cells, np.log(base["time_s"].to_numpy(float))), keys % len(rows)
-    history = _Moments(row_of, nights.mean)
-    base_s, jobs = np.exp(history.mean), np.bincount(row_of, nights.count) / history.count
-    on_host = launches.loc[rows].to_numpy() == "eager"
-    kind = np.where(on_host, _HOST, np.where(base_s < _SHORT_S, _SHORT, _LONG))
+    row_of = levels.rows.get_indexer(new["row"])
+    logs = np.log(new["time_s"].to_numpy(float))
+    tonight = Moments(row_of[row_of >= 0], logs[row_of >= 0], len(levels.rows))
+    count, recent_s = tonight.count.clip(1), np.exp(levels.recent)
+    kind = np.where(levels.on_host, _HOST, np.where(recent_s < _SHORT_S, _SHORT, _LONG))
 
-    degrees = (jobs - 1) * history.count + tonight.count - 1
-    squares = np.bincount(row_of, nights.squares) + tonight.squares
+    degrees = (levels.jobs - 1) * levels.nights + count - 1
+    squares = levels.job_squares + tonight.squares
     job_variance = _pooled(squares, degrees, kind, _USUAL_NOISE[kind] ** 2)
+    # A few rows are many times noisier than their kind, whose quiet is not theirs to borrow.
+    job_variance = np.maximum(job_variance, squares / degrees.clip(1))
     # What the nights' means vary by, beyond what their jobs explain.
-    explained = job_variance / jobs
-    night_variance = _pooled(history.squares, history.count - 1, kind, explained) - explained
-    night_variance = night_variance.clip(0)
-    variance = night_variance + job_variance / tonight.count
-    variance += (night_variance + explained) / history.count
+    explained = job_variance / levels.jobs
+    night_variance = _pooled(levels.night_squares, levels.night_degrees, kind, explained)
+    night_variance = (night_variance - explained).clip(0)
+    variance = night_variance + job_variance / count + (night_variance + explained) / levels.nights
+    share = (1 + confidence(nightly)) / 2
+    reach = _of_each(stdtrit, degrees + _BORROWED_DEGREES, share) * np.sqrt(variance)
+    threshold = threshold_for(levels.on_host, recent_s, settings)
+    if nightly:
+        reach += _shared_doubt(levels, tonight.mean, night_variance)
 
-    change = tonight.mean - history.mean
-    reach = _of_each(stdtrit, degrees + _BORROWED_DEGREES, 0.975) * np.sqrt(variance)
-    threshold = threshold_for(on_host, base_s, settings)
-    bound = np.log1p(threshold)
-    verdict = np.select(
-        [change - reach > bound, change + reach < -bound, abs(change) + reach <= bound],
-        ["slower", "faster", "same"],
-        "inconclusive",
-    )
-    found = {"base_s": base_s, "new_s": np.exp(tonight.mean), "ratio": np.exp(change)}
-    found |= {"low": np.exp(change - reach), "high": np.exp(change + reach), "threshold": threshold}
-    parts = job_variance, night_variance, history.count, tonight.count
-    return pd.DataFrame(
-        found | dict(zip(_VARIANCE, parts, strict=True)) | {"verdict": verdict}, rows
-    )
+    since_best = tonight.mean - levels.best
+    drift_threshold = threshold_for(levels.on_host, recent_s, settings, _DRIFT_THRESHOLDS)
+    has_stepped = tonight.mean - levels.recent - reach > np.log1p(threshold)
+    drift_reach = reach + _LUCK_SIGMAS * np.sqrt(night_variance + explained)
+    drifted = ~has_stepped & (since_best > np.maximum(np.log1p(drift_threshold), drift_reach))
+    reach = np.where(drifted, drift_reach, reach)
+    base = np.where(drifted, levels.best, levels.recent)
+    threshold = np.where(drifted, drift_threshold, threshold)
+    change, bound = tonight.mean - base, np.log1p(threshold)
+    found = {
+        "verdict": np.select(
+            [change - reach > bound, change + reach < -bound, abs(change) + reach <= bound],
+            ["slower", "faster", "same"],
+            "inconclusive",
+        ),
+        "base_s": np.exp(base),
+        "new_s": np.exp(tonight.mean),
+        "ratio": np.exp(change),
+        "low": np.exp(change - reach),
+        "high": np.exp(change + reach),
+        "threshold": threshold,
+        "drifted": drifted,
+        "base_night": np.where(drifted, levels.best_night, levels.last_night),
+        "ratio_to_best": np.where(np.isinf(levels.best), np.nan, np.exp(since_best)),
+    }
+    found |= dict(zip(_VARIANCE, (job_variance, night_variance, levels.nights, count), strict=True))
+    return pd.DataFrame(found, levels.rows)[tonight.count > 0]
 
 
-def repeats_to_decide(judged: pd.DataFrame) -> pd.Series:
+def repeats_to_decide(judged: pd.DataFrame, nightly: bool) -> pd.Series:
     """The fewest jobs in every run with which an inconclusive row would get a verdict, if its
     ratio and its noise stayed. Empty for other rows, and past MOST_REPEATS."""
     rows = judged[judged["verdict"] == "inconclusive"]
@@ -83,34 +100,10 @@ def repeats_to_decide(judged: pd.DataFrame) -> pd.Series:
     margin = (np.log(rows["ratio"]).abs() - np.log1p(rows["threshold"])).abs().to_numpy(float)
     repeats = np.arange(2, MOST_REPEATS + 1)
     variance = (night_variance + job_variance / repeats) * (1 + 1 / nights)
-    reach = stdtrit((repeats - 1) * (nights + 1) + _BORROWED_DEGREES, 0.975) * np.sqrt(variance)
+    degrees = (repeats - 1) * (nights + 1) + _BORROWED_DEGREES
+    reach = stdtrit(degrees, (1 + confidence(nightly)) / 2) * np.sqrt(variance)
     decides = (reach < margin[:, None]) & (repeats > jobs)
     return pd.Series(repeats[decides.argmax(1)], rows.index, "Int64").where(decides.any(1))
-
-
-def threshold_for(on_host: Array, time_s: Array, settings: Compare) -> Array:
-    return np.maximum(
-        np.where(on_host, settings.host_threshold, settings.threshold), _SLACK_S / time_s
-    )
-
-
-def window(history: pd.DataFrame, settings: Compare) -> pd.DataFrame:
-    """Each row's latest nights, but none from before a speed-up that has lasted two of them.
-
-    Across such a step, the step would pass for noise and hide any regression after it.
-    """
-    age = history.groupby("row")["night"].rank(method="dense", ascending=False)
-    recent = history.assign(age=age)[age <= settings.window]
-    if recent.empty:
-        return recent
-    times_s = recent.groupby(["row", "age"])["time_s"].mean().unstack()
-    on_host = recent.groupby("row")["launch"].first() == "eager"
-    gap = 1 + 2 * threshold_for(on_host, times_s[1], settings)
-    oldest = pd.Series(settings.window, times_s.index)
-    for nights in range(times_s.shape[1] - 1, 1, -1):
-        since, before = times_s.iloc[:, :nights], times_s.iloc[:, nights:]
-        oldest = oldest.mask(before.min(axis=1) > since.max(axis=1) * gap, nights)
-    return recent[recent["age"] <= recent["row"].map(oldest)]
 
 
 def suspects(judged: pd.DataFrame) -> pd.Index:
@@ -118,13 +111,21 @@ def suspects(judged: pd.DataFrame) -> pd.Index:
     return judged.index[(judged["ratio"] > 1 + judged["threshold"]) & (judged["low"] > 1)]
 
 
-class _Moments:
-    """Of the values in each group. The groups are numbered from 0, without a gap."""
+def _shared_doubt(levels: Levels, tonight: Array, night_variance: Array) -> Array:
+    """How much of a slowdown that most rows share may be just the machine's bad night.
 
-    def __init__(self, groups: Array, values: Array) -> None:
-        self.count = np.bincount(groups)
-        self.mean = np.bincount(groups, values) / self.count
-        self.squares = np.bincount(groups, (values - self.mean[groups]) ** 2)
+    A clock moves all its rows at once. They are then one observation and not many, and
+    only the earlier nights can say that it is too large for chance.
+    """
+    doubt = np.zeros(len(tonight))
+    for group, most in ((levels.on_host, _HOST_CLOCK_RANGE), (~levels.on_host, _CARD_CLOCK_RANGE)):
+        if (like := group & ~np.isnan(tonight)).sum() >= _FEWEST_ROWS_TO_POOL:
+            shared = np.quantile((tonight - levels.recent)[like], 1 - MOST_ROWS)
+            if degrees := np.median(levels.night_degrees[like]):
+                sigma = np.sqrt(np.median(night_variance[like]))
+                shared = min(shared, stdtrit(degrees, _RARE_NIGHT) * sigma)
+            doubt[like] = np.clip(shared, 0, most)
+    return doubt
 
 
 def _of_each(quantile: Callable[[Array, float], Array], degrees: Array, share: float) -> Array:

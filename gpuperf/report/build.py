@@ -17,6 +17,7 @@ from gpuperf.report.tables import Table
 
 FAULTS_FILE = "faults.txt"
 _PARQUET = {"compression": "zstd", "use_dictionary": False}
+DIGEST_FILE, COMPARISON_FILE = "digest.md", "comparison.json"  # which a night adds to its report
 _FIGURE_FILES = (
     *(f"figures/{{}}.{x}" for x in ("pdf", "svg", "png", "csv", "txt", "tex")),
     "figures/.{}.json",
@@ -55,6 +56,7 @@ def build_report(contents: Contents, output: Path, done: Collection[str] = ()) -
     files[FAULTS_FILE] = faults + "".join(f"{line}\n" for line in results.alerts)
     kept = [pattern.format(name) for name in done for pattern in _FIGURE_FILES]
     kept += [f"studies/{name}.{x}" for name in contents.studies for x in ("csv", "parquet")]
+    kept += [DIGEST_FILE, COMPARISON_FILE]
     _write(contents, output, files, None if contents.chosen else kept)
     return faults
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import alarms
 from gpuperf.history import medians, nightly
 from gpuperf.report.build import build_report
 from gpuperf.store import manifest, rows
 from gpuperf.store.runs import load_results
+from gpuperf.sweep.config.reporting import contents_of
 from gpuperf.sweep.night import Record
 from gpuperf.sweep.planning import file_stem
 from tests.helpers import gpuperf, jobs_for, own, write_config
@@ -81,6 +81,8 @@ def test_a_nights_page_and_faults_name_its_regression(night, monkeypatch):
     run = Path("results/2030-01-02-gpu")
     (alert,) = load_results([run]).alerts
     assert alert.startswith(line)
+    build_report(contents_of(load_results([run])), report := Path("reports", run.name))
+    assert (report / "digest.md").exists() and (report / "comparison.json").exists()
     gpuperf("accept", str(run), "--note", "meant", cwd=Path.cwd())
     assert load_results([run]).alerts == ()
 
@@ -158,13 +160,6 @@ def test_a_night_cut_short_resumes_with_its_own_date_and_config(tmp_path, monkey
     first.started_s -= 24 * 3600
     first.save()
     assert nightly.open_night(None, None).date == date.today().isoformat()
-
-
-def test_at_the_measured_noise_alarms_are_rare_and_slowdowns_are_caught():
-    # As many as are published: a few hundred cannot tell a rate near the limit from one over it.
-    found = alarms.simulate(nights=2000, seed=0, slowed_nights=200)
-    assert found["nights_with_a_false_alarm"] <= 0.01 * found["nights"]
-    assert found["slowdowns_caught"] >= 0.95 * found["slowdowns"]
 
 
 def test_a_real_night_reports_its_lost_jobs_and_resumes(tmp_path):

@@ -10,7 +10,8 @@ import pytest
 
 import gpuperf
 from gpuperf.history import drawing
-from gpuperf.history.trends import find_steps, write_history
+from gpuperf.history.steps import find_steps, step_ratios
+from gpuperf.history.trends import write_history
 from gpuperf.store import manifest
 from gpuperf.sweep.config.cluster import Compare
 from tests.helpers import DATA, ROOT
@@ -32,6 +33,36 @@ def test_noise_and_single_bad_nights_are_no_steps():
         logs = noise(365, seed)
         logs[[0, 50, 364]] += 0.2
         assert find_steps(logs, 0.01) == []
+
+
+@pytest.mark.parametrize("size", [0.03, 0.1, -0.05])
+@pytest.mark.parametrize("outlier", [-0.2, 0.2])
+@pytest.mark.parametrize("night", [17, 18, 19, 21, 22])
+def test_an_unusual_night_beside_a_step_does_not_move_it(size, outlier, night):
+    logs = np.repeat([0, size], 20) + noise(40, night)
+    logs[night] += outlier
+    assert find_steps(logs, 0.01) == [20]
+    assert step_ratios(logs, [20]) == pytest.approx([np.exp(size)], abs=0.008)
+
+
+def test_a_drift_is_no_step_and_neither_hides_nor_enlarges_one():
+    logs = 0.003 * np.arange(60) + noise(60)
+    assert find_steps(logs, 0.01) == []
+    logs[37:] += 0.03
+    assert find_steps(logs, 0.01) == [37]
+    assert step_ratios(logs, [37]) == pytest.approx([1.03], abs=0.005)
+
+
+@pytest.fixture
+def one_run(tmp_path):
+    return [write_run(tmp_path / "run", {"operation": "sgemm", "sizes": 8, "contenders": 1})]
+
+
+def test_the_history_of_a_release_that_kept_no_record_is_replaced(tmp_path, one_run):
+    write_history(one_run, output := tmp_path / "trends", Compare())
+    (output / ".written.json").unlink()
+    write_history(one_run * 2, output, Compare())
+    assert "time in 2 runs" in (output / "index.html").read_text()
 
 
 def test_a_step_is_marked_with_what_changed_and_a_bad_file_is_named(tmp_path):
