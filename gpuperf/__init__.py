@@ -1,6 +1,6 @@
 """Check GPU code, and time it beside the best alternative.
 
-The names here are the Python API; docs/python.md describes them.
+The names here are the Python API; docs/python.md and docs/checking.md describe them.
 """
 
 from importlib import import_module

@@ -32,7 +32,8 @@ _MOSTLY_LOST = 1 / 64  # of an element
 # An element that cancels to nothing keeps the noise of its terms. Those are taken to be as large as
 # the largest element, but no more than this many times the median one.
 _MOST_OVER_MEDIAN = 64
-_DERIVED_MARGIN, _NARROW_DERIVED_MARGIN = 8.0, 2.0
+# On derived inputs, for the error in RMS and for that of one element.
+_DERIVED_MARGINS, _NARROW_DERIVED_MARGINS = (8, 32), (2, 4)
 _IMPRECISE_ROUNDINGS = 256  # of a reference, in RMS
 
 
@@ -184,10 +185,10 @@ class FloatOutput:
     def _excess(self, error: Array, allowed: Allowance, arithmetic: str) -> _Excess:
         library, xp, size = self._library, self._xp, self._size()
         loss = size * 0 if self._loss is None else self._widened(self._loss)
-        floor, margin = 2 * self._working.floor(arithmetic, self._dtype), 1.0
+        floor, (margin, widest) = 2 * self._working.floor(arithmetic, self._dtype), (1, 1)
         if self._ambient is not None:
             # These inputs are there for gross faults, and were not what the kernel was made for.
-            margin = _NARROW_DERIVED_MARGIN if self.rounding > SINGLE else _DERIVED_MARGIN
+            margin, widest = _NARROW_DERIVED_MARGINS if self.rounding > SINGLE else _DERIVED_MARGINS
             size = size.clip(min=self.typical)
             floor += ROUNDINGS * min(self.rounding, SINGLE) * self._ambient
         off = (abs(error) - floor).clip(min=0) / margin
@@ -205,7 +206,9 @@ class FloatOutput:
         limits = xp.maximum(share * size, (utmost * size).clip(max=allowed.element * self.typical))
         limits = xp.maximum(limits, allowed.element * loss)
         limits = limits.clip(min=allowed.element / NARROW_ROUNDINGS * self._noise)
-        limits = margin * xp.minimum(limits, MOST_ERROR * size.clip(min=self.typical)) + floor
+        limits = (
+            xp.minimum(widest * limits, margin * MOST_ERROR * size.clip(min=self.typical)) + floor
+        )
 
         own = library.finite(self._error_of(library.double(self._baseline)))
         slope = slope_of(

@@ -16,6 +16,7 @@ from gpuperf.checking.arrays import (
     is_complex,
     is_floating,
 )
+from gpuperf.checking.pieces import by_rows
 from gpuperf.checking.reference import Reference
 from gpuperf.core.device import Array
 from gpuperf.core.errors import OperationFault
@@ -26,11 +27,10 @@ _SINGLES = {"float64": "float32", "complex128": "complex64"}
 def nudged(library: Library, x: Any, step: float, seed: int) -> Any:
     """In double precision, with each number moved by half of `step` to all of it, of itself."""
     wide = library.double(x)
-    if is_floating(x):
-        for number, part in enumerate((wide.real, wide.imag) if is_complex(x) else (wide,)):
-            noise = library.uniform(x.shape, 2 * seed + number) - 0.5
-            noise = library.xp.where(noise < 0, noise - 0.5, noise + 0.5)
-            part += part * noise * step
+    halves = (wide.real, wide.imag) if is_floating(x) and is_complex(x) else [wide] * is_floating(x)
+    for number, part in enumerate(part for half in halves for part in by_rows(half)):
+        noise = library.uniform(part.shape, (seed << 10) + number) - 0.5
+        part += part * library.xp.where(noise < 0, noise - 0.5, noise + 0.5) * step
     return wide
 
 

@@ -42,7 +42,7 @@ def blocks(x: Array) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count(x), size))
 
 
-def _by_rows(x: Array) -> Iterator[Array]:
+def by_rows(x: Array) -> Iterator[Array]:
     if count(x) <= ELEMENTS:
         return iter([x])
     rows = max(1, ELEMENTS * len(x) // count(x))
@@ -50,7 +50,7 @@ def _by_rows(x: Array) -> Iterator[Array]:
 
 
 def not_finite(library: Library, x: Array) -> int:
-    parts = map(library.at_least_single, _by_rows(x)) if is_floating(x) else ()
+    parts = map(library.at_least_single, by_rows(x)) if is_floating(x) else ()
     return sum(count(part) - int(library.xp.isfinite(part).sum()) for part in parts)
 
 
@@ -80,7 +80,7 @@ def _is_separable(reference: Reference, inputs: Inputs, outputs: Outputs, names:
     library, half, tilted = reference.library, len(outputs[0]) // 2, dict(inputs)
     for name in (name for name in names if is_floating(inputs[name])):
         x = library.copy(inputs[name])
-        for part in _by_rows(x[half:]):
+        for part in by_rows(x[half:]):
             library.assign(part, library.cast(library.at_least_single(part) / 4, dtype_of(x)))
         tilted[name] = library.like_input(x, inputs[name])
     first, *_, last = [*split(tilted, outputs, names)] * 2

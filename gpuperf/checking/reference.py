@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuperf.backends.buffers import plain
 from gpuperf.checking.allowances import Working
-from gpuperf.checking.arrays import Inputs, Library, Outputs, dtype_of, is_array
+from gpuperf.checking.arrays import Inputs, Library, Outputs, dtype_of, is_array, is_floating
 from gpuperf.core.device import Array
 from gpuperf.core.errors import OperationFault
 
@@ -44,9 +44,16 @@ class Reference:
 
     def in_double(self, inputs: Inputs, jitter: Callable[[Array], Array] | None = None) -> Outputs:
         library = self.library
-        wide = {name: library.double(x) for name, x in inputs.items()}
+        wide = {
+            name: x if self._is_ready(name, x) else library.double(x) for name, x in inputs.items()
+        }
         with library.in_double(jitter) as widened:
             return tuple(map(widened, self._answers(wide, inputs)))
+
+    def _is_ready(self, name: str, x: Any) -> bool:
+        """Whether it needs no copy."""
+        is_double = not is_floating(x) or dtype_of(x) in ("float64", "complex128")
+        return is_double and self.written is not None and name not in self.written
 
     def in_own_dtypes(self, inputs: Inputs) -> Outputs:
         names = inputs if self.written is None else self.written

@@ -144,7 +144,9 @@ class Truth:
         if trial % 3:
             # In pairs of opposite directions, one of which crosses any step that is near.
             moved = nearby.moved(nearby.step * (1 if trial % 3 == 1 else -1), trial // 3)
-            for output, (answer,) in self._blocks_of(nearby.answers(moved, jitter=trial)):
+            # torch.func's transforms refuse the hooks that jitter needs.
+            answers = nearby.answers(moved, jitter=trial) or nearby.answers(moved)
+            for output, (answer,) in self._blocks_of(answers):
                 output.note_move(answer, nearby.step)
             return True
         if trial or rounding < SINGLE:

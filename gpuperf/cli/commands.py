@@ -42,4 +42,4 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Check GPU linear algebra, and time it beside the vendor's."""
+    """Check GPU code, and time it beside the best alternative."""

@@ -156,6 +156,7 @@ def _judged(
     operands = Operands.for_case(case, drawn)
     out = operands.out_for(function, len(form.arguments(case.inputs)))
     operands.arm(case.inputs)
+    form.library.synchronize()
     try:
         with np.errstate(all="ignore"):
             returned = function(*form.arguments(operands.arguments), **out)
