@@ -101,7 +101,9 @@ def _sampled(
     device: Device, both: tuple[_Timed, _Timed], starts: list[Callable[[], object]], launch: str
 ) -> tuple[list[Series], float]:
     pairs = zip(both, starts, strict=True)
-    unfinished = series = [Series(partial(x.sample, device, start, launch)) for x, start in pairs]
+    unfinished = series = [
+        Series(partial(x.sample, device, start, launch), launch == "eager") for x, start in pairs
+    ]
     watch = ClockWatch(device.timer.clock_mhz, device.telemetry.max_clock_mhz())
     while unfinished:
         unfinished = take_round(unfinished, StoppingRule(), watch)

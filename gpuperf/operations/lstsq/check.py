@@ -48,17 +48,18 @@ class Reference:
         self._norm = self._two_norm()
 
     def _two_norm(self) -> float:
-        """From below, by the power method from R's longest row."""
+        """From below, by the power method from the row of R's largest element."""
         r = self._r / (peak := float(self._xp.abs(self._r).max()))
-        v = r[int(self._norms(r.T).argmax())].conj()[:, None]
+        v = r[int(self._xp.abs(r).argmax()) // r.shape[1]].conj()[:, None]
         for _ in range(_POWER_STEPS):
             v = r.conj().T @ (r @ (v / self._norms(v)))
         return peak * sqrt(float(self._norms(v)[0]))
 
     def _norms(self, x: Array) -> Array:
-        sizes = self._xp.abs(x)
-        peaks = self._xp.maximum(sizes.max(axis=0), np.finfo(float).tiny)
-        return peaks * self._xp.sqrt(((sizes / peaks) ** 2).sum(axis=0))
+        """Of its columns, by no reduction along an axis: CuPy takes seconds to compile each."""
+        xp, sizes = self._xp, self._xp.abs(x)
+        peaks = xp.maximum(xp.stack([column.max() for column in sizes.T]), np.finfo(float).tiny)
+        return peaks * xp.sqrt(xp.ones(len(x)) @ (sizes / peaks) ** 2)
 
     def _coordinates(self, x: Array) -> Array:
         """Q^H x."""
