@@ -11,6 +11,10 @@ SCALAR = complex(nan, nan)
 _TAG_SHIFT = 56  # above any size that is added to an address
 
 
+class Address(ctypes.c_uint64):
+    """A kernel's argument that points to memory, or is null. Only these can be placeholders."""
+
+
 def addresses(alignments: Sequence[int]) -> list[int]:
     """A placeholder for each, with those low bits."""
     return [place << _TAG_SHIFT | low for place, low in enumerate(alignments, 1)]
@@ -34,8 +38,7 @@ class Placeholders:
         self._addresses: list[tuple[Any, int, int]] = []
         self._scalars: list[tuple[Any, bool, int]] = []
         for name, part, field in (x for one in launches for x in _fields(one.arguments)):
-            # The kernels' only unsigned 64-bit arguments are addresses.
-            if isinstance(field, ctypes.c_uint64) and field.value:
+            if isinstance(field, Address) and field.value:
                 place = _place(field.value)
                 self._addresses.append((field, place, field.value - placeholders[place]))
             elif name in ("alpha", "beta") and isnan(field.value):

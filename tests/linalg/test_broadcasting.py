@@ -1,5 +1,6 @@
 """What `matmul` makes of shapes and strides, with NumPy in place of the kernels."""
 
+import ctypes
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
 
+from gpuperf.backends.cuda.plan import Launch
 from gpuperf.linalg import placeholders
 from gpuperf.linalg.gemm import batched, routes, split_fp16, stream_k
 from gpuperf.linalg.gemm.broadcasting import arrange, result_shape
@@ -111,6 +113,16 @@ def test_filled_placeholders_are_the_launches_that_planning_would_give(module, s
     planned = launches(empty, placeholders.SCALAR, placeholders.SCALAR)
     placeholders.Placeholders(planned, empty).fill(real, (2 - 1j, 0.5j + 3))
     assert flat(planned) == flat(launches(real, 2 - 1j, 0.5j + 3))
+
+
+def test_an_unsigned_64_bit_argument_is_no_address():
+    class Argument(ctypes.Structure):
+        _fields_ = (("data", placeholders.Address), ("seed", ctypes.c_uint64))
+
+    (empty,) = placeholders.addresses([0])
+    both, count = Argument(empty + 16, empty + 16), ctypes.c_uint64(7)
+    placeholders.Placeholders([Launch(None, 1, 0, (both, count))], [empty]).fill([4096], (1, 0))
+    assert (both.data.value, both.seed, count.value) == (4112, empty + 16, 7)
 
 
 @pytest.mark.parametrize(

@@ -40,9 +40,9 @@ def test_the_panels_take_each_column_once_and_all_fits(card, dtype, members, m, 
         assert card.blocks_that_fit(launch.shared_bytes)
         assert launch.cluster is None or card.capability >= 90
         if hasattr(panel := launch.arguments[0], "packed"):
-            assert (panel.packed.data - A, panel.rows) == (done * (m + 1) * size, m - done)
+            assert (panel.packed.data.value - A, panel.rows) == (done * (m + 1) * size, m - done)
             done += panel.cols
-            if y := panel.y.data:
+            if y := panel.y.data.value:
                 end = (members - 1) * panel.y.stride + (panel.cols - 1) * m + panel.rows
                 assert y + end * size <= SCRATCH + schedule.scratch_bytes
     assert done == min(m, n)

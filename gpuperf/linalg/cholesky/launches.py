@@ -1,7 +1,7 @@
 """The launches of the kernels in linalg/cholesky/ for one shape. Needs no GPU."""
 
 import ctypes
-from ctypes import c_double, c_int, c_int64, c_uint64
+from ctypes import c_double, c_int, c_int64
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from gpuperf.core.precision import DTYPES
 from gpuperf.linalg.cholesky.passes import Rule, shift
 from gpuperf.linalg.fp64 import TYPES, require_fp64_mma
 from gpuperf.linalg.gemm.product import ceil_div
+from gpuperf.linalg.placeholders import Address
 
 FOLDER = Path(__file__).parent
 TALLY_BYTES = 24
@@ -20,15 +21,15 @@ _MOST_ROWS, _MOST_COLUMNS = 2**30, 2**17  # The kernels index rows and blocks wi
 
 
 class Matrix(ctypes.Structure):
-    _fields_ = (("data", c_uint64), ("ld", c_int64), ("rows", c_int), ("cols", c_int))
+    _fields_ = (("data", Address), ("ld", c_int64), ("rows", c_int), ("cols", c_int))
 
 
 class Triangle(ctypes.Structure):
-    _fields_ = (("lower", c_uint64), ("inverses", c_uint64), ("ld", c_int), ("blocks", c_int))
+    _fields_ = (("lower", Address), ("inverses", Address), ("ld", c_int), ("blocks", c_int))
 
 
 class _Partials(ctypes.Structure):
-    _fields_ = (("data", c_uint64), ("width", c_int), ("count", c_int))
+    _fields_ = (("data", Address), ("width", c_int), ("count", c_int))
 
 
 @dataclass(frozen=True)
@@ -120,13 +121,13 @@ class CholeskyLaunches:
             self.square(g),
             self.triangle(r),
             (c_double * 3)(*astuple(rule)),
-            c_uint64(tally),
-            c_uint64(verdict),
+            Address(tally),
+            Address(verdict),
         )
         return self._launch("judge", "judge", self.blocks**2, 1024, arguments)
 
     def cholesky(self, g: int, r: int, tally: int) -> Launch:
-        arguments = self.square(g), self.triangle(r), c_double(shift(self.n)), c_uint64(tally)
+        arguments = self.square(g), self.triangle(r), c_double(shift(self.n)), Address(tally)
         return self._launch("factor", "cholesky", self.blocks**2, 32, arguments)
 
     def solve(self, a: int, x: int, r: int, panel: range, refine: bool) -> Launch:
@@ -148,12 +149,12 @@ class CholeskyLaunches:
         return self._launch("chain", "chain", self.blocks**2, 32, arguments)
 
     def dither(self, x: int) -> Launch:
-        arguments = c_uint64(x), c_int64(self.m * self.n)
+        arguments = Address(x), c_int64(self.m * self.n)
         return self._launch("dither", "dither", 8 * self.hardware.sm_count, 256, arguments)
 
     def signed_lu(self, q: int, lower: int, upper: int, tally: int) -> Launch:
         top = Matrix(q, self.m, self.n, self.n)
-        arguments = top, self.triangle(lower), self.triangle(upper), c_uint64(tally)
+        arguments = top, self.triangle(lower), self.triangle(upper), Address(tally)
         return self._launch("factor", "signed_lu", 2 * self.blocks**2, 32, arguments)
 
     def reflectors(
@@ -162,9 +163,9 @@ class CholeskyLaunches:
         """`squares` is as large as a Gram matrix's partial sums."""
         pieces = max(1, min(8 * self.hardware.sm_count // self.n, self.m // 1024))
         factors = self.triangle(lower), self.triangle(upper), Matrix(r, self.n, self.n, self.n)
-        shares = c_uint64(squares), c_int(pieces)
+        shares = Address(squares), c_int(pieces)
         top = *factors, self.tall(out), *shares
-        scales = factors[1], *shares, c_uint64(tau)
+        scales = factors[1], *shares, Address(tau)
         return [
             self._launch("reflectors", "reflector_top", self.n * pieces, 256, top),
             self._launch("reflectors", "reflector_tau", self.n, 32, scales),

@@ -71,7 +71,7 @@ class CholeskySchedule:
         return self._plan.fuses and index != DITHERED_PASS
 
     def _columns(self, x: int, panel: range) -> Matrices:
-        return Matrices(self._plan.tall(x, panel).data, self._plan.m)
+        return Matrices(self._plan.tall(x, panel).data.value, self._plan.m)
 
     def _solve(self, a: int, x: int, r: int, refine: bool) -> Iterator[Step]:
         plan = self._plan

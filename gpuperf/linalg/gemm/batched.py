@@ -11,6 +11,7 @@ from gpuperf.linalg.fp64 import TYPES, require_fp64_mma
 from gpuperf.linalg.gemm import batched_tilings
 from gpuperf.linalg.gemm.batched_tilings import Tiling, choose
 from gpuperf.linalg.gemm.product import LONGEST_SIDE, Product, ceil_div
+from gpuperf.linalg.placeholders import Address
 
 FILES = batched_tilings.FILES
 _TYPES = TYPES | {"float32": "float", "complex64": "float2"}
@@ -18,7 +19,7 @@ _TYPES = TYPES | {"float32": "float", "complex64": "float2"}
 
 class _Members(ctypes.Structure):
     _fields_ = (
-        ("data", ctypes.c_uint64),
+        ("data", Address),
         ("stride", ctypes.c_int64),
         ("ld", ctypes.c_int64),
         ("listed", ctypes.c_int),
@@ -32,7 +33,7 @@ class _Argument(ctypes.Structure):
         *((name, ctypes.c_uint * 3) for name in ("tiles_down", "tiles_across")),
         *((name, ctypes.c_double * 2) for name in ("alpha", "beta")),
         ("layer", ctypes.c_int),
-        ("done", ctypes.c_uint64),
+        ("done", Address),
     )
 
 

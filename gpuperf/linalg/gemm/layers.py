@@ -1,10 +1,11 @@
 """A float32 sum that is cut along k into layers, which linalg/gemm/add_layers.cu adds up."""
 
-from ctypes import c_int, c_uint64
+from ctypes import c_int
 from dataclasses import dataclass, replace
 
 from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Source
 from gpuperf.linalg.gemm.product import FOLDER, ITEM_BYTES, Matrices, Product, ceil_div
+from gpuperf.linalg.placeholders import Address
 
 FILE = FOLDER / "add_layers.cu"
 _THREADS, _MOST_SHARERS, _LAYERS_A_THREAD = 256, 8, 8
@@ -31,7 +32,7 @@ class Layers:
         sharers = min(1 << (self.count // _LAYERS_A_THREAD).bit_length(), _MOST_SHARERS)
         kernel = Kernel(Source(FILE, "add_layers"), (_THREADS // sharers, sharers))
         blocks = ceil_div(self.product.m * self.product.n, _THREADS // sharers)
-        arguments = c_uint64(scratch), c_int(self.count), self.product.result_argument()
+        arguments = Address(scratch), c_int(self.count), self.product.result_argument()
         return Launch(kernel, blocks, 0, arguments, overlapping=self.hardware.capability >= 90)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuperf.core.precision import DTYPES
+from gpuperf.linalg.placeholders import Address
 
 FOLDER = Path(__file__).parent
 ITEM_BYTES = 4  # of a float
@@ -13,7 +14,7 @@ LONGEST_SIDE = 2**30  # The kernels index sides, members and tiles with an int.
 
 class FactorArgument(ctypes.Structure):
     _fields_ = (
-        ("data", ctypes.c_uint64),
+        ("data", Address),
         ("ld", ctypes.c_int64),
         ("lines", ctypes.c_int),
         ("k", ctypes.c_int),
@@ -22,7 +23,7 @@ class FactorArgument(ctypes.Structure):
 
 class ResultArgument(ctypes.Structure):
     _fields_ = (
-        ("data", ctypes.c_uint64),
+        ("data", Address),
         ("ld", ctypes.c_int64),
         ("rows", ctypes.c_int),
         ("cols", ctypes.c_int),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gpuperf.linalg.gemm.product import ceil_div
+from gpuperf.linalg.placeholders import Address
 
 # The kernels count the slices of all shared tiles in an int.
 _MOST_SHARED_SLICES = 2**30
@@ -14,8 +15,8 @@ _BAND_ROWS = 2048
 
 class ScheduleArgument(ctypes.Structure):
     _fields_ = (
-        ("partials", ctypes.c_uint64),
-        ("arrivals", ctypes.c_uint64),
+        ("partials", Address),
+        ("arrivals", Address),
         *(
             (name, ctypes.c_int)
             for name in (

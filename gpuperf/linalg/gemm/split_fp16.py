@@ -4,7 +4,7 @@ The constants mirror those files'. Where a pre-pass costs more than it saves, sp
 """
 
 from collections.abc import Sequence
-from ctypes import c_int, c_uint64
+from ctypes import c_int
 from dataclasses import dataclass, replace
 
 from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Plan, Source
@@ -13,6 +13,7 @@ from gpuperf.linalg.gemm import batched, split_fused, stream_k
 from gpuperf.linalg.gemm.product import FOLDER, ITEM_BYTES, LONGEST_SIDE, Product, ceil_div
 from gpuperf.linalg.gemm.schedule import GemmSchedule, schedules
 from gpuperf.linalg.gemm.tilings import CAREFUL
+from gpuperf.linalg.placeholders import Address
 
 _SPLIT_FILE, _GEMM_FILE = FOLDER / "split.cu", FOLDER / "split_gemm.cu"
 FILES = (_SPLIT_FILE, _GEMM_FILE, *stream_k.FILES, *batched.FILES)
@@ -69,12 +70,12 @@ class SplitFp16:
         census, arrivals = counters, counters + _CENSUS_BYTES
         factors, free = [], scratch
         for lines, size in zip(self._padded_lines, self._split_bytes, strict=True):
-            factors.append((c_uint64 * 2)(free, free + size - lines * ITEM_BYTES))
+            factors.append((Address * 2)(free, free + size - lines * ITEM_BYTES))
             free += size
         blocks = self.schedule.workers * _CLUSTER
         schedule = self.schedule.argument(free + blocks * _TILE_BYTES, arrivals, _CLUSTER * _TILE)
         result = self.product.result_argument()
-        pointers = c_uint64(free), c_uint64(census)
+        pointers = Address(free), Address(census)
         arguments = (*factors, result, schedule, *pointers, c_int(_real_sides(self.product)[2]))
         return [
             self._split(factors, census),
@@ -92,7 +93,7 @@ class SplitFp16:
         kernel = Kernel(Source(_SPLIT_FILE, entry), 256, _MOST_KEPT_CHUNKS * _KEPT_CHUNK_BYTES)
         cluster = min(chunks, _MOST_SPLIT_BLOCKS)
         kept = min(ceil_div(chunks, cluster), _MOST_KEPT_CHUNKS)
-        arguments = (*product.factor_arguments(), *factors, c_uint64(census), c_int(kept))
+        arguments = (*product.factor_arguments(), *factors, Address(census), c_int(kept))
         blocks = sum(self._padded_lines) // _STRIP * cluster
         return Launch(kernel, blocks, kept * _KEPT_CHUNK_BYTES, arguments, cluster)
 

@@ -1,6 +1,5 @@
 """Plan a product in plain FP32, for linalg/gemm/stream_k.cu."""
 
-from ctypes import c_uint64
 from dataclasses import dataclass
 
 from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Source
@@ -9,6 +8,7 @@ from gpuperf.linalg.gemm import layers
 from gpuperf.linalg.gemm.product import FOLDER, ITEM_BYTES, LONGEST_SIDE, Matrices, Product
 from gpuperf.linalg.gemm.schedule import GemmSchedule
 from gpuperf.linalg.gemm.tilings import FASTEST, Tiling, choose
+from gpuperf.linalg.placeholders import Address
 
 FILES = (FOLDER / "stream_k.cu", layers.FILE)
 
@@ -48,7 +48,7 @@ class StreamK:
             *product.factor_arguments(),
             product.result_argument(),
             self.schedule.argument(scratch, counters, tiling.tile[0]),
-            c_uint64(unless),
+            Address(unless),
         )
         blocks = self.schedule.workers
         launch = Launch(kernel, blocks, tiling.shared_bytes, arguments, overlapping=bool(unless))

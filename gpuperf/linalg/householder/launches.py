@@ -1,7 +1,7 @@
 """The launches of the kernels in linalg/householder/. Needs no GPU."""
 
 import ctypes
-from ctypes import c_int, c_int64, c_uint64
+from ctypes import c_int, c_int64
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Sides, Source, 
 from gpuperf.core.errors import Unsupported
 from gpuperf.linalg.gemm.product import ceil_div
 from gpuperf.linalg.householder import shapes
+from gpuperf.linalg.placeholders import Address
 
 FOLDER = Path(__file__).parent
 _TYPES = {"float32": "float", "float64": "double", "complex64": "float2", "complex128": "double2"}
@@ -42,7 +43,7 @@ class Columns:
 
 
 class _Stack(ctypes.Structure):
-    _fields_ = (("data", c_uint64), ("step", c_int64), ("ld", c_int64), ("stride", c_int64))
+    _fields_ = (("data", Address), ("step", c_int64), ("ld", c_int64), ("stride", c_int64))
 
 
 class _Panel(ctypes.Structure):
@@ -109,7 +110,7 @@ class HouseholderLaunches:
         return self._launch("passes", "unpack", (), (self.members, *sides), 256, arguments)
 
     def add_parts(self, parts: int, size: int, count: int) -> Launch:
-        arguments = [c_uint64(parts), c_int64(size), c_int(count)]
+        arguments = [Address(parts), c_int64(size), c_int(count)]
         return self._launch("passes", "add_parts", (), ceil_div(size, 256), 256, arguments)
 
     def _launch(
