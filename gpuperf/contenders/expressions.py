@@ -9,13 +9,20 @@ from functools import cache
 from gpuperf.core.errors import unknown
 
 _LONGEST, _MOST_LISTED = 500, 20
+
+
+def _quotient(x: int, y: int) -> int:
+    """Towards zero as in C, where these expressions come from."""
+    return x // y if (x < 0) == (y < 0) else -(-x // y)
+
+
 _OPERATORS: dict[type[ast.AST], Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
-    ast.Div: operator.floordiv,  # as in C, where these expressions come from
+    ast.Div: _quotient,
     ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
+    ast.Mod: lambda x, y: x - y * _quotient(x, y),
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
