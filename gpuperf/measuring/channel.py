@@ -1,22 +1,19 @@
 """The worker's line to its supervisor: whose code is running, and who has dropped out."""
 
 import contextlib
-import ctypes
 import re
-import signal
 import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from itertools import dropwhile
 from multiprocessing.connection import Connection
 
 from gpuperf.core.errors import Crash, OperationFault, Refusal, Trespass
 from gpuperf.core.sources import PACKAGE
 from gpuperf.measuring import printed
-
-ContenderId = tuple[str, int]
+from gpuperf.measuring.status import ContenderId as ContenderId
+from gpuperf.measuring.status import Status
 
 # Compiling and importing are no call of the contender, but must not hang for ever either.
 SETUP_TIMEOUT_S = 120.0
@@ -29,22 +26,6 @@ _KERNEL_FAULT = re.compile(
 
 class Restart(BaseException):
     """This process can no longer be trusted, and the others need a fresh one."""
-
-
-_librt = ctypes.CDLL("librt.so.1")
-
-
-@cache
-def _timer() -> ctypes.c_void_p:
-    """It raises SIGALRM, and unlike the process's one alarm no contender resets it."""
-    _librt.timer_create(time.CLOCK_MONOTONIC, None, ctypes.byref(timer := ctypes.c_void_p()))
-    return timer
-
-
-def _set_timer(after_s: float) -> None:
-    once = (ctypes.c_long * 4)(0, 0, *divmod(int(min(after_s, 1e9) * 1e9), 10**9))
-    if _librt.timer_settime(_timer(), 0, once, None):
-        raise OSError("the timer for `timeout_s` cannot be set")
 
 
 def _explained(error: BaseException) -> str:
@@ -60,9 +41,12 @@ def _explained(error: BaseException) -> str:
 
 
 class Channel:
-    def __init__(self, connection: Connection, timeout_s: float) -> None:
-        self._connection, self._timeout_s = connection, timeout_s
-        self._blamed: ContenderId | None = None
+    def __init__(
+        self, connection: Connection, timeout_s: float, status: Status | None = None
+    ) -> None:
+        """Without a `status` that a supervisor watches, no deadline is enforced."""
+        self._connection, self._timeout_s, self._status = connection, timeout_s, status or Status()
+        self.blame(None)
         self.dropped: set[ContenderId] = set()
 
     def send(self, kind: str, content: object) -> None:
@@ -70,9 +54,7 @@ class Channel:
 
     def blame(self, contender_id: ContenderId | None) -> None:
         """From now on, a crash is this contender's."""
-        if contender_id != self._blamed:
-            self._blamed = contender_id
-            self.send("blame", contender_id)
+        self._status.blame(contender_id)
 
     def drop(self, contender_id: ContenderId, status: str, reason: str) -> None:
         self.dropped.add(contender_id)
@@ -97,10 +79,10 @@ class Channel:
 
     @contextmanager
     def deadline(self, at_least_s: float = 0.0) -> Iterator[None]:
-        """End the process if the body hangs. The alarm's default action needs no Python."""
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        _set_timer(max(self._timeout_s, at_least_s))
+        """The supervisor ends the process if the body takes longer than this and `timeout_s`."""
+        outer_s = self._status.deadline_s
+        self._status.deadline_s = time.monotonic() + max(self._timeout_s, at_least_s)
         try:
             yield
         finally:
-            _set_timer(0)
+            self._status.deadline_s = outer_s

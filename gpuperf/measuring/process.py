@@ -5,6 +5,8 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,6 +18,7 @@ import psutil
 
 from gpuperf.core.sources import PACKAGE
 from gpuperf.measuring.printed import Log
+from gpuperf.measuring.status import Status
 
 # Each would change what a vendor's contender computes, or make every launch synchronise.
 # cuBLAS and cuSOLVER get new switches with each release, so all go but those for their logs, for
@@ -29,7 +32,7 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # has to fault its pages in would depend on the points before.
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _MARK = "GPUPERF_WORKER"
-_POLL_S = 0.2
+_POLL_S = 1.0  # Seldom, since waking can disturb a call that the host times.
 _PIPE_BYTES = 1 << 16
 
 
@@ -55,12 +58,15 @@ class Worker:
         # All that it starts inherits this, and so is found even after leaving its session.
         self._mark = uuid.uuid4().hex
         self._started: list[psutil.Process] = []
-        with theirs:
+        self._has_hung = False
+        with theirs, tempfile.TemporaryFile() as status:
+            self.status = Status.shared_through(status.fileno())
+            passed = theirs.fileno(), status.fileno()
             # -P: a stray statistics.py in the user's folder must not replace Python's own.
             command = [sys.executable, "-P", "-m", "gpuperf.measuring.worker"]
             self._process = subprocess.Popen(
-                [*command, str(theirs.fileno()), device_kind],
-                pass_fds=(theirs.fileno(),),
+                [*command, device_kind, *map(str, passed)],
+                pass_fds=passed,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -75,15 +81,27 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def ask(self, request: object, on_poll: Callable[[], None]) -> Iterator[tuple[str, Any]]:
-        """Its messages, up to "done". They end without that if it dies."""
+    def ask(
+        self, request: object, timeout_s: float, on_poll: Callable[[], None]
+    ) -> Iterator[tuple[str, Any]]:
+        """Its messages, up to "done". They end without that if it dies, or is ended for hanging."""
         self._signal(signal.SIGCONT)
         sources: list[Any] = [self._connection, self._output]
         with suppress(EOFError, ConnectionError):
             self._connection.send(request)
+            ran_s, is_quiet = time.monotonic(), False
             while True:
                 on_poll()
-                ready: list[Any] = wait(sources, _POLL_S)
+                now_s = time.monotonic()
+                # Its thread or child can stop it between two calls, where it has no deadline.
+                if not (is_quiet and self._is_stopped()):
+                    ran_s = now_s
+                if (left_s := (self.status.deadline_s or ran_s + timeout_s) - now_s) < 0:
+                    self._has_hung = True
+                    return
+                # A deadline that it sets meanwhile is at least `timeout_s` away.
+                ready: list[Any] = wait(sources, min(_POLL_S, timeout_s, left_s))
+                is_quiet = not ready
                 if self._output in ready and not self._read_output():
                     sources.remove(self._output)
                 if self._connection in ready:
@@ -95,6 +113,9 @@ class Worker:
                     break  # A child of the worker still has the pipe.
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(30)
+
+    def _is_stopped(self) -> bool:
+        return self.alive and psutil.Process(self._process.pid).status() == psutil.STATUS_STOPPED
 
     def _read_output(self) -> bool:
         with suppress(BlockingIOError):
@@ -133,7 +154,7 @@ class Worker:
 
     def cause_of_death(self, timeout_s: float) -> str:
         status = self._process.returncode
-        if status == -signal.SIGALRM:
+        if self._has_hung:
             return f"it hung, and was ended for passing its timeout (timeout_s: {timeout_s:g})"
         if status == -signal.SIGKILL:
             return "the process was killed (SIGKILL), as happens when the host runs out of memory"

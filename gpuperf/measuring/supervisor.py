@@ -16,9 +16,9 @@ from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 from gpuperf.core.job import Job, Measurement, Outcome
 from gpuperf.measuring import printed, scheduler
-from gpuperf.measuring.channel import ContenderId
 from gpuperf.measuring.process import Worker
 from gpuperf.measuring.sampling import Clock
+from gpuperf.measuring.status import ContenderId
 
 
 class _Again(Exception):
@@ -41,7 +41,7 @@ class _Share:
     def step(self, name: str, *arguments: Any) -> Any:
         if not self.present:
             return None
-        for kind, content in self.worker.ask((name, arguments), self.on_poll):
+        for kind, content in self.worker.ask((name, arguments), self.job.timeout_s, self.on_poll):
             self.said[kind] = content
             if kind == "dropped":
                 self.dropped[content[0]] = content[1:]
@@ -68,7 +68,7 @@ class _Share:
         elif "environment" not in self.said:
             self.said.setdefault("unusable", cause)
             raise _Again
-        elif blamed := self.said.get("blame"):
+        elif blamed := self.worker.status.blamed():
             lost = {blamed}
         else:
             cause = f"preparing the point failed: {cause}"
@@ -155,7 +155,8 @@ class Supervisor:
             measurement.outcomes, clock = scheduler.measure_point(shares, Clock(self._clock_mhz))
             self._clock_mhz = clock.expected_mhz
             if shared.present and ours.isdisjoint(job.hosted):
-                is_clean = "done" in dict(shared.worker.ask(("clear", ()), self._on_poll))
+                said = shared.worker.ask(("clear", ()), job.timeout_s, self._on_poll)
+                is_clean = "done" in dict(said)
         except _Again:
             if cause := shared.said.get("unusable"):
                 raise UsageError(

@@ -16,6 +16,7 @@ from gpuperf.core.device import Device
 from gpuperf.core.errors import OperationFault
 from gpuperf.measuring.channel import Channel, Restart
 from gpuperf.measuring.point import PointMeasurement
+from gpuperf.measuring.status import Status
 
 _PR_SET_PDEATHSIG = 1
 
@@ -40,9 +41,9 @@ def _done(connection: Connection, result: object) -> None:
     connection.send(("done", result))
 
 
-def _serve_point(connection: Connection) -> Device:
+def _serve_point(connection: Connection, status: Status) -> Device:
     _, (job, contender_ids) = connection.recv()  # which reads the file of a user's operation
-    channel = Channel(connection, job.timeout_s)
+    channel = Channel(connection, job.timeout_s, status)
     try:
         measurement = PointMeasurement(job, device := _open(job.device), channel, contender_ids)
         channel.send("environment", device.environment())
@@ -56,10 +57,10 @@ def _serve_point(connection: Connection) -> Device:
     return device
 
 
-def serve(connection: Connection) -> None:
+def serve(connection: Connection, status: Status) -> None:
     try:
         while True:
-            device = _serve_point(connection)
+            device = _serve_point(connection, status)
             gc.collect()
             device.clear()
             _done(connection, None)
@@ -73,12 +74,14 @@ def serve(connection: Connection) -> None:
 def main() -> None:
     # Die with the supervisor, even by kill -9. Had it died already, the pipe would be closed.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    os.set_inheritable(descriptor := int(sys.argv[1]), False)
+    device_kind, (pipe, status) = sys.argv[1], map(int, sys.argv[2:])
+    for descriptor in (pipe, status):
+        os.set_inheritable(descriptor, False)
     with suppress(Exception):  # Opening the device reports it.
-        device_class(sys.argv[2])
+        device_class(device_kind)
     gc.freeze()  # The modules, which the collection after each point need not walk.
     try:
-        serve(Connection(descriptor))
+        serve(Connection(pipe), Status.shared_through(status))
     except BaseException:
         traceback.print_exc()
         _leave(1)

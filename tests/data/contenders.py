@@ -65,9 +65,16 @@ def one_wrong(a, b, c, alpha, beta):
     c[..., 17, 11] += 0.01
 
 
-def resets_the_alarm(a, b, c, alpha, beta):
-    signal.alarm(0)
-    time.sleep(600)
+def blocks_signals(a, b, c, alpha, beta):
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    while True:
+        print("still here", flush=True)
+        time.sleep(0.01)
+
+
+def stops_itself(a, b, c, alpha, beta):
+    os.kill(os.getpid(), signal.SIGSTOP)
 
 
 def last_digits(a, b, c, alpha, beta):

@@ -166,10 +166,10 @@ def test_a_worker_stays_warm_through_a_crash_beside_it_and_not_into_another_repe
 
 def test_a_device_that_takes_one_process_still_measures_every_contender(monkeypatch):
     class OnlyOne(supervisor.Worker):
-        def ask(self, request, on_poll):
+        def ask(self, request, *more):
             if request[0] == "begin" and len(workers()) > 1 and self is not made[0]:
                 return iter([("unusable", "busy")])
-            return super().ask(request, on_poll)
+            return super().ask(request, *more)
 
     made = []
     monkeypatch.setattr(supervisor, "Worker", lambda *x: made.append(OnlyOne(*x)) or made[-1])

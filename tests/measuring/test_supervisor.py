@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from gpuperf.measuring.process import worker_environment
+from gpuperf.measuring.process import Worker, worker_environment
 from gpuperf.store import rows
 from tests.helpers import DATA, jobs_for, own, supervise
 
@@ -14,7 +14,8 @@ FAULTS = {
     "segfaults": "SIGSEGV",
     "exhausts_memory": "MemoryError",
     "hangs": "timeout_s: 2",
-    "resets_the_alarm": "timeout_s: 2",
+    "blocks_signals": "timeout_s: 2",
+    "stops_itself": "timeout_s: 2",
 }
 
 
@@ -33,6 +34,15 @@ def test_each_fault_costs_one_row(tmp_path, monkeypatch):
         assert reason in outcomes[name].reason
     assert {name: outcomes[name].status for name in others} == others
     assert outcomes["host_blas"].samples
+
+
+def test_a_worker_that_is_stopped_outside_any_call_is_ended():
+    worker = Worker("cpu", 1)
+    try:
+        assert [*worker.ask("anything", 0.2, on_poll=worker.pause)] == []
+    finally:
+        worker.end()
+    assert "timeout_s: 0.2" in worker.cause_of_death(0.2)
 
 
 def test_a_file_that_does_not_import_fails_alone(tmp_path):
