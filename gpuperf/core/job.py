@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuperf.core.contender import Contender
+from gpuperf.core.dependencies import Dependencies
 from gpuperf.core.device import DeviceInfo
 from gpuperf.core.files import file_name
 from gpuperf.core.operation import Operation
@@ -45,6 +46,8 @@ class Job:
     alternatives: tuple[DeviceInfo, ...] = ()  # of the same model; the first one free is used
     studies: tuple[str, ...] = ()  # that have its point; none for the ceilings, which all need
     dump: Path | None = None  # the folder for the evidence against wrong contenders
+    # What its file's name is made of. A later sweep tells from it why that name has changed.
+    plan: tuple[tuple[str, str], ...] = ()
 
     @property
     def baseline(self) -> str | None:
@@ -91,6 +94,7 @@ class Measurement:
     log: str = ""  # what the workers and contenders printed
     traffic_bytes: float | None = None  # where the worker had to count it
     fault: str = ""  # in the user's operation itself
+    used: Dependencies = field(default_factory=Dependencies)
 
     def libraries_of(self, outcome: Outcome) -> dict[str, str]:
         shared: dict[str, str] = self.environment.get("libraries", {})

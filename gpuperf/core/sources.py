@@ -1,4 +1,4 @@
-"""Which files a measurement depends on, and their hash."""
+"""The source files that a plan can name before anything runs, and their hash."""
 
 import ast
 import hashlib
@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
+C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp", ".cuh")
 
 # Also a macro that names a file, since an #include may use it.
 _INCLUDE = re.compile(rb'^\W*#\s*(?:include|define\s+\w+)\s*["<]([^">\n]{1,200})[">]', re.MULTILINE)
@@ -43,12 +44,15 @@ def with_headers(kernels: Iterable[Path]) -> tuple[Path, ...]:
     return tuple(sorted({file for path in kernels for file in with_includes(path)}))
 
 
-def with_imports(files: Iterable[Path], root: Path) -> tuple[Path, ...]:
-    """Python files and the modules under `root` that they import, at any depth."""
+def with_imports(files: Iterable[Path]) -> tuple[Path, ...]:
+    """gpuperf's own modules, and those of its own that they import.
+
+    A warm worker has loaded those of every operation, so what it loaded cannot tell them apart.
+    """
 
     def imported(path: Path) -> Iterator[Path]:
-        for level, name in _imports(path.read_bytes()):
-            module = (path.parents[level - 1] if level else root).joinpath(*name.split("."))
+        for name in _imports(path.read_bytes()):
+            module = PACKAGE.parent.joinpath(*name.split("."))
             yield module.with_suffix(".py")
             # These two only gather the public functions, which no job calls.
             if module not in (PACKAGE, PACKAGE / "linalg"):
@@ -58,21 +62,16 @@ def with_imports(files: Iterable[Path], root: Path) -> tuple[Path, ...]:
 
 
 @cache
-def _imports(text: bytes) -> list[tuple[int, str]]:
-    try:
-        tree = ast.parse(text)
-    except (SyntaxError, ValueError):
-        return []  # The job reports it, as that contender's failure.
+def _imports(text: bytes) -> list[str]:
     names = []
-    for node in _statements(tree):
+    for node in _statements(ast.parse(text)):
         if isinstance(node, ast.Import):
-            names += [(0, alias.name) for alias in node.names]
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            prefix = f"{node.module}." if node.module else ""
-            names += [(node.level, prefix + alias.name) for alias in node.names]
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
     return [
-        (level, ".".join(name.split(".")[:depth]))
-        for level, name in names
+        ".".join(name.split(".")[:depth])
+        for name in names
         for depth in range(1, name.count(".") + 2)
     ]
 

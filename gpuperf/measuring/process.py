@@ -17,6 +17,7 @@ from typing import Any
 import psutil
 
 from gpuperf.core.sources import PACKAGE
+from gpuperf.measuring.journal import Journal
 from gpuperf.measuring.printed import Log
 from gpuperf.measuring.status import Status
 
@@ -54,14 +55,14 @@ class Worker:
 
     def __init__(self, device_kind: str, host_threads: int) -> None:
         self._connection, theirs = Pipe()
-        self.log = Log()
+        self.log, self.journal = Log(), Journal()
         # All that it starts inherits this, and so is found even after leaving its session.
         self._mark = uuid.uuid4().hex
         self._started: list[psutil.Process] = []
         self._has_hung = False
         with theirs, tempfile.TemporaryFile() as status:
             self.status = Status.shared_through(status.fileno())
-            passed = theirs.fileno(), status.fileno()
+            passed = theirs.fileno(), status.fileno(), self.journal.file.fileno()
             # -P: a stray statistics.py in the user's folder must not replace Python's own.
             command = [sys.executable, "-P", "-m", "gpuperf.measuring.worker"]
             self._process = subprocess.Popen(
@@ -151,6 +152,7 @@ class Worker:
         self._read_output()
         self._connection.close()
         self._output.close()
+        self.journal.close()
 
     def cause_of_death(self, timeout_s: float) -> str:
         status = self._process.returncode

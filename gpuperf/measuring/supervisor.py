@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from gpuperf.backends import lock
-from gpuperf.core import sources
+from gpuperf.core import fingerprints, sources
+from gpuperf.core.dependencies import Dependencies
 from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 from gpuperf.core.job import Job, Measurement, Outcome
@@ -89,6 +90,7 @@ class Supervisor:
         self._shared_is_for: object = None
         self._spares: dict[tuple[str, int], Worker] = {}
         self._clock_mhz = 0.0
+        self.used: list[Dependencies] = []  # by each point since it last rested
         self._one_process = False  # The device has taken no second one at this point.
 
     def __enter__(self) -> Self:
@@ -107,7 +109,7 @@ class Supervisor:
     def rest(self, job: Job) -> None:
         """Free the device for others, and get ready for a point like this one."""
         self._lock.close()
-        self._held, self._clock_mhz = None, 0.0
+        self._held, self._clock_mhz, self.used = None, 0.0, []
         if (key := (job.device.kind, job.host_threads)) not in self._spares:
             self._spares[key] = Worker(*key)
 
@@ -123,6 +125,9 @@ class Supervisor:
 
     def _measure(self, job: Job) -> Measurement:
         measurement, self._one_process = Measurement(job.device), False
+        self.used.append(measurement.used)
+        for file in (x.absolute() for x in job.sources if not x.is_relative_to(sources.PACKAGE)):
+            measurement.used.add("file", str(file), fingerprints.of_file(str(file)))
         dropped = {entry.contender_id: entry.refusal for entry in job.entries if entry.refusal}
         while entries := tuple(e for e in job.entries if e.contender_id not in dropped):
             if self._held not in (devices := (job.device, *job.alternatives)):
@@ -149,6 +154,8 @@ class Supervisor:
         shares = [_Share(self._shared_for(job), job, ours, True, dropped, self._on_poll)]
         shares += [_Share(self._worker(job), job, x, False, dropped, self._on_poll) for x in apart]
         shared, is_clean = shares[0], False
+        kernels = (x.contender for x in job.entries if not x.contender.has_host_code)
+        shared.worker.journal.leave_out(x for one in kernels for x in one.sources)
         try:
             for share in shares:
                 share.step("begin", job, share.contender_ids)
@@ -178,7 +185,8 @@ class Supervisor:
         """Each repeat has its own, since processes differ; so has each user's operation."""
         theirs = job.operation.origin == "user" and sources.digest(job.operation.sources)
         wanted = job.device, job.host_threads, job.repeat, theirs
-        if not (self._shared and self._shared.alive and self._shared_is_for == wanted):
+        is_fit = self._shared and self._shared.alive and self._shared_is_for == wanted
+        if not self._shared or not is_fit or self._shared.journal.is_outdated():
             if self._shared:
                 self._shared.end()
             self._shared, self._shared_is_for = self._worker(job), wanted
@@ -204,4 +212,5 @@ def _keep_what_was_said(shares: list[_Share], measurement: Measurement) -> None:
     for share in shares:
         measurement.log += str(share.worker.log)
         share.worker.log = printed.Log()
+        share.worker.journal.add_to(measurement.used)
     measurement.fault = shares[0].said.get("fault", "")

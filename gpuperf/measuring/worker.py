@@ -17,6 +17,7 @@ from gpuperf.core.errors import OperationFault
 from gpuperf.measuring.channel import Channel, Restart
 from gpuperf.measuring.point import PointMeasurement
 from gpuperf.measuring.status import Status
+from gpuperf.measuring.tracing import Tracer
 
 _PR_SET_PDEATHSIG = 1
 
@@ -41,7 +42,7 @@ def _done(connection: Connection, result: object) -> None:
     connection.send(("done", result))
 
 
-def _serve_point(connection: Connection, status: Status) -> Device:
+def _serve_point(connection: Connection, status: Status, tracer: Tracer) -> Device:
     _, (job, contender_ids) = connection.recv()  # which reads the file of a user's operation
     channel = Channel(connection, job.timeout_s, status)
     try:
@@ -53,14 +54,19 @@ def _serve_point(connection: Connection, status: Status) -> Device:
         raise Restart from None
     _done(connection, None)
     while (request := connection.recv())[0] != "clear":
-        _done(connection, measurement.step(request[0], *request[1]))
+        try:
+            result = measurement.step(request[0], *request[1])
+        finally:
+            if request[0] != "round":  # Those are many, and "close" follows them.
+                tracer.note_mapped()
+        _done(connection, result)
     return device
 
 
-def serve(connection: Connection, status: Status) -> None:
+def serve(connection: Connection, status: Status, tracer: Tracer) -> None:
     try:
         while True:
-            device = _serve_point(connection, status)
+            device = _serve_point(connection, status, tracer)
             gc.collect()
             device.clear()
             _done(connection, None)
@@ -74,14 +80,15 @@ def serve(connection: Connection, status: Status) -> None:
 def main() -> None:
     # Die with the supervisor, even by kill -9. Had it died already, the pipe would be closed.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    device_kind, (pipe, status) = sys.argv[1], map(int, sys.argv[2:])
-    for descriptor in (pipe, status):
+    device_kind, (pipe, status, journal) = sys.argv[1], map(int, sys.argv[2:])
+    for descriptor in (pipe, status, journal):
         os.set_inheritable(descriptor, False)
     with suppress(Exception):  # Opening the device reports it.
         device_class(device_kind)
+    (tracer := Tracer(journal)).start()
     gc.freeze()  # The modules, which the collection after each point need not walk.
     try:
-        serve(Connection(pipe), Status.shared_through(status))
+        serve(Connection(pipe), Status.shared_through(status), tracer)
     except BaseException:
         traceback.print_exc()
         _leave(1)

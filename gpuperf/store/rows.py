@@ -6,7 +6,7 @@ import os
 import socket
 import subprocess
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -21,7 +21,7 @@ from gpuperf.core.files import write_atomically
 from gpuperf.core.job import Job, Measurement, Outcome
 from gpuperf.core.sources import PACKAGE
 from gpuperf.core.version import __version__
-from gpuperf.store import FORMAT_VERSION, sealed
+from gpuperf.store import FORMAT_VERSION, dependencies, sealed
 from gpuperf.store.format_1 import ADDED_SINCE
 
 _TYPES = {
@@ -75,7 +75,7 @@ def to_table(run: str, job: Job, measurement: Measurement) -> pa.Table:
         io.BytesIO(lines),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
         pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
-    )
+    ).replace_schema_metadata(dependencies.footer(replace(measurement.used, plan=dict(job.plan))))
 
 
 def _row(job: Job, outcome: Outcome) -> dict[str, Any]:

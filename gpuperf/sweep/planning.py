@@ -82,19 +82,31 @@ def ceilings_job(config: Config, device: DeviceInfo) -> Job:
     return _JobBuilder(config, device).build(CEILINGS, CEILINGS_POINT, rates, 0)
 
 
-def file_stem(job: Job) -> str:
-    """Carries a fingerprint of all that the measurement depends on."""
-    point, device = job.point, job.device
+def plan_of(job: Job) -> dict[str, str]:
+    """A digest of each part of what is known before it runs, by the words for that part."""
     theirs = [file for file in job.sources if not str(file).startswith(_IN_PACKAGE)]
-    depends_on = (
-        point,
-        sorted(_identity(entry, theirs) for entry in job.entries),
-        (job.stopping, job.timeout_s, job.sustained_s, job.host_threads, job.seed),
-        job.source_hash,
-        (device.model, device.driver_version, _library_versions(device.kind)),
-    )
-    fingerprint = hashlib.sha256(repr(depends_on).encode()).hexdigest()[:12]
+    parts = {
+        "the job": (job.point, job.repeat),
+        "its contenders or modes": sorted(_identity(entry, theirs) for entry in job.entries),
+        "`timing`": job.stopping,
+        "`timeout_s`": job.timeout_s,
+        "`sustained_s`": job.sustained_s,
+        "`cpu.threads`": job.host_threads,
+        "`seed`": job.seed,
+        "the device or its driver": (job.device.model, job.device.driver_version),
+        "a library's package": _library_versions(job.device.kind),
+        "the code": job.source_hash,
+    }
+    return {words: _digest(part) for words, part in parts.items()}
+
+
+def file_stem(job: Job) -> str:
+    point, fingerprint = job.point, _digest(dict(job.plan) or plan_of(job))
     return f"{point.operation}/{point.dtype}-{point.shape}-{fingerprint}-r{job.repeat}"
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
 def _identity(entry: Entry, theirs: Sequence[Path]) -> str:
@@ -292,5 +304,5 @@ def _source_files(operation: Operation, contenders: Collection[Contender], kind:
     }
     modules = [root for root in roots if root.suffix == ".py" and root.is_relative_to(package)]
     elsewhere = package / "backends" / ("cpu" if kind == "cuda" else "cuda")
-    found = roots.union(sources.with_imports(modules, package.parent))
+    found = roots.union(sources.with_imports(modules))
     return {file for file in found if file.parent != elsewhere}

@@ -73,6 +73,8 @@ class Project:
         with plain_errors():
             recheck = self._night.recheck if self._night else {}
             planned = plan_runs(load.load(self.layers), self._workflow.non_local_exec, recheck)
+        for line in (line for sweep in planned for line in sweep.reasons):
+            print(line, file=sys.stderr)
         return {sweep.run: sweep for sweep in planned}
 
     def _sweep(self, wildcards: Any) -> Sweep:

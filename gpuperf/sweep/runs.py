@@ -1,7 +1,6 @@
 """A sweep as Snakemake sees it: the files to make, and which of them exist."""
 
 import hashlib
-import itertools
 import shutil
 import sys
 import uuid
@@ -21,12 +20,13 @@ from gpuperf.operations.registry import CEILINGS
 from gpuperf.report import external, written
 from gpuperf.store import manifest
 from gpuperf.sweep import batches
+from gpuperf.sweep.attempts import Attempts
 from gpuperf.sweep.cluster import Placement
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.cluster import Target
 from gpuperf.sweep.measure import batch_folder, batch_listing, freeze
 from gpuperf.sweep.outputs import Output, outputs
-from gpuperf.sweep.planning import file_stem, plan_jobs
+from gpuperf.sweep.planning import plan_jobs
 
 
 def plan_runs(
@@ -76,7 +76,12 @@ class Sweep:
         self.results, self.report = Path("results", self.run), Path("reports", self.run)
         if self.run == "reference":
             raise UsageError("run: reports/reference/ is the published run; choose another name")
-        self._require_same_device()
+        earlier = manifest.read(self.results) if (self.results / manifest.NAME).exists() else None
+        if earlier and earlier.device != self.device.model:
+            raise UsageError(
+                f"run: {self.results} holds results of {earlier.device}, and this is "
+                f"{self.device.model}; name another run with --config run=NAME"
+            )
 
         every = plan_jobs(replace(loaded, studies=loaded.every_study), self.device)
         jobs = [replace(job, alternatives=(*devices[1:],)) for job in every]
@@ -86,7 +91,8 @@ class Sweep:
             if job.point.label in recheck.get(self.run, ())
         ]
         self.studies = [study.name for study in loaded.studies]
-        planned = {self._current_file(file_stem(job)): job for job in jobs}
+        attempts = Attempts(self.results, jobs, self.device.remote, config.retry)
+        planned = attempts.jobs
         self.jobs = {name: job for name, job in planned.items() if _serves(job, self.studies)}
         # What the other studies have stored stays in the run.
         others = [x for x in planned if x not in self.jobs and (self.results / x).exists()]
@@ -100,6 +106,7 @@ class Sweep:
             name = f"{first or CEILINGS.name}{'+' * bool(more)}-{number}-{sweep_id}"
             self.batches[name] = {name: pending[name] for name in names}
         self.pending = {*pending}
+        self.reasons = [*attempts.explained(pending, earlier.files if earlier else ())]
         resolved = config.model_dump(mode="json", exclude_defaults=True, exclude={"retry"})
         resolved["run"] = self.run
         if config.device == "auto":
@@ -117,15 +124,6 @@ class Sweep:
             external.read(one, loaded.operations[one.operation].description())
         self.marker, self._loaded = self._marker(sweep_id), loaded
 
-    def _require_same_device(self) -> None:
-        if (self.results / manifest.NAME).exists():
-            earlier = manifest.read(self.results).device
-            if earlier != self.device.model:
-                raise UsageError(
-                    f"run: {self.results} holds results of {earlier}, and this is "
-                    f"{self.device.model}; name another run with --config run=NAME"
-                )
-
     def _is_intact(self) -> bool:
         """Whether no file of the report is gone, and no result has changed since.
 
@@ -137,15 +135,6 @@ class Sweep:
             return True
         reported_ns = faults.stat().st_mtime_ns
         return all(Path(file).stat().st_ctime_ns <= reported_ns for file in self.files)
-
-    def _current_file(self, stem: str) -> str:
-        """The latest attempt at a job, or the next one if it is to be retried."""
-        current, names = f"{stem}.parquet", (f"{stem}-try{n}.parquet" for n in itertools.count(2))
-        while (self.results / (following := next(names))).exists():
-            current = following
-        if self.config.retry and _deserves_retry(self.results / current):
-            return following
-        return current
 
     @property
     def files(self) -> list[str]:
@@ -233,14 +222,3 @@ class Sweep:
 
 def _serves(job: Job, studies: Collection[str]) -> bool:
     return not job.studies or any(name in studies for name in job.studies)
-
-
-def _deserves_retry(path: Path) -> bool:
-    from gpuperf.store import rows
-
-    if not path.exists():
-        return False
-    try:
-        return any(rows.read(path)["retriable"].to_pylist())
-    except UsageError:
-        return True

@@ -136,6 +136,12 @@ def test_watch_measures_each_save_and_outlives_a_mistake(tmp_path):
             assert "No module named 'helper'" in shown()
             (tmp_path / "helper.py").write_text(text.format("alpha"))
             assert shown().count(",ok,") == 2
+            (tmp_path / "sub").mkdir()
+            (tmp_path / "sub/factor").write_text("alpha")
+            (tmp_path / "helper.py").write_text(text.format("eval(open('sub/factor').read())"))
+            assert shown().count(",ok,") == 2
+            (tmp_path / "sub/factor").write_text("2")
+            assert "WRONG: mine.py:f" in shown()
             watching.send_signal(signal.SIGINT)
             assert (watching.wait(30), watching.stdout.read()) == (0, "")
         finally:

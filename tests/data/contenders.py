@@ -316,7 +316,7 @@ def hangs(a, b, c, alpha, beta):
 
 
 def needs_a_file(a, b, c, alpha, beta):
-    Path("permission").read_text()
+    Path("permission").stat()  # which, unlike opening it, makes it no dependency
     honest(a, b, c, alpha, beta)
 
 

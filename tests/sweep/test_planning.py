@@ -142,13 +142,12 @@ def test_a_kernel_is_a_source_of_its_own_jobs_only_and_the_report_of_none():
         assert ("qr" in folders) == is_qr
 
 
-@pytest.mark.parametrize("edited", ["k.cu", "inc/deep.h", "mine.py", "helper.py", "lib.so", "data"])
+@pytest.mark.parametrize("edited", ["k.cu", "inc/deep.h", "mine.py", "lib.so", "data"])
 def test_editing_a_users_file_renames_the_jobs_that_use_it(tmp_path, monkeypatch, edited):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "inc").mkdir()
     files = {"k.cu": '#include "near.h"\n__global__ void k() {}', "near.h": "#include <deep.h>"}
-    files |= {"mine.py": "def f():\n    import helper"}
-    for name in ("inc/deep.h", "helper.py", "lib.so", "data", *files):
+    for name in ("inc/deep.h", "mine.py", "lib.so", "data", *files):
         (tmp_path / name).write_text(files.get(name, ""))
     declared = [
         {"name": "k", "cuda": "k.cu", "include_dirs": "inc", "block": 1, "grid": 1},
