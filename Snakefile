@@ -35,7 +35,7 @@ onstart:
 
 
 onsuccess:
-    project.end()
+    project.after_success()
 
 
 onerror:

@@ -6,29 +6,63 @@ import re
 import tempfile
 import uuid
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 from gpuperf.core.errors import UsageError, unknown
 
 
-def write_atomically(path: Path, data: bytes, *, overwrite: bool = True) -> None:
-    """Without `overwrite`, an existing file raises FileExistsError and stays as it is."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
+class Staged:
+    """Files that wait beside their places until all are whole. Leaving removes what still waits."""
+
+    def __init__(self) -> None:
+        self._partial: dict[Path, Path] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for partial in self._partial.values():
+            with suppress(OSError):
+                partial.unlink()
+
+    def add(self, path: Path, data: bytes) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = self._partial[path] = path.with_name(f".{uuid.uuid4().hex}.partial")
+        with _blaming(path), partial.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if not overwrite and path.exists():
-            raise FileExistsError(errno.EEXIST, "It exists already")
-        partial.replace(path)
+
+    def commit(self) -> None:
+        for path, partial in self._partial.items():
+            with _blaming(path):
+                partial.replace(path)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+
+
+def write_atomically(path: Path, data: bytes, *, overwrite: bool = True) -> None:
+    """Without `overwrite`, an existing file raises FileExistsError and stays as it is."""
+    with Staged() as staged:
+        staged.add(path, data)
+        if not overwrite and path.exists():
+            raise FileExistsError(errno.EEXIST, "It exists already", str(path))
+        staged.commit()
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Those that a killed process has left. Only while no other writes there."""
+    for partial in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+        partial.unlink(missing_ok=True)
 
 
 def require_writable(*folders: Path) -> None:

@@ -15,37 +15,33 @@ from gpuperf.report.drawn import Drawn
 from gpuperf.report.summary import fault_lines
 from gpuperf.report.tables import Table
 
-FAULTS_FILE = "faults.txt"
 _PARQUET = {"compression": "zstd", "use_dictionary": False}
 DIGEST_FILE, COMPARISON_FILE = "digest.md", "comparison.json"  # which a night adds to its report
-_FIGURE_FILES = (
-    *(f"figures/{{}}.{x}" for x in ("pdf", "svg", "png", "csv", "txt", "tex")),
-    "figures/.{}.json",
-)
 Files = Iterator[tuple[str, str | bytes]]
 
 
-def build_report(contents: Contents, output: Path, done: Collection[str] = ()) -> str:
+def build_report(contents: Contents, output: Path, done: Iterable[Drawn] = ()) -> str:
     """Returns a line for each wrong or failed contender, and each file left out.
 
-    `done` are the figures that a sweep has written already, after its studies' rows.
+    `done` are the figures that a sweep has drawn already.
     """
     declared = [one for one in contents.declared() if one.is_usual]
     figures = [one for one in declared if isinstance(one.view, FigureView)]
-    left = [one for one in figures if view_file_name(one.view.name) not in done]
+    made = {one.name: one for one in done}
+    left = [one for one in figures if view_file_name(one.view.name) not in made]
     with drawn.meanwhile(contents, left) as fresh:
         files = dict(_data_files("tables/summary", contents.summary))
         for name in contents.shown:
             files |= _data_files(f"tables/{name}", contents.operation_table(name))
-        for name in contents.studies if not done else ():
+        for name in contents.studies:  # First, since Snakemake wants what is made of them newer.
             files |= _study_files(contents, name)
         tables = {one: x for one in declared for x in _tables(contents, [one])}
         of_the_run = drawn.tables_of_the_run(contents)
         files |= _table_files(contents, [*of_the_run.values(), *tables.values()])
         contents.warnings += contents.strangers([*of_the_run])
-    made = {one.name: one for one in (*(Drawn.read(output, name) for name in done), *fresh)}
+    made |= {one.name: one for one in fresh}
     contents.warnings += [line for one in made.values() for line in one.warnings]
-    files |= {name: data for one in fresh for name, data in (one.files or {}).items()}
+    files |= {name: data for one in made.values() for name, data in (one.files or {}).items()}
     pictures = {x: y for x in figures if (y := made[view_file_name(x.view.name)]).size_in[0]}
     sections = html.sections(contents, pictures, tables, of_the_run)
     files |= paper.files(contents, sections)
@@ -53,11 +49,8 @@ def build_report(contents: Contents, output: Path, done: Collection[str] = ()) -
 
     results = contents.results
     faults = "".join(f"{line}\n" for line in (*fault_lines(results.rows), *results.left_out))
-    files[FAULTS_FILE] = faults + "".join(f"{line}\n" for line in results.alerts)
-    kept = [pattern.format(name) for name in done for pattern in _FIGURE_FILES]
-    kept += [f"studies/{name}.{x}" for name in contents.studies for x in ("csv", "parquet")]
-    kept += [DIGEST_FILE, COMPARISON_FILE]
-    _write(contents, output, files, None if contents.chosen else kept)
+    files[written.FAULTS] = faults + "".join(f"{line}\n" for line in results.alerts)
+    _write(contents, output, files, None if contents.chosen else (DIGEST_FILE, COMPARISON_FILE))
     return faults
 
 
@@ -78,7 +71,7 @@ def build_only(contents: Contents, output: Path, names: Sequence[str]) -> list[P
             reason = contents.warnings[-1] if called else unknown("figure or table", name, known)
             raise UsageError(f"--only: {reason}")
     _write(contents, output, files)
-    return [output / name for name in files if "/." not in name]
+    return [output / name for name in files]
 
 
 def build_study(contents: Contents, output: Path, name: str) -> None:

@@ -1,14 +1,12 @@
 """From a declared view to its figure's files, or its table, with a caption."""
 
 import gc
-import json
 import multiprocessing
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Self
 
 import pandas as pd
@@ -45,19 +43,8 @@ class Drawn:
     def svg(self) -> bytes:
         return (self.files or {})[f"figures/{self.name}.svg"]
 
-    @classmethod
-    def read(cls, output: Path, name: str) -> Self:
-        """One that an earlier step has written. Of its files, it has only the SVG."""
-        svg = f"figures/{name}.svg"
-        about = json.loads((output / "figures" / f".{name}.json").read_bytes())
-        return cls(**about, files={svg: (output / svg).read_bytes()})
-
     def with_files(self, files: dict[str, bytes]) -> Self:
-        about = {key: value for key, value in asdict(self).items() if key != "files"}
-        named = {f"figures/{self.name}.{suffix}": data for suffix, data in files.items()}
-        return replace(
-            self, files=named | {f"figures/.{self.name}.json": json.dumps(about).encode()}
-        )
+        return replace(self, files={f"figures/{self.name}.{x}": data for x, data in files.items()})
 
 
 def _kept(contents: Contents, one: Declared) -> tuple[list[Row], list[str]]:

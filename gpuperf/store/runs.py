@@ -61,9 +61,13 @@ def load_results(
     without: Collection[str] = (),
     only: Collection[str] | None = None,
     track: Callable[[Sequence[Path]], Iterable[Path]] = iter,
+    manifests: Sequence[manifest.Manifest] = (),
 ) -> Results:
-    """The files that each run's manifest names, or `only` some. `track` may show progress."""
-    manifests = [manifest.read(folder) for folder in folders]
+    """The files that each run's manifest names, or `only` some. `track` may show progress.
+
+    A sweep gives its own `manifests`, which may not have replaced those in the folders yet.
+    """
+    manifests = manifests or [manifest.read(folder) for folder in folders]
     tables, run_of_row, left_out, unreadable = [], [], [], []
     names: dict[str, Path] = {}
     for folder, listed in zip(track(folders), manifests, strict=True):

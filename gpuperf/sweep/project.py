@@ -16,6 +16,7 @@ from gpuperf.core.errors import UsageError, unknown
 from gpuperf.core.files import require_writable
 from gpuperf.core.job import Job
 from gpuperf.measuring.process import python_path
+from gpuperf.report import written
 from gpuperf.store import manifest
 from gpuperf.sweep import cluster, slurm, steps
 from gpuperf.sweep.config import load
@@ -38,16 +39,18 @@ def _contents(sweep: Sweep, needed: Sequence[str] = ()) -> "Contents":
     """Of the whole run, unless some of it is still to be measured and not `needed`."""
     is_whole = not needed or sweep.is_measured
     files = None if is_whole else frozenset(sweep.files_of(needed))
-    chosen = (*sweep.studies,) if sweep.config.studies else ()
-    return steps.stored_contents(sweep.run, chosen, files)
+    return steps.stored_contents(sweep, files)
 
 
 class Project:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
         self._processes, self._one_at_a_time = Processes(), threading.Lock()
-        # By run, the figures that are still to be written, each with its drawing once it has one.
-        self._due: dict[str, dict[str, Drawn | None]] = {}
+        self._begun: list[Sweep] = []
+        # By run: the figures that are to be written, and those that have been drawn.
+        self._due: dict[str, list[str]] = {}
+        self._drawn: dict[str, dict[str, Drawn]] = {}
+        self._pages_due: set[str] = set()
         if workflow.is_main_process:
             stop_on_signals()
 
@@ -115,7 +118,10 @@ class Project:
         return [name for sweep in self.sweeps.values() for name in sweep.targets]
 
     def write_manifest(self, wildcards: Any) -> None:
-        steps.write_manifest((sweep := self._sweep(wildcards)).manifest, sweep.marker)
+        steps.outdate((sweep := self._sweep(wildcards)).results)
+        # A night's second pass only adds jobs, and those that it loses must show.
+        sweep.publish(at_once=bool(self._night))
+        sweep.marker.touch()
 
     def measure(self, wildcards: Any) -> None:
         status = self._processes.measure(wildcards.run, wildcards.batch)
@@ -131,26 +137,32 @@ class Project:
         with self._one_at_a_time, plain_errors():
             yield
 
-    def write_study(self, wildcards: Any) -> None:
+    def _is_left_to_the_page(self, wildcards: Any, output: Sequence[str]) -> bool:
+        """Its rule replaces all files at once, so the earlier report stays whole until then."""
+        return wildcards.run in self._pages_due and all(map(os.path.exists, output))
+
+    def write_study(self, wildcards: Any, output: Sequence[str]) -> None:
+        if self._is_left_to_the_page(wildcards, output):
+            return
         with self._reporting():
             from gpuperf.report.build import build_study
 
             sweep, name = self._sweep(wildcards), wildcards.study
             build_study(_contents(sweep, [name]), sweep.report, name)
 
-    def write_figure(self, wildcards: Any) -> None:
+    def write_figure(self, wildcards: Any, output: Sequence[str]) -> None:
         """Once all is measured, the first draws all that are due side by side."""
         with self._reporting():
             from gpuperf.report.build import build_figure, draw_figures
 
             sweep, name = self._sweep(wildcards), wildcards.name
             contents = _contents(sweep, sweep.outputs["figures"][name].studies)
-            due = self._due.setdefault(sweep.run, {})
-            if (one := due.pop(name, None)) is None:
-                drawn = draw_figures(contents, [name, *due] if sweep.is_measured else [name])
-                one = drawn.pop(name)
-                due |= drawn
-            build_figure(contents, sweep.report, one)
+            drawn = self._drawn.setdefault(sweep.run, {})
+            if name not in drawn:
+                due = [name, *self._due.get(sweep.run, ())] if sweep.is_measured else [name]
+                drawn |= draw_figures(contents, [x for x in dict.fromkeys(due) if x not in drawn])
+            if not self._is_left_to_the_page(wildcards, output):
+                build_figure(contents, sweep.report, drawn[name])
 
     def write_table(self, wildcards: Any) -> None:
         with self._reporting():
@@ -161,12 +173,17 @@ class Project:
             build_table(contents, sweep.report, name)
 
     def write_page(self, wildcards: Any, log: str) -> None:
-        """And every other file of the report, but for the figures, which are written already."""
+        """And every other file of the report."""
         with self._reporting():
-            from gpuperf.report.build import build_report
+            from gpuperf.report.build import build_report, draw_figures
 
-            sweep = self._sweep(wildcards)
-            build_report(_contents(sweep), sweep.report, sweep.figures)
+            contents = _contents(sweep := self._sweep(wildcards))
+            drawn = self._drawn.setdefault(sweep.run, {})
+            drawn |= draw_figures(contents, [x for x in sweep.figures if x not in drawn])
+            # In the plan's order, whichever was drawn first, since the page lists their warnings.
+            done = [drawn[name] for name in sweep.outputs["figures"] if name in drawn]
+            build_report(contents, sweep.report, done)
+            sweep.unreported.unlink(missing_ok=True)
             steps.say(f"Report: {sweep.report / 'index.html'}", log)
 
     def write_paper(self, log: str) -> None:
@@ -176,6 +193,14 @@ class Project:
 
     def end(self) -> None:
         self._processes.end_idle()
+        with plain_errors():
+            for sweep in (sweep for sweep in self._begun if not sweep.is_published):
+                sweep.publish()
+
+    def after_success(self) -> None:
+        self.end()
+        for sweep in self._begun:
+            sweep.unreported.unlink(missing_ok=True)
 
     def resources(self) -> dict[str, object]:
         """Of a batch. Only those that can matter: each slows the planning of every job."""
@@ -231,9 +256,11 @@ class Project:
                     raise UsageError("`targets` are a cluster's: add --profile, or remove them.")
                 every = self._workflow.dag.needrun_jobs()
                 jobs = [job for job in every if job.wildcards.get("run") == sweep.run]
-                sweep.begin([x.wildcards.batch for x in jobs if x.rule.name == "measure"])
-                figures = (x.wildcards.name for x in jobs if x.rule.name == "figure")
-                self._due[sweep.run] = dict.fromkeys(figures)
+                batches = [x.wildcards.batch for x in jobs if x.rule.name == "measure"]
+                sweep.begin(batches, [Path(file) for job in jobs for file in job.output])
+                self._begun.append(sweep)
+                self._due[sweep.run] = [x.wildcards.name for x in jobs if x.rule.name == "figure"]
+                self._pages_due.update(sweep.run for job in jobs if job.rule.name == "page")
 
     def _cancel_for(self, executor: Any) -> Callable[[], None]:
         if type(executor).__module__ == slurm.PLUGIN:
@@ -245,8 +272,12 @@ class Project:
     def after_failure(self) -> None:
         """Report what there is if jobs were lost, and name each fault below Snakemake's output."""
         self.end()
-        for sweep in vars(self).get("sweeps", {}).values():
+        for sweep in self._begun:
             report = sweep.report
+            if not sweep.is_published:
+                stays = f"{sweep.results} and {report} show the earlier sweep until this is whole."
+                print(f"\n{stays}", file=sys.stderr)
+                continue
             if not sweep.is_measured:
                 if self._night or not any(map(os.path.exists, sweep.files)):
                     continue
@@ -254,6 +285,8 @@ class Project:
 
                 with plain_errors():
                     build_report(_contents(sweep), report)
-            faults = report / "faults.txt"
+            elif sweep.unreported.exists():
+                continue  # Its faults are those of an earlier sweep.
+            faults = report / written.FAULTS
             if faults.is_file() and (lines := faults.read_text(encoding="utf-8")):
                 print(f"\n{lines}Report: {report / 'index.html'}", file=sys.stderr)

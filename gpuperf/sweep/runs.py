@@ -13,7 +13,7 @@ from gpuperf.backends import discovery, lock
 from gpuperf.core import sources
 from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
-from gpuperf.core.files import require_writable
+from gpuperf.core.files import remove_partial_files, require_writable
 from gpuperf.core.job import Job
 from gpuperf.core.view import OtherRun
 from gpuperf.operations.registry import CEILINGS
@@ -122,6 +122,9 @@ class Sweep:
         )
         for one in config.report.external:
             external.read(one, loaded.operations[one.operation].description())
+        self.is_published = earlier is not None and earlier.to_json() == self.manifest.to_json()
+        # While it exists, the dates of the report's files say nothing of what they hold.
+        self.unreported = self.results / ".unreported"
         self.marker, self._loaded = self._marker(sweep_id), loaded
 
     def _is_intact(self) -> bool:
@@ -131,10 +134,24 @@ class Sweep:
         """
         if not all(x.exists() for x in (self.results / manifest.NAME, *written.files(self.report))):
             return False
-        if self.pending or not (faults := self.report / "faults.txt").is_file():
+        if self.unreported.exists() or not (self.is_published or self.pending):
+            return False
+        if self.pending or not (faults := self.report / written.FAULTS).is_file():
             return True
         reported_ns = faults.stat().st_mtime_ns
         return all(Path(file).stat().st_ctime_ns <= reported_ns for file in self.files)
+
+    def publish(self, at_once: bool = False) -> None:
+        """Make this plan the run's manifest, unless that has more to show for now."""
+        if not at_once and (self.results / manifest.NAME).exists():
+            earlier, own = (
+                [(self.results / name).exists() for name in listed.files]
+                for listed in (manifest.read(self.results), self.manifest)
+            )
+            if not all(own) and (all(earlier) or sum(earlier) > sum(own)):
+                return
+        manifest.write(self.results, self.manifest)
+        self.is_published = True
 
     @property
     def files(self) -> list[str]:
@@ -157,7 +174,7 @@ class Sweep:
         return [*map(str, (self.marker, *stored, *(batch_listing(self.run, x) for x in own)))]
 
     def _marker(self, sweep_id: str) -> Path:
-        """Exists while the manifest on disk is this plan's; making it removes any other.
+        """Exists while this is the latest plan that was begun; making it removes any other.
 
         So a change to the config, the report's code, an external file or a baseline run rebuilds
         the report. Planning changes nothing on disk: where a marker must not count, it names a new
@@ -194,11 +211,14 @@ class Sweep:
 
     @property
     def targets(self) -> list[str]:
-        names = "index.html", "tables/summary.csv", "tables/summary.parquet", ".passed"
+        names = "index.html", "tables/summary.csv", "tables/summary.parquet", written.PASSED
         return [f"reports/{self.run}/{name}" for name in names]
 
-    def begin(self, wanted: Collection[str]) -> None:
-        """Claim the run until this process ends, for these batches. Even kill -9 frees it."""
+    def begin(self, wanted: Collection[str], outputs: Collection[Path]) -> None:
+        """Claim the run until this process ends, for these batches and rules' outputs.
+
+        Even kill -9 frees it.
+        """
         folders = {Path(self.run), *(Path(self.run, name).parent for name in self.pending)}
         require_writable(*(Path(top, one) for top in ("results", "logs") for one in folders))
         require_writable(self.report)
@@ -209,8 +229,14 @@ class Sweep:
                 f"Another sweep is writing {self.results}. Start this one again when it has "
                 "ended, or name another run with --config run=NAME."
             )
-        for partial in self.results.rglob(".*.partial"):
-            partial.unlink()
+        shown = [str(x.relative_to(self.report)) for x in outputs if x.is_relative_to(self.report)]
+        written.claim(self.report, [name for name in shown if name != written.PASSED])
+        if wanted or self.marker in outputs or written.PASSED in shown:
+            (self.report / written.PASSED).unlink(missing_ok=True)
+        if any(name != written.PASSED for name in shown):
+            self.unreported.touch()
+        for folder in (self.results, *self.results.glob("*/")):
+            remove_partial_files(folder)
         shutil.rmtree(batch_folder(self.run), ignore_errors=True)
         for batch in wanted:
             freeze(self.run, batch, self.batches[batch])

@@ -5,16 +5,16 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpuperf.core.errors import UsageError, plainly
-from gpuperf.store import manifest
 
 if TYPE_CHECKING:
     from gpuperf.report.contents import Contents
     from gpuperf.sweep.config.load import Layer
+    from gpuperf.sweep.runs import Sweep
 
 
 @contextmanager
@@ -43,24 +43,19 @@ def outdate(run: Path) -> None:
         marker.unlink()
 
 
-def write_manifest(planned: manifest.Manifest, marker: Path) -> None:
-    outdate(marker.parent)
-    manifest.write(marker.parent, planned)
-    marker.touch()
-
-
 @lru_cache(maxsize=32)
-def stored_contents(run: str, chosen: tuple[str, ...], files: frozenset[str] | None) -> "Contents":
-    """From the manifest on disk, and all of its files or only these."""
+def stored_contents(sweep: "Sweep", files: frozenset[str] | None) -> "Contents":
+    """From all of its files, or only these."""
     from gpuperf.store.runs import load_results
     from gpuperf.sweep.config.reporting import contents_of
 
+    read = partial(load_results, [sweep.results], manifests=[sweep.manifest])
     with plain_errors(status=1):
         try:
-            results = load_results([Path("results", run)], only=files)
+            results = read(only=files)
         except UsageError:  # None of these can be read, which must not cost the other studies.
-            results = load_results([Path("results", run)])
-    return contents_of(results).only(() if files else chosen)
+            results = read()
+    return contents_of(results).only(sweep.studies if sweep.config.studies and not files else ())
 
 
 def paper(run: str, layers: "Sequence[Layer]", log: str) -> bool:

@@ -85,9 +85,7 @@ def test_only_the_named_figure_is_drawn_again_with_the_same_bytes(report, tmp_pa
     assert earlier[0] in json.loads(written.pop(Path(".written.json")))
     assert written.pop(Path(earlier[0])) == b""
     assert written == {
-        x: data
-        for x, data in whole.items()
-        if x.name.lstrip(".").startswith(("sgemm_share", "1_1"))
+        x: data for x, data in whole.items() if x.name.startswith(("sgemm_share", "1_1"))
     }
 
     found = Contents(load_results([report.parent / "run"]), ReportSettings())

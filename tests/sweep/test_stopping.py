@@ -1,6 +1,8 @@
 """Signals to a sweep and to a night, in the middle of a job that would take ten minutes."""
 
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +12,8 @@ import pandas as pd
 import psutil
 import pytest
 
-from tests.helpers import ROOT, gpuperf, heed_ctrl_c, write_config
+from gpuperf import load_runs
+from tests.helpers import DATA, ROOT, device_info, gpuperf, heed_ctrl_c, write_config
 
 SLEEPS_ONCE = """\
 import os, pathlib, subprocess, time
@@ -95,6 +98,19 @@ def test_a_signal_stops_everything_with_one_line(
         assert done.returncode == 0, done.stderr
         (file,) = (tmp_path / "results").rglob("*.parquet")
         assert list(pd.read_parquet(file)["status"]) == ["ok", "ok"]
+
+
+def test_an_earlier_releases_run_is_readable_until_the_new_one_is_whole(tmp_path, measuring):
+    run = shutil.copytree(DATA / "format_1", tmp_path / "results/cpu")
+    listed = json.loads((run / "manifest.json").read_text()) | {"device": device_info("cpu").model}
+    (run / "manifest.json").write_text(json.dumps(listed))
+    before = load_runs(run)
+    first, family = measuring(SWEEP)
+    first.terminate()
+    wait_for(lambda: first.poll() and all(map(gone, family)))
+    pd.testing.assert_frame_equal(load_runs(run), before)
+    assert gpuperf("sweep", "measurements", cwd=tmp_path).returncode == 0
+    assert list(load_runs(run)["contender"]) == ["host_blas", "mine"]
 
 
 def test_kill_9_of_a_sweep_leaves_no_orphan_and_no_lock(tmp_path, measuring):

@@ -149,3 +149,29 @@ def test_names_stay_as_typed_and_a_configfile_is_read_as_config_yaml_is(tmp_path
     sweep(tmp_path, "measurements", *options)
     stored = pd.read_parquet(tmp_path / "results/1.10/sgemm")
     assert stored[["run", "m", "seed"]].to_numpy().tolist() == [["1.10", 24, 5]]
+
+
+def report_files(folder):
+    files = (folder / "reports/cpu").rglob("*")
+    return {
+        str(x.relative_to(folder / "reports/cpu")): x.read_bytes() for x in files if x.is_file()
+    }
+
+
+def test_a_failed_rebuild_leaves_the_earlier_report_whole_and_no_mark_of_a_pass(tmp_path):
+    write_config(tmp_path, SGEMM)
+    sweep(tmp_path)
+    (mine := tmp_path / "reports/cpu/findings.md").write_text("in my own words")
+    before = report_files(tmp_path)
+    del before[".passed"]
+
+    write_config(tmp_path, SGEMM | {"sizes": [16, 24]})
+    assert "would replace reports/cpu/findings.md," in sweep(tmp_path, status=2)
+    assert report_files(tmp_path) == before
+
+    mine.unlink()
+    sweep(tmp_path, (figure := "reports/cpu/figures/sgemm_gflops") + ".pdf")
+    assert list(pd.read_csv(tmp_path / f"{figure}.csv")["x"]) == [16, 24]
+    (tmp_path / "reports/cpu/paper/methods.tex").write_text("mine")
+    assert "would replace reports/cpu/paper/methods.tex," in sweep(tmp_path, status=2)
+    assert (tmp_path / "reports/cpu/paper/methods.tex").read_text() == "mine"

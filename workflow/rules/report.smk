@@ -1,38 +1,42 @@
 # Each step takes the whole device, since its work on the host would disturb a measurement.
+# Without `update`, Snakemake would delete the earlier report before the new one is made.
 
 
 rule study_table:
     input:
         project.measurements,
     output:
-        multiext("reports/{run}/studies/{study}", ".csv", ".parquet"),
+        update(multiext("reports/{run}/studies/{study}", ".csv", ".parquet")),
     log:
         "logs/{run}/study-{study}.log",
     localrule: True
     resources:
         gpuperf_device=DEVICE_UNITS,
     run:
-        project.write_study(wildcards)
+        project.write_study(wildcards, output)
 
 
 rule figure:
     input:
         project.studies_for("figures"),
     output:
-        multiext("reports/{run}/figures/{name}", ".pdf", ".png", ".csv", ".txt", ".tex"),
+        update(
+            multiext(
+                "reports/{run}/figures/{name}", ".pdf", ".png", ".csv", ".txt", ".tex"
+            )
+        ),
         report(
-            "reports/{run}/figures/{name}.svg",
+            update("reports/{run}/figures/{name}.svg"),
             caption="../report/figure.rst",
             category="Figures",
         ),
-        "reports/{run}/figures/.{name}.json",
     log:
         "logs/{run}/figure-{name}.log",
     localrule: True
     resources:
         gpuperf_device=DEVICE_UNITS,
     run:
-        project.write_figure(wildcards)
+        project.write_figure(wildcards, output)
 
 
 # For one that is asked for by name. The page's rule writes them all.
@@ -40,7 +44,7 @@ rule table:
     input:
         project.studies_for("tables"),
     output:
-        multiext("reports/{run}/tables/{name}", ".tex", ".md"),
+        update(multiext("reports/{run}/tables/{name}", ".tex", ".md")),
     log:
         "logs/{run}/table-{name}.log",
     localrule: True
@@ -55,19 +59,19 @@ rule page:
         project.page_inputs,
     output:
         report(
-            "reports/{run}/index.html",
+            update("reports/{run}/index.html"),
             caption="../report/index.rst",
             category="Report",
         ),
         report(
-            "reports/{run}/tables/summary.csv",
+            update("reports/{run}/tables/summary.csv"),
             caption="../report/summary.rst",
             category="Report",
         ),
-        "reports/{run}/tables/summary.parquet",
-        "reports/{run}/paper/macros.tex",
-        "reports/{run}/paper/methods.tex",
-        "reports/{run}/faults.txt",
+        update("reports/{run}/tables/summary.parquet"),
+        update("reports/{run}/paper/macros.tex"),
+        update("reports/{run}/paper/methods.tex"),
+        update("reports/{run}/faults.txt"),
     log:
         "logs/{run}/report.log",
     localrule: True
