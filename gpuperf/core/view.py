@@ -36,7 +36,7 @@ from gpuperf.core.values import pick
 # Columns of the summary that say what was measured, and the usual ones that say what came out.
 KEYS = (
     *("run", "device", "operation", *COMMON, "size", "shape"),
-    *("contender", "origin", "arithmetic", "streams", "launch", "cache"),
+    *("contender", "origin", "arithmetic", "streams", "launch", "cache", "host"),
 )
 MEASURES = (
     "gflops",

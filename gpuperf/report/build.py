@@ -48,10 +48,11 @@ def build_report(contents: Contents, output: Path, done: Iterable[Drawn] = ()) -
     files["index.html"] = html.page(contents, sections)
 
     results = contents.results
-    faults = "".join(f"{line}\n" for line in (*fault_lines(results.rows), *results.left_out))
-    files[written.FAULTS] = faults + "".join(f"{line}\n" for line in results.alerts)
+    faults = fault_lines(contents.raw)
+    listed = *faults, *map(contents.public, (*results.left_out, *results.alerts))
+    files[written.FAULTS] = "".join(f"{line}\n" for line in listed)
     _write(contents, output, files, None if contents.chosen else (DIGEST_FILE, COMPARISON_FILE))
-    return faults
+    return "".join(f"{line}\n" for line in (*faults, *results.left_out))
 
 
 def build_only(contents: Contents, output: Path, names: Sequence[str]) -> list[Path]:

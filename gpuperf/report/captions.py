@@ -18,7 +18,7 @@ _IN_CAPTIONS = ("NVRTC", "cuBLAS", "cuSOLVER")
 EVERY_LIBRARY = ("NVRTC", *VENDOR_NAMES.values())
 _FACTS = [
     *("device", "device_uuid", "capability", "sm_count", "memory_bytes", "max_sm_clock_mhz"),
-    *("memory_clock_mhz", "power_limit_w", "driver_version", "driver_cuda_version", "host"),
+    *("memory_clock_mhz", "power_limit_w", "driver_version", "driver_cuda_version"),
     *("host_threads", "gpuperf_version", "commit", "seed"),
 ]
 Machines = dict[str, list[Row]]  # by run, the different things that its files recorded

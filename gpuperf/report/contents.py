@@ -16,7 +16,17 @@ from gpuperf.core.study import Study, with_baseline
 from gpuperf.core.values import folded
 from gpuperf.core.view import OVERVIEW, ROOFLINE, FigureView, Query, TableView, View, unit_of
 from gpuperf.operations.registry import BUILT_IN, presentation_of
-from gpuperf.report import captions, external, filters, findings, maths, overview, ratios, summary
+from gpuperf.report import (
+    captions,
+    external,
+    filters,
+    findings,
+    maths,
+    overview,
+    private,
+    ratios,
+    summary,
+)
 from gpuperf.report.drawing.style import PAGE_STYLES
 from gpuperf.report.names import Names, name_of, named
 from gpuperf.report.rows import MOST_RUNS, axes_of, point_of, records
@@ -43,7 +53,11 @@ class Declared:
 class Contents:
     def __init__(self, results: Results, settings: ReportSettings) -> None:
         self.chosen: Sequence[str] = ()  # of the studies, if not all
-        self.results, self.raw, self.settings = results, results.rows, settings
+        hosts = results.rows["host"].dropna().unique()
+        self.public = private.remover(hosts, results.folders.values())
+        reasons = results.rows["reason"].map(self.public, na_action="ignore")
+        self.raw = results.rows.assign(reason=reasons)
+        self.results, self.settings = results, settings
         self.summary = summary.summarize(self.raw)
         self.runs: list[str] = list(self.summary["run"].unique())
         self.style, self.names = PAGE_STYLES[settings.style], Names(settings.labels)
@@ -98,8 +112,10 @@ class Contents:
     def _rows(self, operation: str) -> list[Row]:
         """Its table, as figures take it, and then the external numbers."""
         rates, rows = summary.rates(self.ceilings), []
+        hosts = summary.hosts(self.raw, operation)  # for a figure or table that asks for them
         for place, row in enumerate(records(self.operation_table(operation))):
             rows.append(with_shape(row) | {"_id": place, "_roof": summary.roof(row, rates)})
+            rows[-1]["host"] = next(hosts)
             rows[-1]["flops_per_byte"] = row["flops"] and row["flops"] / (row["traffic_bytes"] or 1)
         for source in (one for one in self.settings.external if one.operation == operation):
             about = self.results.operations.get(operation) or BUILT_IN[operation].description()

@@ -125,7 +125,7 @@ def drawn(contents: Contents, one: Declared) -> Drawn:
 
 
 def placeholder(contents: Contents, undrawn: Drawn) -> Drawn:
-    words = " ".join(undrawn.warnings)
+    words = contents.public(" ".join(undrawn.warnings))
     files = canvas.render(figure.placeholder(words[:400], contents.style))
     texts = {
         "txt": f"{words}\n",

@@ -127,16 +127,17 @@ def page(contents: Contents, parts: list[Section]) -> str:
     rivals = [row for row in trusted if row["origin"] != "vendor" and row["speedup_best"]]
     runs = [contents.names.chosen(run) or run for run in contents.runs]
     environments = captions.environment(contents.raw, contents.machines)
+    notices = *contents.results.left_out, *contents.warnings
     return template(Path(__file__).with_name("index.html.j2")).render(
         title=", ".join(runs) if len(runs) <= MOST_RUNS else f"{len(runs)} runs",
         machines=captions.hardware(contents.machines, contents.names, captions.EVERY_LIBRARY),
         counts=Counter(row["status"] for row in rows),
         compared=len(rivals),
         slower=[row for row in rivals if ratios.verdict(row) < 0],
-        alerts=contents.results.alerts,
+        alerts=[*map(contents.public, contents.results.alerts)],
         overview=parts[0],
         sections=[one for one in parts[1:] if one.figures or one.tables or one.answers],
-        notices=[*dict.fromkeys([*contents.results.left_out, *contents.warnings])],
+        notices=[*map(contents.public, dict.fromkeys(notices))],
         faulty=[row for row in rows if row["status"] in FAULTS],
         flagged=[*filter(doubts, rows)],
         rows=rows,

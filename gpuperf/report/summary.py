@@ -1,6 +1,7 @@
 """From raw samples to one row per point, contender, stream count and mode."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from math import exp, log, nan, sqrt
 from statistics import fmean, median, mode, stdev
 from typing import Any
@@ -11,7 +12,7 @@ from gpuperf.core.columns import BUILT, COMMON, RESOURCES, SUMMARY
 from gpuperf.core.points import Point
 from gpuperf.core.precision import ARITHMETICS
 from gpuperf.core.presentation import Presentation
-from gpuperf.core.rows import FAULTS, Row
+from gpuperf.core.rows import FAULTS, Row, distinct
 from gpuperf.core.statistics import Estimate, estimate
 from gpuperf.operations.registry import CEILINGS
 from gpuperf.report import ratios
@@ -186,6 +187,14 @@ def operation_table(
     later = [*SUMMARY[SUMMARY.index("best_vendor") :], *_own_columns(own)]
     later += [name for name in (*RESOURCES, *BUILT) if name in table]
     return table[[*(name for name in table if name not in later), *later]]
+
+
+def hosts(raw: pd.DataFrame, operation: str) -> Iterator[str | None]:
+    """Where each row of that table was measured."""
+    own = raw[raw["operation"] == operation]
+    if len(names := own["host"].dropna().unique()) < 2:
+        return repeat(next(iter(names), None))
+    return (", ".join(sorted(distinct(repeats, "host"))) for repeats in _grouped(records(own)))
 
 
 def fault_lines(raw: pd.DataFrame) -> list[str]:
