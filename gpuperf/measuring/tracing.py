@@ -60,6 +60,8 @@ class Tracer:
         self._journal, self._project = journal, f"{Path.cwd()}/"
         self._seen: set[tuple[str, str]] = set()
         self._scratch: tuple[str, ...] = ("/proc/", "/sys/", "/dev/")
+        self._sites = [x for x in sys.path if any(Path(x).glob("*.dist-info"))]
+        self._installed = (*(f"{x}/" for x in self._sites), _STANDARD_LIBRARY)
         # When each child process may have written, and the files that the last was given.
         self._children_ns: list[range] = []
         self._child: tuple[int, list[str]] | None = None
@@ -106,17 +108,18 @@ class Tracer:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """Finds nothing. It notes where the import will look, since a module may appear there."""
-        if name.partition(".")[0] in (*sys.stdlib_module_names, "gpuperf"):
+        if (top := name.partition(".")[0]) in sys.stdlib_module_names or top == "gpuperf":
             return
-        for folder in sys.path if path is None else path:
-            stem = f"{folder or '.'}/{name.rpartition('.')[2]}"
-            is_installed = "-packages/" in stem
-            if is_installed and path is not None:
-                return
-            is_found = fingerprints.of_module(stem) not in ("", "/")
-            if not (is_installed and is_found):
+        folders = (str(x or ".") for x in (sys.path if path is None else path))
+        for folder in (x for x in folders if not x.endswith(".zip")):
+            stem = f"{folder}/{name.rpartition('.')[2]}"
+            found = fingerprints.of_module(stem)
+            # Of an installed package, only its absence. Its version stands for all else.
+            if not stem.startswith(self._installed) or (
+                not found and path is None and folder in self._sites
+            ):
                 self._note("module", stem)
-            if is_found:
+            if found not in ("", "/"):
                 return
 
     def _traced(self, readlink: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ import sysconfig
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -151,6 +152,7 @@ def project(measured, tmp_path, monkeypatch):
         ("ln -sfn v2 current", "current has changed"),
         ("rm data.txt", "data.txt is gone"),
         ("touch optional.py", "the module optional has appeared"),
+        ("touch ../site/optional.py", "the module ../site/optional has appeared"),
         ("touch outside.py", "the module outside has appeared"),
         ("sed -i s/1.0/2.0/ ../site/shipped*/METADATA", "shipped was 1.0, and is 2.0"),
         ("sed -i s/=1/=2/ ../site/rebuilt*/RECORD", "rebuilt was 1.0 ("),
@@ -176,6 +178,12 @@ def test_a_change_measures_the_points_that_used_it_again_and_says_why(project, e
 def test_a_move_an_unused_file_and_the_codes_own_caches_measure_nothing(project, edit):
     shell(edit)
     assert planned().pending == set()
+
+
+def test_a_package_is_kept_as_its_version_and_not_as_its_files(project):
+    used = dependencies.read(next(Path("results/cpu/sgemm").iterdir()))
+    assert (used.packages["shipped"], used.packages["numpy"]) == ("1.0", np.__version__)
+    assert not [x for paths in used.paths.values() for x in paths if "numpy" in x or "site/sh" in x]
 
 
 def test_a_new_plan_says_which_part_is_new_and_a_new_point_needs_no_reason(project):
