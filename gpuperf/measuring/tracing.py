@@ -60,8 +60,7 @@ class Tracer:
         self._journal, self._project = journal, f"{Path.cwd()}/"
         self._seen: set[tuple[str, str]] = set()
         self._scratch: tuple[str, ...] = ("/proc/", "/sys/", "/dev/")
-        self._sites = [x for x in sys.path if any(Path(x).glob("*.dist-info"))]
-        self._installed = (*(f"{x}/" for x in self._sites), _STANDARD_LIBRARY)
+        self._sites = tuple(f"{x}/" for x in sys.path if any(Path(x).glob("*.dist-info")))
         # When each child process may have written, and the files that the last was given.
         self._children_ns: list[range] = []
         self._child: tuple[int, list[str]] | None = None
@@ -115,9 +114,8 @@ class Tracer:
             stem = f"{folder}/{name.rpartition('.')[2]}"
             found = fingerprints.of_module(stem)
             # Of an installed package, only its absence. Its version stands for all else.
-            if not stem.startswith(self._installed) or (
-                not found and path is None and folder in self._sites
-            ):
+            is_missing = not found and f"{folder}/" in self._sites
+            if is_missing or not stem.startswith(self._sites):
                 self._note("module", stem)
             if found not in ("", "/"):
                 return
@@ -188,8 +186,10 @@ class Tracer:
         """Caches and scratch, and the code that the plan covers. No folder that has the project."""
         if path.startswith(f"{PACKAGE}/") or _METADATA.search(path):
             return True
+        if path.startswith(self._sites):  # Some tools keep their environments in a cache.
+            return False
         if path.startswith(_STANDARD_LIBRARY):
-            return "-packages/" not in path
+            return True
         caches = [path[: found.end()] for found in _CACHE_FOLDER.finditer(path)]
         caches += [f"{Path(x).absolute()}/" for x in map(os.environ.get, _CACHE_VARIABLES) if x]
         return any(

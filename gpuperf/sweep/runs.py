@@ -230,10 +230,10 @@ class Sweep:
                 "ended, or name another run with --config run=NAME."
             )
         shown = [str(x.relative_to(self.report)) for x in outputs if x.is_relative_to(self.report)]
-        written.claim(self.report, [name for name in shown if name != written.PASSED])
         if wanted or self.marker in outputs or written.PASSED in shown:
             (self.report / written.PASSED).unlink(missing_ok=True)
-        if any(name != written.PASSED for name in shown):
+        if replaced := [name for name in shown if name != written.PASSED]:
+            written.claim(self.report, replaced)
             self.unreported.touch()
         for folder in (self.results, *self.results.glob("*/")):
             remove_partial_files(folder)

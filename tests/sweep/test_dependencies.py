@@ -72,12 +72,12 @@ FILES = {
     "second.c": "int second(void) { return N; }",
     "extension.c": '#include <Python.h>\nstatic PyModuleDef d = {PyModuleDef_HEAD_INIT, "x"};\n'
     "PyMODINIT_FUNC PyInit_extension(void) { return PyModule_Create(&d); }",
-    "../site/rebuilt-1.0.dist-info/direct_url.json": '{"dir_info": {}}',
+    "../.cache/site/rebuilt-1.0.dist-info/direct_url.json": '{"dir_info": {}}',
 }
 for name in ("shipped", "rebuilt", "idle"):
-    FILES[f"../site/{name}.py"] = ""
-    FILES[f"../site/{name}-1.0.dist-info/METADATA"] = f"Name: {name}\nVersion: 1.0\n"
-    FILES[f"../site/{name}-1.0.dist-info/RECORD"] = f"{name}.py,sha256=1,0\n"
+    FILES[f"../.cache/site/{name}.py"] = ""
+    FILES[f"../.cache/site/{name}-1.0.dist-info/METADATA"] = f"Name: {name}\nVersion: 1.0\n"
+    FILES[f"../.cache/site/{name}-1.0.dist-info/RECORD"] = f"{name}.py,sha256=1,0\n"
 BUILD = f"""
 ln -s v1 current && ln -s v1/linked.py linked.py && ln -s libsecond.1.so libsecond.so
 for n in 1 2; do cc -shared -fPIC -DN=$n -o libsecond.$n.so second.c; done
@@ -119,8 +119,8 @@ def measured(tmp_path_factory):
         shell(BUILD)
         entries = SGEMM | {"sizes": [8, 9]}, {"operation": "geqrf", "sizes": 8}
         write_config(folder, *entries, contenders=[MINE])
-        patch.setenv("PYTHONPATH", str(folder.parent / "site"))
-        patch.syspath_prepend(folder.parent / "site")
+        patch.setenv("PYTHONPATH", str(folder.parent / ".cache/site"))
+        patch.syspath_prepend(folder.parent / ".cache/site")
         journal._owners.cache_clear()
         assert {*measure_pending().values()} == {"ok"}
         assert not planned().pending
@@ -132,7 +132,7 @@ def project(measured, tmp_path, monkeypatch):
     """A copy of it in another place, with other dates."""
     shutil.copytree(measured, tmp_path / "x", symlinks=True, copy_function=shutil.copy)
     monkeypatch.chdir(tmp_path / "x/project")
-    monkeypatch.syspath_prepend(tmp_path / "x/site")
+    monkeypatch.syspath_prepend(tmp_path / "x/.cache/site")
 
 
 @pytest.mark.parametrize(
@@ -152,10 +152,10 @@ def project(measured, tmp_path, monkeypatch):
         ("ln -sfn v2 current", "current has changed"),
         ("rm data.txt", "data.txt is gone"),
         ("touch optional.py", "the module optional has appeared"),
-        ("touch ../site/optional.py", "the module ../site/optional has appeared"),
+        ("touch ../.cache/site/optional.py", "the module ../.cache/site/optional has appeared"),
         ("touch outside.py", "the module outside has appeared"),
-        ("sed -i s/1.0/2.0/ ../site/shipped*/METADATA", "shipped was 1.0, and is 2.0"),
-        ("sed -i s/=1/=2/ ../site/rebuilt*/RECORD", "rebuilt was 1.0 ("),
+        ("sed -i s/1.0/2.0/ ../.cache/site/shipped*/METADATA", "shipped was 1.0, and is 2.0"),
+        ("sed -i s/=1/=2/ ../.cache/site/rebuilt*/RECORD", "rebuilt was 1.0 ("),
     ],
 )
 def test_a_change_measures_the_points_that_used_it_again_and_says_why(project, edit, why):
@@ -170,9 +170,9 @@ def test_a_change_measures_the_points_that_used_it_again_and_says_why(project, e
     "edit",
     [
         "true",
-        "echo >> unused.py; touch data.txt; sed -i s/1.0/2.0/ ../site/idle*/METADATA",
-        "for x in built.so calls.log tuned.json kernels/* ../.cache/*/*; do echo >> $x; done",
-        "rm -r built.so calls.log tuned.json kernels ../.cache",
+        "echo >> unused.py; touch data.txt; sed -i s/1.0/2.0/ ../.cache/site/idle*/METADATA",
+        "for x in built.so calls.log tuned.json kernels/* ../.cache/torch*/*; do echo >> $x; done",
+        "rm -r built.so calls.log tuned.json kernels ../.cache/torch*",
     ],
 )
 def test_a_move_an_unused_file_and_the_codes_own_caches_measure_nothing(project, edit):
