@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gpuperf.core.errors import UsageError
 from gpuperf.history import medians, nightly
 from gpuperf.report.build import build_report
 from gpuperf.store import manifest, rows
@@ -85,6 +86,14 @@ def test_a_nights_page_and_faults_name_its_regression(night, monkeypatch):
     assert (report / "digest.md").exists() and (report / "comparison.json").exists()
     gpuperf("accept", str(run), "--note", "meant", cwd=Path.cwd())
     assert load_results([run]).alerts == ()
+
+
+def test_a_night_does_not_replace_a_file_of_the_user(night):
+    (theirs := Path("reports/2030-01-01-gpu/digest.md")).parent.mkdir(parents=True)
+    theirs.write_text("mine")
+    with pytest.raises(UsageError, match=r"digest\.md"):
+        night(1)
+    assert theirs.read_text() == "mine"
 
 
 def test_a_night_that_compares_nothing_alarms(night, monkeypatch):

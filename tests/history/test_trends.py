@@ -9,6 +9,7 @@ import pypdf
 import pytest
 
 import gpuperf
+from gpuperf.core.errors import UsageError
 from gpuperf.history import drawing
 from gpuperf.history.steps import find_steps, step_ratios
 from gpuperf.history.trends import write_history
@@ -56,6 +57,15 @@ def test_a_drift_is_no_step_and_neither_hides_nor_enlarges_one():
 @pytest.fixture
 def one_run(tmp_path):
     return [write_run(tmp_path / "run", {"operation": "sgemm", "sizes": 8, "contenders": 1})]
+
+
+@pytest.mark.parametrize("name", ["index.html", "steps.csv"])
+def test_a_file_of_the_user_is_never_replaced(tmp_path, one_run, name):
+    (output := tmp_path / "thesis").mkdir()
+    (output / name).write_text("mine")
+    with pytest.raises(UsageError, match=f"thesis/{name}"):
+        write_history(one_run, output, Compare())
+    assert {file.name: file.read_text() for file in output.iterdir()} == {name: "mine"}
 
 
 def test_the_history_of_a_release_that_kept_no_record_is_replaced(tmp_path, one_run):
