@@ -19,9 +19,10 @@ from gpuperf.contenders.expressions import Unknown
 from gpuperf.contenders.shared_library import Launcher
 from gpuperf.core.contender import Built, Contender
 from gpuperf.core.errors import CompileError, Unsupported, UsageError
-from gpuperf.core.files import file_name, write_atomically
+from gpuperf.core.files import file_name
 from gpuperf.measuring import printed
 from gpuperf.operations.registry import BUILT_IN
+from gpuperf.report import written
 from gpuperf.sweep.config import load, typed
 from gpuperf.sweep.planning import MOST_VARIANTS, matching, own_contenders
 
@@ -161,8 +162,4 @@ def _kernels(prepare: CudaKernel | Launcher, binary: Binary, capability: int) ->
 
 def _keep(binary: Binary, stem: Path, is_library: bool) -> None:
     files = {"ptx": binary.ptx.encode(), "so" if is_library else "cubin": binary.image}
-    try:
-        for suffix, content in files.items():
-            write_atomically(stem.with_name(f"{stem.name}.{suffix}"), content)
-    except OSError as error:
-        raise UsageError(f"--keep: {stem.parent} cannot be written: {error.strerror}") from None
+    written.write(stem.parent, {f"{stem.name}.{x}": data for x, data in files.items()}, None)

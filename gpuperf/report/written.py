@@ -57,7 +57,7 @@ def write(output: Path, new: Mapping[str, str | bytes], kept: Collection[str] | 
                     (output / name).unlink()
             _keep(output, ours | digests)
     except OSError as error:
-        raise UsageError(f"Cannot write the report to {output}: {error}") from None
+        raise UsageError(f"Cannot write to {output}: {error}") from None
 
 
 @contextmanager

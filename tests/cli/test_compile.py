@@ -73,6 +73,10 @@ def test_a_file_gets_its_resources_its_warnings_and_its_files(tmp_path):
     assert (tmp_path / "kept/my-k.cu.sm_80.cubin").read_bytes().startswith(b"\x7fELF")
     assert ".target sm_90a" in (tmp_path / "kept/my-k.cu.sm_90a.ptx").read_text()
 
+    (edited := tmp_path / "kept/my-k.cu.sm_80.ptx").write_text("tuned by hand")
+    done = gpuperf("compile", "--contender", "my k.cu", *options, cwd=tmp_path)
+    assert (done.returncode, edited.read_text()) == (2, "tuned by hand")
+
 
 @pytest.mark.parametrize(
     ("body", "options", "status", "message"),
