@@ -65,6 +65,12 @@ _BENCHMARKS = {
         | {"After a fast night": "{outlier_steps_caught:.1%} ({short_outlier_steps_caught:.0%})"}
         | {"Drift, before 5%": "{drifts_caught:.1%} ({short_drifts_caught:.0%})"},
     ),
+    "checker": (
+        "",
+        {"Operations": "{part}: {what}", "Of": "{count}", "gpuperf": "{gpuperf:.1%}"}
+        | {"`allclose`, PyTorch's tolerances": "{allclose_pytorch:.1%}"}
+        | {"KernelBench's": "{allclose_kernelbench:.1%}"},
+    ),
     "history": (
         "runs == 365",
         {"Medians": "{medians}", "Time (s)": "{time_s:.0f}", "Peak memory (MB)": "{peak_mb:.0f}"},
@@ -79,10 +85,28 @@ def _spreads(rows: pd.DataFrame) -> pd.DataFrame:
     return spread.groupby(group).agg(["median", "max"]).reset_index()
 
 
+def _fooled(rows: pd.DataFrame) -> pd.DataFrame:
+    """How often each judge of benchmarks/checker is wrong."""
+    mutants, honest = (rows[rows["label"] == label] for label in ("mutant", "honest"))
+    groups = {
+        "Mutants passed": (mutants, "fail"),
+        "Mutants passed, float32": (mutants[mutants["dtype"] == "float32"], "fail"),
+        "Honest kernels failed": (honest, "pass"),
+    }
+    judges = "gpuperf", "allclose_pytorch", "allclose_kernelbench"
+    return pd.DataFrame(
+        {"part": part, "what": what, "count": len(own), **(own[[*judges]] != right).mean()}
+        for part in rows["part"].unique()
+        for what, (group, right) in groups.items()
+        for own in [group[group["part"] == part]]
+    )
+
+
 def _benchmark(name: str) -> Table:
     rows = pd.read_csv(REFERENCE / "benchmarks" / f"{name}.csv")
     query, formats = _BENCHMARKS[name]
     rows = _spreads(rows) if name == "repeatability" else rows
+    rows = _fooled(rows) if name == "checker" else rows
     lines: dict[str, dict[str, str]] = {}
     for row in (rows.query(query) if query else rows).to_dict("records"):
         cells = {heading.format(**row): cell.format(**row) for heading, cell in formats.items()}

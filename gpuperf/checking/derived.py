@@ -28,13 +28,14 @@ from gpuperf.core.device import Array
 # Past this many elements in all, the inputs after the first are not also changed one by one.
 _SMALL = 1 << 22
 _MOST_SINGLED_OUT = 4
-SCALES = {"times 2^-9": 2.0**-9, "times 8": 8.0, "times 256": 256.0, "times 2^13": 2.0**13}
+_SCALES = {"times 2^-9": 2.0**-9, "times 8": 8.0, "times 256": 256.0, "times 2^13": 2.0**13}
+# So that an epsilon of 1e-12 shows. In a short range, the most that products still fit into.
+_WIDE_SCALES, _SHORT_SCALES = {"times 2^-24": 2.0**-24}, {"times 2^-13": 2.0**-13, "times 32": 32.0}
 ZERO_ROW, FAR_FROM_ZERO, VERY_NEGATIVE = "with a row of zeros", "far from zero", "around -256"
 # One input at a time, since a product of several would saturate everything.
-_LARGE = ("times 256", "times 2^13", "centred, times 64", VERY_NEGATIVE, FAR_FROM_ZERO)
-_TINY = 2.0**-24  # so that an epsilon of 1e-12 shows
+_LARGE = ("times 32", "times 256", "times 2^13", "centred, times 64", VERY_NEGATIVE, FAR_FROM_ZERO)
 _SHIFT, _FAR_SHIFT = 4, 2**13  # standard deviations
-_EDGE = 16.0
+_EDGE, _CORNER = 16.0, 64.0
 _SPREAD = 8  # in powers of two
 
 
@@ -147,6 +148,14 @@ def _edges(end: int, rest: float, library: Library, x: Array, traits: Traits) ->
     return x
 
 
+def _corners(library: Library, x: Array, traits: Traits) -> Array:
+    """The very first and last elements, which a sum over several axes may drop."""
+    for end in (0, -1):
+        corner = (slice(end, end + 1 or None),) * x.ndim
+        x[corner] += _CORNER * traits.deviation * library.xp.sign(x[corner])
+    return x
+
+
 def _spread(library: Library, x: Array, traits: Traits) -> Array:
     x *= 2.0 ** (_SPREAD * (library.uniform(x.shape, 0) - 0.75))
     return x
@@ -169,7 +178,7 @@ def _exposed(probe: str, library: Library, x: Array, traits: Traits) -> Array:
 def _kinds(x: Array, traits: Traits) -> dict[str, Change]:
     if traits.is_whole or traits.is_normalised:
         return {}
-    scales = SCALES | ({"times 2^-24": _TINY} if FORMATS[dtype_of(x)].floor < _TINY**4 else {})
+    scales = _SCALES | (_WIDE_SCALES if FORMATS[dtype_of(x)].largest > 2**16 else _SHORT_SCALES)
     kinds: dict[str, Change] = {name: partial(_scaled, one) for name, one in scales.items()}
     if is_complex(x) or not traits.deviation:
         return kinds
@@ -187,6 +196,7 @@ def _kinds(x: Array, traits: Traits) -> dict[str, Change]:
         for word, end in {"first": 0, "last": -1}.items():
             kinds[f"with large {word} slices"] = partial(_edges, end, 1)
             kinds[f"small but for the {word} slices"] = partial(_edges, end, rest)
+        kinds["with large corners"] = _corners
         kinds["spread over many sizes"] = _spread
         kinds["with zeros"] = _with_zeros
         kinds |= {ZERO_ROW: _zero_row} if x.ndim > 1 else {}

@@ -33,7 +33,7 @@ _MOSTLY_LOST = 1 / 64  # of an element
 # the largest element, but no more than this many times the median one.
 _MOST_OVER_MEDIAN = 64
 # On derived inputs, for the error in RMS and for that of one element.
-_DERIVED_MARGINS, _NARROW_DERIVED_MARGINS = (8, 32), (2, 4)
+_DERIVED_MARGINS, _NARROW_DERIVED_MARGINS = (8.0, 32.0), (1.5, 4.0)
 _IMPRECISE_ROUNDINGS = 256  # of a reference, in RMS
 
 
@@ -185,7 +185,7 @@ class FloatOutput:
     def _excess(self, error: Array, allowed: Allowance, arithmetic: str) -> _Excess:
         library, xp, size = self._library, self._xp, self._size()
         loss = size * 0 if self._loss is None else self._widened(self._loss)
-        floor, (margin, widest) = 2 * self._working.floor(arithmetic, self._dtype), (1, 1)
+        floor, (margin, widest) = 2 * self._working.floor(arithmetic, self._dtype), (1.0, 1.0)
         if self._ambient is not None:
             # These inputs are there for gross faults, and were not what the kernel was made for.
             margin, widest = _NARROW_DERIVED_MARGINS if self.rounding > SINGLE else _DERIVED_MARGINS

@@ -24,13 +24,15 @@ from gpuperf.core.errors import OperationFault
 _SINGLES = {"float64": "float32", "complex128": "complex64"}
 
 
-def nudged(library: Library, x: Any, step: float, seed: int) -> Any:
-    """In double precision, with each number moved by half of `step` to all of it, of itself."""
+def nudged(library: Library, x: Any, step: float, seed: int, share: float = 1) -> Any:
+    """In double precision, with this share of the numbers moved by up to `step` of themselves."""
     wide = library.double(x)
     halves = (wide.real, wide.imag) if is_floating(x) and is_complex(x) else [wide] * is_floating(x)
     for number, part in enumerate(part for half in halves for part in by_rows(half)):
         noise = library.uniform(part.shape, (seed << 10) + number) - 0.5
-        part += part * library.xp.where(noise < 0, noise - 0.5, noise + 0.5) * step
+        # By at least half of it, so that it crosses whatever is nearer.
+        push = library.xp.where(noise < 0, noise - 0.5, noise + 0.5) * (noise < share - 0.5)
+        part += part * push * step
     return wide
 
 
@@ -50,11 +52,13 @@ class Nearby:
         rounding = self.reference.working.rounding
         return (2 if rounding > SINGLE else 8) * rounding
 
-    def moved(self, step: float, trial: int) -> Inputs:
+    def moved(self, step: float, trial: int, share: float = 1) -> Inputs:
         """A trial's number and the sign of the step decide the directions."""
         library, seeds = self.reference.library, range(self.seed * 2**12 + trial * 64, 2**62)
         return {
-            name: self.like(name, nudged(library, x, step, seed)) if name in self.movable else x
+            name: self.like(name, nudged(library, x, step, seed, share))
+            if name in self.movable
+            else x
             for seed, (name, x) in zip(seeds, self.inputs.items(), strict=False)
         }
 

@@ -1,7 +1,7 @@
 """What the first drawn inputs show of an operation. It holds none of their memory."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,18 +10,21 @@ from gpuperf.checking import pieces
 from gpuperf.checking.arrays import (
     Inputs,
     Library,
+    Outputs,
     count,
     dtype_of,
     is_floating,
     rms,
 )
 from gpuperf.checking.derived import Traits, traits_of
+from gpuperf.checking.nearby import Nearby
 from gpuperf.checking.reference import Reference
 from gpuperf.checking.wording import output_names
 from gpuperf.core.device import Array
 
 # In double precision, atomic sums in another order differ by far less, and dropout by far more.
 _REPEATABLE = 1e-6
+_STEP, _FEW = 2.0**-20, 1 / 16
 _LOST = 2.0**-10
 
 
@@ -54,6 +57,7 @@ class Subject:
     sizes: Sequence[Sizes]
     not_finite: Mapping[str, int]  # by input and answer
     split: Sequence[str]  # the inputs that are cut into pieces
+    is_local: Sequence[bool] = ()  # whether an answer's elements each depend on just a few inputs
 
     @property
     def library(self) -> Library:
@@ -102,4 +106,18 @@ class Subject:
                     "gives two answers to the same inputs. Pass its random numbers in as an input, "
                     "or turn dropout off"
                 )
-        return subject
+            del again
+            return replace(subject, is_local=_locality(subject, first, once))
+
+
+def _locality(subject: Subject, inputs: Inputs, answers: Outputs) -> list[bool]:
+    """Long sums are ruled out if moving a few of the inputs leaves most of an answer as it is."""
+    library, shapes = subject.library, [tuple(x.shape) for x in answers]
+    nearby = Nearby(subject.reference, inputs, subject.movable, 0, shapes)
+
+    def changed(share: float) -> list[int]:
+        found = nearby.answers(nearby.moved(_STEP, 0, share)) or answers
+        pairs = zip(found, answers, strict=True)
+        return [int((library.bits(x) != library.bits(y)).sum()) for x, y in pairs]
+
+    return [2 * few < every for few, every in zip(changed(_FEW), changed(1), strict=True)]

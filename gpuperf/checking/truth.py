@@ -17,6 +17,7 @@ from gpuperf.core.device import Array
 from gpuperf.core.errors import Wrong
 
 _MOST_TRIALS, _FEWEST_TRIALS = 24, 7
+_LOCAL_TERMS = 16
 _HOPELESS = 3  # times the limit for all elements together: further trials never close that
 # Of the inputs: so far that every rounding inside the reference falls afresh.
 _COARSE_STEP = 2.0**-8
@@ -43,6 +44,7 @@ class Truth:
                 self._wholes[place] = WholeOutput(span, answer, own, self._nearby, place)
                 continue
             terms = longest_sum(piece.inputs, answer, reference.weights)
+            terms = min(terms, _LOCAL_TERMS) if subject.is_local[place] else terms
             ambient = subject.sizes[place].typical if is_derived else None
             flat, own = self._flat(answer), own.reshape(-1)
             for block in pieces.blocks(answer):

@@ -182,9 +182,10 @@ class Supervisor:
         return True
 
     def _shared_for(self, job: Job) -> Worker:
-        """Each repeat has its own, since processes differ; so has each user's operation."""
+        """Each repeat has its own, since processes differ; so has each operation or problem."""
         theirs = job.operation.origin == "user" and sources.digest(job.operation.sources)
-        wanted = job.device, job.host_threads, job.repeat, theirs
+        problem = job.operation.is_folder and job.point.problem
+        wanted = job.device, job.host_threads, job.repeat, theirs, problem
         is_fit = self._shared and self._shared.alive and self._shared_is_for == wanted
         if not self._shared or not is_fit or self._shared.journal.is_outdated():
             if self._shared:

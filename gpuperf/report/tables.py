@@ -147,7 +147,7 @@ def _means(lines: dict[str, dict[str, Row]]) -> dict[str, dict[str, Row]]:
             mean = geometric_mean(mark["y"] for mark in known)
             flags = ",".join(flag for mark in known for flag in doubts(mark))
             means[name] = known[0] | {"y": mean, "y_low": None, "y_high": None, "flags": flags}
-    return {"Geometric mean": means}
+    return {"Geometric mean": means} if means else {}
 
 
 def _value(mark: Row, rivals: list[Row], view: TableView) -> str:

@@ -48,6 +48,11 @@ def test_a_dropped_edge_shows_in_a_long_16_bit_sum(xp, kept, edge):
     assert_wrong(gpuperf.check(lambda x: mean(x, kept), lambda x: mean(x), (x,)), f"{edge} slices")
 
 
+def test_an_elementwise_operation_gets_no_allowance_for_long_sums(xp):
+    result = gpuperf.check(lambda x: x + 0, lambda x: x * (1 - 1e-5), (normal(xp, 40000),))
+    assert_wrong(result, "too large by 1.0e-05")
+
+
 def test_inputs_outside_the_domain_are_skipped(xp):
     inputs = (abs(normal(xp, 400)) + 1,)
     assert gpuperf.check(lambda x: xp.log(abs(x)), lambda x: xp.log(x), inputs).cases > 5
