@@ -75,7 +75,7 @@ contenders:
     shared_bytes: 4 * (256 + 128) * 128 + 1024
     requires: n % 2 == 0
 
-  # It needs PyTorch.
+  # It needs PyTorch and Triton.
   - name: triton
     operation: gemm
     python: examples/triton_matmul.py:multiply

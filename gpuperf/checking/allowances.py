@@ -1,7 +1,7 @@
 """How much error a precision allows, in shares of an element's scale."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 from typing import Self
 
@@ -30,11 +30,19 @@ class Working:
     """The precision of an operation's data."""
 
     dtype: str
+    has_narrow_inputs: bool = False  # which tensor cores may multiply, though the output is wider
 
     @classmethod
     def narrowest(cls, dtypes: Iterable[str]) -> Self:
         floating = (name for name in dtypes if name in FORMATS)
-        return cls(max(floating, key=lambda name: FORMATS[name].rounding, default="float64"))
+        return cls(max(floating, key=lambda name: FORMATS[name].rounding, default="int64"))
+
+    def for_output(self, dtype: str) -> Self:
+        """An output in FP32 is held to that, even if the inputs are shorter or whole numbers."""
+        if self.arithmetic == "int":
+            return replace(self, dtype=dtype)
+        is_wider = self.rounding > SINGLE >= FORMATS[dtype].rounding and not is_fp8(self.dtype)
+        return replace(self, dtype="float32", has_narrow_inputs=True) if is_wider else self
 
     @property
     def _computed_as(self) -> str:
@@ -58,7 +66,8 @@ class Working:
             element, overall = (x * max(rounding, sums) for x in (ROUNDINGS, _RMS_ROUNDINGS))
         shortened = precision.input_error(arithmetic, self.arithmetic)
         # A sequential sum walks 0.25 sqrt(n) roundings in RMS. Tensor cores truncate, and so drift.
-        long_sum = 2 * sqrt(terms) + terms / 2 * ARITHMETICS[arithmetic].on_tensor_cores
+        truncates = ARITHMETICS[arithmetic].on_tensor_cores or self.has_narrow_inputs
+        long_sum = 2 * sqrt(terms) + terms / 2 * truncates
         return Allowance(
             element + 4 * shortened,
             overall + 2 * shortened,

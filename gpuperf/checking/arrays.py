@@ -182,7 +182,13 @@ class Library:
     def detached(self, x: Array) -> Array:
         return x
 
-    def in_double(self, jitter: Callable[[Array], Array] | None) -> AbstractContextManager[Any]:
+    def was_written(self, x: Array, original: Array) -> bool:
+        """`x` was a fresh copy."""
+        return self.differ(x, original)
+
+    def in_double(
+        self, jitter: Callable[[Array], Array] | None, is_widened: bool
+    ) -> AbstractContextManager[Any]:
         """Around a reference that has float64 inputs. `jitter` is for values that it keeps."""
         return nullcontext(lambda returned: returned)
 

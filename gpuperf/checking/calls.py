@@ -102,29 +102,29 @@ class Operands:
         gapped = (x for x in self.inputs.values() if x.has_gaps and x.name not in self.mutates)
         self._with_gaps = {x.name: self._library.copy(x.memory) for x in gapped}
 
-    def inspect(self, inputs: Inputs) -> list[str]:
-        """The inputs in `mutates` that the call has changed. Raises Wrong."""
-        library, changed = self._library, []
+    def inspect(self, inputs: Inputs) -> None:
+        """After a call. Raises Wrong."""
+        library = self._library
         for buffer in self.buffers:
             buffer.check_guards()
-        for name, buffer in self.inputs.items():
+        for name, buffer in ((x, y) for x, y in self.inputs.items() if x not in self.mutates):
             if name in self._with_gaps:
                 is_changed = library.differ(buffer.memory, self._with_gaps[name])
             else:
                 is_changed = library.differ(buffer.view, inputs[name])
-            if is_changed and name not in self.mutates:
+            if is_changed:
                 raise Wrong(f"it modified its input {name}. If that is meant, name it in `mutates`")
-            changed += [name] * is_changed
-        return changed
 
     def returned(self, returned: object, has_out: bool) -> Outputs:
         """What stands for the reference's returned values. Raises Wrong."""
         found, layouts = flattened(returned), self._layouts
         if not layouts:
             return ()  # An in-place function may return what it likes.
-        if not found and (has_out or self._standing_for):
+        if has_out:
+            return self.written
+        if not found:
             by_place = {place: self.inputs[x].view for x, place in self._standing_for.items()}
-            found = self.written if has_out else tuple(by_place[x] for x in sorted(by_place))
+            found = tuple(by_place[x] for x in sorted(by_place))
         if len(found) != len(layouts):
             raise Wrong(f"it returned {len(found)} value(s), and the operation has {len(layouts)}")
         found = tuple(self._library.asarray(x) if _is_number(x) else x for x in found)
@@ -150,23 +150,18 @@ class Operands:
                 found[name] = place
         return found
 
+    @property
+    def stands_for_all(self) -> bool:
+        return len(self._standing_for) == len(self._layouts)
+
     def answers(self, returned: Outputs) -> Outputs:
         return (*returned, *(self.inputs[name].view for name in self._overwritten))
 
-    def judge(self, case: Case, returned: object, has_out: bool, arithmetic: str | None) -> Passed:
-        """The call since `arm`. Raises Wrong."""
-        changed = self.inspect(case.inputs)
-        return self.judge_answers(case, self.returned(returned, has_out), changed, arithmetic)
-
-    def judge_answers(
-        self, case: Judge, found: Outputs, changed: Sequence[str], arithmetic: str | None
-    ) -> Passed:
+    def judge(self, case: Judge, found: Outputs, arithmetic: str | None, in_place: bool) -> Passed:
+        """Raises Wrong. With `in_place`, the inputs that stand for outputs must hold those too."""
         passed = case.judge(self.answers(found), arithmetic)
-        # A call that returns everything and changes nothing is like a reference that does so.
-        for name, place in self._standing_for.items() if changed else ():
-            view = self.inputs[name].view
-            alike = (x for x in found if (x.shape, x.dtype) == (view.shape, view.dtype))
-            if all(self._library.differ(x, view) for x in alike):
+        for name, place in self._standing_for.items() if in_place else ():
+            if self._library.differ(found[place], view := self.inputs[name].view):
                 try:
                     case.judge(
                         self.answers((*found[:place], view, *found[place + 1 :])), arithmetic

@@ -17,6 +17,7 @@ from gpuperf.core.errors import OperationFault, Wrong
 from gpuperf.core.solver import Evidence
 
 UNSTABLE = "unstable"
+_SAME = ". The reference gives that too, and another answer in float64"
 _DOMAIN = ". If such inputs are outside the operation's domain, set `stress=False`"
 
 
@@ -64,7 +65,6 @@ class Case:
     def judge(self, found: Outputs, arithmetic: str | None) -> Passed:
         """Of arrays in the baseline's shapes and dtypes. Raises Wrong."""
         library, passed = self.subject.library, []
-        arithmetic = arithmetic or self.subject.reference.working.arithmetic
         for piece in pieces.split(self.inputs, self.baseline, self.subject.split):
             pairs = [*enumerate(zip(piece.of(found), piece.of(self.baseline), strict=True))]
             if self.family:  # The reference's own answer passes, or else the input does not count.
@@ -84,12 +84,18 @@ class Case:
         return self._truth_of(pieces.Piece(self.inputs))
 
     def _truth_of(self, piece: pieces.Piece) -> Truth:
-        is_derived = bool(self.family and not self.family.probe)
-        return Truth(self.subject, piece, self.baseline, self.seed, is_derived)
+        return Truth(self.subject, piece, self.baseline, self.seed, self.family)
 
-    def _judge(self, truth: Truth, place: int, got: Array, own: Array, arithmetic: str) -> Passed:
+    def _judge(
+        self, truth: Truth, place: int, got: Array, own: Array, arithmetic: str | None
+    ) -> Passed:
         if not (family := self.family):
-            return truth.judge(place, got, arithmetic)
+            try:
+                return truth.judge(place, got, arithmetic)
+            except Wrong as fault:
+                raise (
+                    fault if self.subject.library.differ(got, own) else Wrong(f"{fault}{_SAME}")
+                ) from None
 
         def judged(answer: Array) -> Passed:
             if family.probe:
@@ -120,7 +126,6 @@ class Case:
             suffix = name.removeprefix("out") if name.startswith("out") else f"_{name}"
             arrays |= {f"answer{suffix}": got, f"reference{suffix}": truth.answers[place]}
             if count(got):
-                own = arithmetic or self.subject.reference.working.arithmetic
-                excess[name] = library.to_host(truth.excess(place, got, own))
+                excess[name] = library.to_host(truth.excess(place, got, arithmetic))
         worst = min(excess, key=lambda name: float((excess[name] <= 1).mean()))
         return Evidence(library.all_to_host(arrays), excess[worst], worst)

@@ -15,6 +15,7 @@ from gpuperf.checking.subject import Subject
 from gpuperf.core import precision
 from gpuperf.core.errors import OperationFault
 
+SEEDS = 2**32  # Each case has one that `seed` takes, so that any can be replayed.
 CONSTANT_ANSWER, NO_STRESS = "constant-answer", "no-stress"
 
 
@@ -36,7 +37,10 @@ class Checker:
         others = [redraw] if redraw else []
         if stress or not redraw:
             others += [partial(x.applied, subject.library, drawn, subject.traits) for x in families]
-        flags = {NO_STRESS: not stress, CONSTANT_ANSWER: _is_constant(subject, drawn, others)}
+        flags = {
+            NO_STRESS: not stress or bool(subject.traits and not subject.movable),
+            CONSTANT_ANSWER: _is_constant(subject, drawn, others),
+        }
         return cls(subject, families * stress, frozenset(x for x in flags if flags[x]))
 
     def applies(self, family: Family, arithmetic: str | None) -> bool:

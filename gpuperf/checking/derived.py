@@ -31,11 +31,13 @@ _MOST_SINGLED_OUT = 4
 _SCALES = {"times 2^-9": 2.0**-9, "times 8": 8.0, "times 256": 256.0, "times 2^13": 2.0**13}
 # So that an epsilon of 1e-12 shows. In a short range, the most that products still fit into.
 _WIDE_SCALES, _SHORT_SCALES = {"times 2^-24": 2.0**-24}, {"times 2^-13": 2.0**-13, "times 32": 32.0}
-ZERO_ROW, FAR_FROM_ZERO, VERY_NEGATIVE = "with a row of zeros", "far from zero", "around -256"
+ZEROS, ZERO_ROW = "with zeros", "with a row of zeros"
+FAR_FROM_ZERO, VERY_NEGATIVE = "far from zero", "around -256"
 # One input at a time, since a product of several would saturate everything.
 _LARGE = ("times 32", "times 256", "times 2^13", "centred, times 64", VERY_NEGATIVE, FAR_FROM_ZERO)
 _SHIFT, _FAR_SHIFT = 4, 2**13  # standard deviations
 _EDGE, _CORNER = 16.0, 64.0
+_MASK_VALUES = 3
 _SPREAD = 8  # in powers of two
 
 
@@ -61,15 +63,18 @@ class Traits:
         is_square = x.ndim > 1 and x.shape[-1] == x.shape[-2] > 2
         sums = row.sum(), (abs(row) ** 2).sum(), np.exp(row.real.clip(max=1)).sum()
         within = max(2 * FORMATS[dtype_of(x)].rounding, 1e-5)
+        # Large numbers are all whole, for want of bits.
+        is_whole = (values == values.round()).all()
+        is_finer = np.median(abs(values)) * FORMATS[dtype_of(x)].rounding < 1 / 4
         with np.errstate(all="ignore"):
-            is_sorted = len(row) > 6 and any(
+            is_sorted = len(row) > (6 if x.ndim > 1 else 2) and any(
                 (sign * np.diff(row.real) >= 0).all() for sign in (1, -1)
             )
             is_symmetric = is_square and np.allclose(corner, corner.conj().T, rtol=within, atol=0)
         return cls(
             float(values.real.mean()),
             float(values.std()),
-            is_whole=bool((values == values.round()).all() and abs(values).max() < 2**24),
+            is_whole=bool(is_whole and (is_finer or len(np.unique(values)) <= _MASK_VALUES)),
             is_normalised=len(row) > 1 and any(abs(one - 1) <= within for one in sums),
             is_arranged=bool(is_symmetric or (is_sorted and row.any())),
             has_zeros=bool((values == 0).mean() > 0.01),
@@ -198,9 +203,19 @@ def _kinds(x: Array, traits: Traits) -> dict[str, Change]:
             kinds[f"small but for the {word} slices"] = partial(_edges, end, rest)
         kinds["with large corners"] = _corners
         kinds["spread over many sizes"] = _spread
-        kinds["with zeros"] = _with_zeros
+        kinds[ZEROS] = _with_zeros
         kinds |= {ZERO_ROW: _zero_row} if x.ndim > 1 else {}
     return kinds
+
+
+def _overlaps(library: Library, x: Array) -> bool:
+    """As an expanded array does, or a sliding window."""
+    span = 1
+    for step, side in sorted(zip(map(abs, library.steps(x)), x.shape, strict=True)):
+        if side > 1 and step < span:
+            return True
+        span += step * (side - 1)
+    return False
 
 
 def is_small(inputs: Inputs) -> bool:
@@ -215,8 +230,7 @@ def families(
     library: Library, drawn: Inputs, traits: Mapping[str, Traits], wanted: Callable[[str], bool]
 ) -> list[Family]:
     """Each kind of change that is wanted, for one input at a time and for all at once."""
-    # An expanded array holds each of its values once.
-    own = {x: drawn[x] for x in traits if all(library.steps(drawn[x])) or count(drawn[x]) == 1}
+    own = {name: drawn[name] for name in traits if not _overlaps(library, drawn[name])}
     kinds = {name: _kinds(x, traits[name]) for name, x in own.items()}
     found = []
     for kind in dict.fromkeys(kind for each in kinds.values() for kind in each):

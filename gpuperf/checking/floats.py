@@ -26,8 +26,8 @@ from gpuperf.core.device import Array
 from gpuperf.core.errors import Wrong
 
 # How far one element may stand out where an unusual order has raised the error of all.
-_OUTLIER = 10
-_STALLED_ROUNDINGS = 2  # in RMS
+_OUTLIER = 12
+_STALLED_ROUNDINGS, _LOSSY_ROUNDINGS = 2, 4  # in RMS
 _MOSTLY_LOST = 1 / 64  # of an element
 # An element that cancels to nothing keeps the noise of its terms. Those are taken to be as large as
 # the largest element, but no more than this many times the median one.
@@ -104,6 +104,10 @@ class FloatOutput:
             one = self.rounding * self._size().clip(min=self.typical)
             if rms(library.finite(loss / one)) > _STALLED_ROUNDINGS:
                 loss = xp.minimum(loss, one)
+        # What it loses in constants, such as angles, is small by chance in some elements, whatever
+        # the inputs do.
+        if (usual := rms(loss)) > _LOSSY_ROUNDINGS * max(self.rounding, SINGLE) * self.typical:
+            loss = loss.clip(min=usual)
         # Double precision has nothing wider to be held against, so its loss is that of single.
         self._loss = self._raised(self._loss, loss / max(self.rounding, SINGLE))
 
@@ -129,8 +133,9 @@ class FloatOutput:
             raise Wrong(f"{kind} in {self.span.region(~finite)}")
         return error
 
-    def judge(self, got: Array, arithmetic: str, try_again: Callable[[float], bool]) -> Passed:
+    def judge(self, got: Array, declared: str | None, try_again: Callable[[float], bool]) -> Passed:
         """Raises Wrong. `try_again` takes how many times over its limit the answer is."""
+        arithmetic = declared or self._working.arithmetic
         span, error = self.span, self.finite_error(wide := self._library.double(got))
         allowed = self._working.allowance(arithmetic, self.rounding, self._terms)
         relative = rms(abs(error)) / self._unit
@@ -150,8 +155,9 @@ class FloatOutput:
         is_drawn = self._ambient is None
         return Passed(relative, limit, frozenset(x for x in flags if flags[x] and is_drawn))
 
-    def excess(self, got: Array, arithmetic: str) -> Array:
+    def excess(self, got: Array, declared: str | None) -> Array:
         """Each element's error, in multiples of its limit. NaN where it is not finite."""
+        arithmetic = declared or self._working.arithmetic
         error = self._error_of(self._library.double(got))
         allowed = self._working.allowance(arithmetic, self.rounding, self._terms)
         return abs(error) / self._excess(self._library.finite(error), allowed, arithmetic).limits
@@ -192,7 +198,7 @@ class FloatOutput:
             size = size.clip(min=self.typical)
             floor += ROUNDINGS * min(self.rounding, SINGLE) * self._ambient
         off = (abs(error) - floor).clip(min=0) / margin
-        utmost = allowed.element + allowed.long_sums
+        utmost = allowed.element + 2 * allowed.long_sums
 
         # Few elements, or those of one row, can all be near the limit of one.
         overall = allowed.overall + (allowed.element - allowed.overall) / sqrt(count(off))

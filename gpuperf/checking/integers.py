@@ -10,7 +10,7 @@ from itertools import chain
 
 import numpy as np
 
-from gpuperf.checking.arrays import Inputs, Library, count
+from gpuperf.checking.arrays import Inputs, Library, count, dtype_of, is_array, is_floating
 from gpuperf.checking.nearby import Nearby
 from gpuperf.checking.wording import Span
 from gpuperf.core.device import Array
@@ -27,6 +27,7 @@ class WholeOutput:
         self, span: Span, answer: Array, baseline: Array, nearby: Nearby, place: int
     ) -> None:
         self.span, self._library, self._nearby, self._place = span, span.library, nearby, place
+        self._is_mask = dtype_of(baseline) == "bool"
         self.answer, self._baseline = self._numbers(answer), self._numbers(baseline)
 
     def _numbers(self, x: Array) -> Array:
@@ -34,17 +35,20 @@ class WholeOutput:
 
     def _answer_to(self, inputs: Inputs, in_double: bool = True) -> Array | None:
         found = self._nearby.answers(inputs, in_double)
-        return self._numbers(found[self._place]) if found else None
+        is_whole = found and not is_floating(found[self._place])
+        return self._numbers(found[self._place]) if is_whole else None
 
     def judge(self, found: Array, trusts_baseline: bool = True) -> frozenset[str]:
         """Its flags. Raises Wrong."""
         got = self._numbers(found)
         if not (bad := got != self.answer).any():
             return frozenset()
-        if not self._nearby.movable:
-            raise Wrong(f"wrong values in {self.span.values(bad, got, self.answer)}")
         if trusts_baseline and not (got != self._baseline).any():
             return frozenset()
+        if any(not (got != other).any() for other in self._among_equal_keys(got)):
+            return frozenset([TIE_BREAKS])
+        if not self._nearby.movable:
+            raise Wrong(f"wrong values in {self.span.values(bad, got, self.answer)}")
         flags: frozenset[str] = frozenset()
         others = [self._baseline] * trusts_baseline
         kept = _Kept(self._library, self.answer)
@@ -82,23 +86,28 @@ class WholeOutput:
             x = self._library.double(self._nearby.inputs[name])
             if count(x) == count(got):
                 yield from self._pushed(name, x, got, step)
-            for places, rank in self._indexed(x, got):
+            for places, rank in self._indexed(x, got) if not self._is_mask else ():
                 for sign in (1, -1):
                     yield from self._ordered(name, x, places, sign * rank, step)
+
+    def _among_equal_keys(self, got: Array) -> Iterator[Array]:
+        """Whole numbers are never rounded, but as keys they can tie."""
+        for name, keys in self._nearby.inputs.items():
+            if is_array(keys) and name not in self._nearby.movable and not self._is_mask:
+                x = self._library.cast(keys, "float64")
+                for places, rank in self._indexed(x, got):
+                    for sign in (1, -1):
+                        yield from self._ordered(name, x, places, sign * rank, _TIE_STEP)
 
     def _with(self, name: str, values: Array) -> Array | None:
         nearby = self._nearby
         values = nearby.like(name, values.reshape(nearby.inputs[name].shape))
         return self._answer_to(nearby.inputs | {name: values})
 
-    def _reach(self, x: Array, step: float) -> Array:
-        """A zero can tie too."""
-        return step * abs(x) + _TIE_STEP**2
-
     def _pushed(self, name: str, x: Array, got: Array, step: float) -> Iterator[Array]:
         """Each element that is wrong is moved one way, then the other, then back by halves."""
         xp, x = self._library.xp, x.reshape(got.shape)
-        reach, side = self._reach(x, step), xp.sign(got - self.answer)
+        reach, side = step * abs(x), xp.sign(got - self.answer)
         low, high, push = side * 0.0, side * 2.0, side * 1.0
         for number in range(_ROUNDS + 1):
             if (found := self._with(name, x + push * reach)) is None:
@@ -133,8 +142,8 @@ class WholeOutput:
     ) -> Iterator[Array]:
         """The chosen elements stand out from their equals in this order, by value or by size."""
         flat = x.reshape(-1)
-        chosen = flat[places]
-        pushes = [self._reach(chosen, step)] + [step * chosen] * bool((chosen < 0).any())
+        chosen = flat[places]  # of which a zero can tie too
+        pushes = [step * abs(chosen) + _TIE_STEP**2] + [step * chosen] * bool((chosen < 0).any())
         for push in pushes:
             moved = self._library.copy(flat)
             moved[places] = chosen + rank * push

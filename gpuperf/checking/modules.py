@@ -1,10 +1,13 @@
-"""An nn.Module as a function, and a contender's module with the reference's weights."""
+"""An nn.Module as a function, and its state while it is borrowed for a check."""
 
+import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
+from gpuperf.checking.arrays import is_tensor
 from gpuperf.core.errors import UsageError
 
 _COMPILED = "_orig_mod."  # what torch.compile puts into the names
@@ -14,9 +17,13 @@ def is_module(x: object) -> bool:
     return "torch" in sys.modules and isinstance(x, sys.modules["torch"].nn.Module)
 
 
-def is_module_class(x: object) -> bool:
+def is_module_class(x: Any) -> bool:
     is_class = "torch" in sys.modules and isinstance(x, type)
-    return is_class and issubclass(x, sys.modules["torch"].nn.Module)  # type: ignore[arg-type]
+    return is_class and issubclass(x, sys.modules["torch"].nn.Module)
+
+
+def is_parameter(x: object) -> bool:
+    return isinstance(x, sys.modules["torch"].nn.Parameter)
 
 
 def as_function(function: Any) -> Callable[..., Any]:
@@ -29,61 +36,63 @@ def as_function(function: Any) -> Callable[..., Any]:
         with no_grad():
             return function(*arguments, **keywords)
 
-    forward.__wrapped__ = getattr(function, "_orig_mod", function).forward  # type: ignore[attr-defined]
+    vars(forward)["__wrapped__"] = getattr(function, "_orig_mod", function).forward
     return forward
 
 
 def weights(module: Any) -> dict[str, Any]:
-    """Its parameters and buffers."""
+    """Its parameters and buffers. One that is tied has each of its names."""
     if not is_module(module):
         return {}
-    named = (*module.named_parameters(), *module.named_buffers())
-    return {name.replace(_COMPILED, ""): tensor for name, tensor in named}
+    kinds = module.named_parameters, module.named_buffers
+    found = {x.replace(_COMPILED, ""): y for kind in kinds for x, y in kind(remove_duplicate=False)}
+    for name, tensor in found.items():
+        if sys.modules["torch"].nn.parameter.is_lazy(tensor) or tensor.is_meta:
+            raise UsageError(f"the weight {name} of {type(module).__name__} has no values yet")
+    return found
 
 
-def _pairs(mine: Any, reference: Any) -> list[tuple[Any, Any]]:
-    """By name, and then the rest in their order, each with the next one of its shape."""
-    own, theirs = weights(mine), weights(reference)
-    same = [name for name in own if name in theirs and own[name].shape == theirs[name].shape]
-    pairs = [(own.pop(name), theirs.pop(name)) for name in same]
-    for name, tensor in list(own.items()):
-        fitting = [x for x in theirs if _are_alike(theirs[x], tensor)]
-        # `conv.bias` is likelier to have become `bias` than `weight`.
-        last = name.rpartition(".")[2].rpartition("_")[2]
-        if found := [x for x in fitting if x.endswith(last)] or fitting:
-            pairs.append((own.pop(name), theirs.pop(found[0])))
-    return pairs
-
-
-def _are_alike(left: Any, right: Any) -> bool:
-    return bool(left.shape == right.shape and type(left) is type(right))
-
-
-def unmatched(mine: Any, reference: Any) -> list[str]:
-    """The contender's parameters for which the reference has none."""
-    matched = {id(own) for own, _ in _pairs(mine, reference)}
-    named = mine.named_parameters() if is_module(mine) and is_module(reference) else ()
-    return [name for name, tensor in named if id(tensor) not in matched]
-
-
-def give_weights(mine: Any, reference: Any) -> None:
-    for own, theirs in _pairs(mine, reference):
-        own.data = own.data.clone().copy_(theirs.detach())
+def captured(function: Any) -> list[Any]:
+    """The modules and tensors that it is, is bound to, or names."""
+    found = [function, getattr(function, "__self__", None)]
+    if isinstance(function, partial):
+        found += [*captured(function.func), *function.args, *function.keywords.values()]
+    with suppress(TypeError, ValueError):
+        variables = inspect.getclosurevars(function)
+        found += [*variables.nonlocals.values(), *variables.globals.values()]
+    return [x for x in found if is_module(x) or is_tensor(x)]
 
 
 @contextmanager
-def borrowed(*modules: Any) -> Iterator[None]:
-    """Their tensors may be replaced and their buffers written. Afterwards all are as they were."""
-    tensors = {id(x): x for module in modules for x in weights(module).values()}
-    if any(x.is_meta for x in tensors.values()):
-        raise UsageError("a module has weights on the meta device, which have no values")
-    kept = [(x, x.data, x.grad) for x in tensors.values()]
+def borrowed(things: list[Any], only_buffers: bool = False) -> Iterator[None]:
+    """Modules work on copies of their tensors. Afterwards those and all gradients are as before."""
+    if not things:
+        yield
+        return
+    torch, modules = sys.modules["torch"], [x for x in things if is_module(x)]
+    own = {id(x): x for module in modules for x in weights(module).values()}.values()
+    kept = [(x, x.data) for x in own if not (only_buffers and is_parameter(x))]
+    leaves = {id(x): x for x in (*own, *things) if is_tensor(x) and x.is_leaf}.values()
+    gradients = [(x, x.grad) for x in leaves]
+    # A forward pass may also assign another tensor to a buffer's name.
+    slots = [
+        (x, *named)
+        for top in modules
+        for x in top.modules()
+        for named in x.named_buffers("", False)
+    ]
     try:
-        for tensor, data, _ in kept:
+        torch.clear_autocast_cache()
+        for tensor, _ in gradients:
             tensor.grad = None
-            if not isinstance(tensor, sys.modules["torch"].nn.Parameter):
-                tensor.data = data.clone()
+        for tensor, data in kept:
+            tensor.data = data.clone()
         yield
     finally:
-        for tensor, data, grad in kept:
-            tensor.data, tensor.grad = data, grad
+        for module, name, tensor in slots:
+            setattr(module, name, tensor)
+        for tensor, data in kept:
+            tensor.data = data
+        for tensor, gradient in gradients:
+            tensor.grad = gradient
+        torch.clear_autocast_cache()

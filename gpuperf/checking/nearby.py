@@ -21,10 +21,13 @@ from gpuperf.checking.reference import Reference
 from gpuperf.core.device import Array
 from gpuperf.core.errors import OperationFault
 
+_LEAST = 2.0**-100
 _SINGLES = {"float64": "float32", "complex128": "complex64"}
 
 
-def nudged(library: Library, x: Any, step: float, seed: int, share: float = 1) -> Any:
+def nudged(
+    library: Library, x: Any, step: float, seed: int, share: float = 1, least: float = 0
+) -> Any:
     """In double precision, with this share of the numbers moved by up to `step` of themselves."""
     wide = library.double(x)
     halves = (wide.real, wide.imag) if is_floating(x) and is_complex(x) else [wide] * is_floating(x)
@@ -33,6 +36,8 @@ def nudged(library: Library, x: Any, step: float, seed: int, share: float = 1) -
         # By at least half of it, so that it crosses whatever is nearer.
         push = library.xp.where(noise < 0, noise - 0.5, noise + 0.5) * (noise < share - 0.5)
         part += part * push * step
+        if least:
+            part -= (part == 0) * abs(push) * least
     return wide
 
 
@@ -45,6 +50,7 @@ class Nearby:
     movable: Collection[str]
     seed: int
     shapes: list[tuple[int, ...]]  # of the answers
+    splits_zeros: bool = False  # Zeros that a family made are ties too. They are only moved down.
 
     @property
     def step(self) -> float:
@@ -56,7 +62,7 @@ class Nearby:
         """A trial's number and the sign of the step decide the directions."""
         library, seeds = self.reference.library, range(self.seed * 2**12 + trial * 64, 2**62)
         return {
-            name: self.like(name, nudged(library, x, step, seed, share))
+            name: self.like(name, nudged(library, x, step, seed, share, _LEAST * self.splits_zeros))
             if name in self.movable
             else x
             for seed, (name, x) in zip(seeds, self.inputs.items(), strict=False)

@@ -1,6 +1,7 @@
 """A user's reference, run in double precision and in its own."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,16 +9,30 @@ import numpy as np
 
 from gpuperf.backends.buffers import plain
 from gpuperf.checking.allowances import Working
-from gpuperf.checking.arrays import Inputs, Library, Outputs, dtype_of, is_array, is_floating
+from gpuperf.checking.arrays import (
+    FORMATS,
+    SINGLE,
+    Inputs,
+    Library,
+    Outputs,
+    count,
+    dtype_of,
+    is_array,
+    is_floating,
+)
 from gpuperf.core.device import Array
 from gpuperf.core.errors import OperationFault
 
+_FACTORS = (256, -256)
+_CHEAP_TO_COPY = 1 << 26  # elements
+_NARROWER_THAN_DOUBLE = [name for name, one in FORMATS.items() if one.rounding >= SINGLE]
+
 
 def flattened(returned: object) -> tuple[Any, ...]:
-    """The values in nested tuples, lists and dicts, without None."""
-    if type(returned) is not dict and isinstance(returned, Mapping):
-        returned = dict(returned)
-    returned = plain([*returned.values()] if type(returned) is dict else returned)
+    """The values in nested tuples, lists and dicts by key, without None."""
+    if isinstance(returned, Mapping):
+        returned = [returned[key] for key in sorted(returned, key=str)]
+    returned = plain(returned)
     if isinstance(returned, tuple):
         return tuple(x for one in returned for x in flattened(one))
     return () if returned is None else (returned,)
@@ -34,7 +49,7 @@ class Reference:
     working: Working
     mutates: Sequence[str] = ()
     weights: Sequence[Array] = ()
-    # Those that it has been seen to write. Until its first call, it might write any.
+    # The inputs that it may write. Of a large problem, only those that it has been seen to.
     written: set[str] | None = field(default=None, init=False)
     overwritten: list[str] = field(default_factory=list, init=False)
 
@@ -42,23 +57,45 @@ class Reference:
         # A contender that allows TF32 for itself must not loosen its own yardstick.
         self._settings = self.library.settings()
 
+    def learn(self, drawn: Inputs, in_double: bool) -> None:
+        """Which inputs it writes. Of those in `mutates`, some may be written only when large."""
+        library, seen = self.library, set[str]()
+        for factor in (1, *_FACTORS) if self.mutates else (1,):
+            scaled = {name: self._scaled(x, factor) for name, x in drawn.items() if is_array(x)}
+            if in_double:
+                scaled = {name: library.double(x) for name, x in scaled.items()}
+            given = {x: library.like_input(library.copy(y), drawn[x]) for x, y in scaled.items()}
+            with suppress(*[OperationFault] * (factor != 1)), library.outside_its_domain():
+                if not self._returned(drawn | given):
+                    seen |= {*self.mutates}
+            seen |= {name for name, x in given.items() if library.was_written(x, scaled[name])}
+            if seen >= {*self.mutates}:
+                break
+        self.overwritten = [name for name in self.mutates if name in seen]
+        self.written = None if sum(map(count, scaled.values())) <= _CHEAP_TO_COPY else seen
+
+    def _scaled(self, x: Array, factor: float) -> Array:
+        if factor == 1 or not is_floating(x):
+            return x
+        with np.errstate(all="ignore"):
+            return self.library.cast(self.library.at_least_single(x) * factor, dtype_of(x))
+
     def in_double(self, inputs: Inputs, jitter: Callable[[Array], Array] | None = None) -> Outputs:
-        library = self.library
-        wide = {
-            name: x if self._is_ready(name, x) else library.double(x) for name, x in inputs.items()
-        }
-        with library.in_double(jitter) as widened:
+        library, wide = self.library, self._protected(inputs, but_not=_NARROWER_THAN_DOUBLE)
+        for name, x in inputs.items():
+            if is_array(x) and dtype_of(x) in _NARROWER_THAN_DOUBLE:
+                wide[name] = library.double(x)
+        with library.in_double(jitter, self.working.rounding >= SINGLE) as widened:
             return tuple(map(widened, self._answers(wide, inputs)))
 
-    def _is_ready(self, name: str, x: Any) -> bool:
-        """Whether it needs no copy."""
-        is_double = not is_floating(x) or dtype_of(x) in ("float64", "complex128")
-        return is_double and self.written is not None and name not in self.written
-
     def in_own_dtypes(self, inputs: Inputs) -> Outputs:
+        return self._answers(self._protected(inputs), inputs)
+
+    def _protected(self, inputs: Inputs, but_not: Collection[str] = ()) -> Inputs:
+        """With copies of those that it may write."""
         names = inputs if self.written is None else self.written
-        copies = {x: self.library.copy(inputs[x]) for x in names if is_array(inputs[x])}
-        return self._answers(inputs | copies, inputs)
+        arrays = (x for x in names if is_array(inputs[x]) and dtype_of(inputs[x]) not in but_not)
+        return inputs | {name: self.library.copy(inputs[name]) for name in arrays}
 
     def as_baseline(self, inputs: Inputs) -> Outputs:
         """As accurate as it is timed: with its sums in FP32 at least."""
@@ -73,26 +110,18 @@ class Reference:
             name: library.like_input(x, originals[name]) if is_array(x) else x
             for name, x in given.items()
         }
+        if not (answers := (*self._returned(given), *(given[x] for x in self.overwritten))):
+            hint = "return an array, or name the inputs that it overwrites in `mutates`"
+            raise self.fault(f"returned None; {hint}")
+        return tuple(map(library.detached, answers))
+
+    def _returned(self, given: Inputs) -> Outputs:
         with np.errstate(all="ignore"), self._settings():
             returned = flattened(self.call(given))
-        if self.written is None:
-            self.written = {*self.mutates} | (written := self._written(given, originals))
-            self.overwritten = [name for name in self.mutates if name in written]
         for one in returned:
             if not (isinstance(one, int | float | complex | np.generic) or is_array(one)):
                 raise self.fault(f"returned {one!r:.40}; return an array, or a tuple of them")
-        if not (answers := (*returned, *(given[name] for name in self.overwritten))):
-            hint = "return an array, or name the inputs that it overwrites in `mutates`"
-            raise self.fault(f"returned None; {hint}")
-        return tuple(library.detached(library.asarray(x)) for x in answers)
-
-    def _written(self, given: Inputs, originals: Inputs) -> set[str]:
-        library, arrays = self.library, {name for name, x in given.items() if is_array(x)}
-        return {
-            name
-            for name in arrays
-            if library.differ(given[name], self._as(originals[name], dtype_of(given[name])))
-        }
-
-    def _as(self, x: Array, dtype: str) -> Array:
-        return x if dtype_of(x) == dtype else self.library.cast(x, dtype)
+        arrays = tuple(map(self.library.asarray, returned))
+        for problem in filter(None, map(self.library.objection_to, arrays)):
+            raise self.fault(f"returned an array that {problem}")
+        return arrays

@@ -21,6 +21,7 @@ from gpuperf.checking.nearby import Nearby
 from gpuperf.checking.reference import Reference
 from gpuperf.checking.wording import output_names
 from gpuperf.core.device import Array
+from gpuperf.core.errors import OperationFault
 
 # In double precision, atomic sums in another order differ by far less, and dropout by far more.
 _REPEATABLE = 1e-6
@@ -80,6 +81,7 @@ class Subject:
         Without it, the dtypes are those that the reference gives to the inputs as they are.
         """
         library = reference.library
+        reference.learn(drawn, in_double=bool(dtype_for))
         answers = reference.in_double(drawn) if dtype_for else reference.in_own_dtypes(drawn)
         if not any(map(count, answers)):
             raise reference.fault("returned an empty array, which leaves nothing to check")
@@ -100,7 +102,11 @@ class Subject:
             )
             first = next(pieces.split(drawn, answers, split)).inputs
             del answers, arrays
-            once, again = reference.in_double(first), reference.in_double(first)
+            try:
+                once, again = reference.in_double(first), reference.in_double(first)
+            except OperationFault as fault:
+                fault.args = (f"{fault}\nIt must also run in float64, which gives the true answer",)
+                raise
             if not pieces.are_alike(library, once, again, _REPEATABLE):
                 raise reference.fault(
                     "gives two answers to the same inputs. Pass its random numbers in as an input, "

@@ -21,7 +21,7 @@ class Tensors(Library):
 
     def __init__(self, device: Any) -> None:
         self.xp, self.device, self._on_gpu = torch, device, device.type == "cuda"
-        self.array_name = f"torch.Tensor on {device}"
+        self.array_name = f"dense torch.Tensor on {device}"
         self._used_bytes = 0
 
     @property
@@ -35,7 +35,8 @@ class Tensors(Library):
 
     def owns(self, x: Any) -> bool:
         """No subclass, which could put off its work until it is read."""
-        return type(x) in (torch.Tensor, torch.nn.Parameter) and x.device == self.device
+        is_plain = type(x) in (torch.Tensor, torch.nn.Parameter)
+        return is_plain and x.device == self.device and x.layout == torch.strided
 
     def asarray(self, x: Any) -> Array:
         if isinstance(x, np.ndarray | np.generic):
@@ -90,8 +91,14 @@ class Tensors(Library):
     def detached(self, x: Array) -> Array:
         return x.detach().resolve_conj().resolve_neg()
 
-    def in_double(self, jitter: Callable[[Array], Array] | None) -> AbstractContextManager[Any]:
-        return torch_modes.in_double(jitter)
+    def was_written(self, x: Array, original: Array) -> bool:
+        """Even with the values that it had."""
+        return (not x.is_inference() and x._version > 0) or self.differ(x, original)
+
+    def in_double(
+        self, jitter: Callable[[Array], Array] | None, is_widened: bool
+    ) -> AbstractContextManager[Any]:
+        return torch_modes.in_double(jitter, is_widened)
 
     def settings(self) -> Callable[[], AbstractContextManager[Any]]:
         return partial(torch_settings.in_force, torch_settings.current())

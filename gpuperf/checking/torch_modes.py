@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 _SINGLES = {torch.float32: torch.float64, torch.complex64: torch.complex128}
 _DOUBLES = _SINGLES | dict.fromkeys((torch.float16, torch.bfloat16), torch.float64)
+_RANDOM = {"rand", "randn", "rand_like", "randn_like"}
 _NORMALISING = {"softmax", "logsumexp"}
 _ASSERT_ON_VALUES = {"binary_cross_entropy", "multinomial"}
 _ASSERT_ON_INDICES = {
@@ -33,9 +34,9 @@ class _InDouble(TorchFunctionMode):  # type: ignore[misc]
     A cast to a shorter type still rounds, since that may be the operation's purpose.
     """
 
-    def __init__(self, jitter: Callable[[Any], Any] | None) -> None:
+    def __init__(self, jitter: Callable[[Any], Any] | None, is_widened: bool) -> None:
         super().__init__()
-        self._jitter = jitter
+        self._jitter, self._is_widened = jitter, is_widened
         # Each with its original, whose id must stay taken. A write goes to the copy, and is kept.
         self._copies: dict[int, tuple[Any, Any]] = {}
 
@@ -50,11 +51,23 @@ class _InDouble(TorchFunctionMode):  # type: ignore[misc]
         return self._copies[id(x)][1]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        func = torch.Tensor.double if func is torch.Tensor.float else func
-        found = func(*_mapped(self.widened, args), **_mapped(self.widened, kwargs or {}))
-        if self._jitter and getattr(func, "__name__", "") in _NORMALISING:
-            return self._jitter(found)
-        return found
+        name = getattr(func, "__name__", "")
+        func = {"float": torch.Tensor.double, "_scaled_mm": _scaled_product}.get(name, func)
+        args, kwargs = _mapped(self.widened, args), _mapped(self.widened, kwargs or {})
+        # Neither its default epsilon nor its seeded random numbers may change with the dtype.
+        if self._is_widened and name == "rms_norm" and kwargs.get("eps") is None and len(args) < 4:
+            kwargs["eps"] = torch.finfo(torch.float32).eps
+        if self._is_widened and name in _RANDOM and kwargs.get("dtype") in (None, torch.float64):
+            kwargs["dtype"] = torch.float32
+        found = func(*args, **kwargs)
+        return self._jitter(found) if self._jitter and name in _NORMALISING else found
+
+
+def _scaled_product(
+    a: Any, b: Any, scale_a: Any, scale_b: Any, bias: Any = None, *_: Any, **__: Any
+) -> Any:
+    """torch._scaled_mm, which takes only FP8."""
+    return (a.double() * scale_a) @ (b.double() * scale_b) + (0 if bias is None else bias)
 
 
 def _is_weight(x: Any) -> bool:
@@ -62,7 +75,9 @@ def _is_weight(x: Any) -> bool:
 
 
 @contextmanager
-def in_double(jitter: Callable[[Any], Any] | None) -> Iterator[Callable[[Any], Any]]:
+def in_double(
+    jitter: Callable[[Any], Any] | None, is_widened: bool
+) -> Iterator[Callable[[Any], Any]]:
     """Gives what to apply to each tensor that is returned.
 
     `jitter` moves the values that a kernel would keep rounded for its backward pass: what autograd
@@ -72,7 +87,7 @@ def in_double(jitter: Callable[[Any], Any] | None) -> Iterator[Callable[[Any], A
         torch.autograd.graph.saved_tensors_hooks(jitter, lambda x: x) if jitter else nullcontext()
     )
     is_compiled = "torch._dynamo" in sys.modules
-    default, mode = torch.get_default_dtype(), _InDouble(jitter)
+    default, mode = torch.get_default_dtype(), _InDouble(jitter, is_widened)
     torch.set_default_dtype(torch.float64)
     try:
         with (

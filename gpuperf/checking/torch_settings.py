@@ -48,6 +48,7 @@ def in_force(wanted: Mapping[str, Any]) -> Iterator[None]:
     if (before := current()) != wanted:
         _set(wanted)
     try:
-        yield
+        with torch.set_grad_enabled(torch.is_grad_enabled()):
+            yield
     finally:
         _set(before)

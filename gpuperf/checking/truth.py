@@ -8,6 +8,7 @@ from math import prod
 from gpuperf.checking import pieces, probes
 from gpuperf.checking.allowances import longest_sum
 from gpuperf.checking.arrays import FORMATS, SINGLE, Outputs, count, rms
+from gpuperf.checking.derived import ZERO_ROW, ZEROS, Family
 from gpuperf.checking.floats import FloatOutput, Passed, merged
 from gpuperf.checking.integers import WholeOutput
 from gpuperf.checking.nearby import Nearby
@@ -25,7 +26,12 @@ _COARSE_STEP = 2.0**-8
 
 class Truth:
     def __init__(
-        self, subject: Subject, piece: pieces.Piece, baseline: Outputs, seed: int, is_derived: bool
+        self,
+        subject: Subject,
+        piece: pieces.Piece,
+        baseline: Outputs,
+        seed: int,
+        family: Family | None,
     ) -> None:
         self._subject, self._library, self._trials = subject, subject.library, 0
         reference, self._baseline = subject.reference, piece.of(baseline)
@@ -33,7 +39,11 @@ class Truth:
         shapes = [tuple(x.shape) for x in self._baseline]
         if [tuple(x.shape) for x in self.answers] != shapes:
             raise reference.fault("gives its answer another shape in double precision")
-        self._nearby = Nearby(reference, piece.inputs, subject.movable, seed, shapes)
+        is_derived = bool(family and not family.probe)
+        has_made_zeros = bool(family and family.kind in (ZEROS, ZERO_ROW))
+        self._nearby = Nearby(
+            reference, piece.inputs, subject.movable, seed, shapes, has_made_zeros
+        )
         self._floats: list[tuple[int, slice, FloatOutput]] = []
         self._wholes: dict[int, WholeOutput] = {}
         for place, (answer, own) in enumerate(zip(self.answers, self._baseline, strict=True)):
@@ -47,6 +57,7 @@ class Truth:
             terms = min(terms, _LOCAL_TERMS) if subject.is_local[place] else terms
             ambient = subject.sizes[place].typical if is_derived else None
             flat, own = self._flat(answer), own.reshape(-1)
+            flat = self._within_range(flat, own, FORMATS[dtype].largest)
             for block in pieces.blocks(answer):
                 span = Span(self._library, name, tuple(shape), start + block.start)
                 if (missing := self._library.xp.isnan(flat[block])).any():
@@ -54,7 +65,13 @@ class Truth:
                         f"gives NaN in {span.region(missing)}, and NaN never passes"
                     )
                 output = FloatOutput(
-                    span, flat[block], own[block], dtype, reference.working, terms, ambient
+                    span,
+                    flat[block],
+                    own[block],
+                    dtype,
+                    reference.working.for_output(dtype),
+                    terms,
+                    ambient,
                 )
                 self._floats.append((place, block, output))
 
@@ -62,13 +79,20 @@ class Truth:
         is_double = answer.dtype in map(self._library.dtype, ("float64", "complex128"))
         return (answer if is_double else self._library.double(answer)).reshape(-1)
 
+    def _within_range(self, answer: Array, own: Array, largest: float) -> Array:
+        """Past the dtype's range, as after `finfo(x.dtype).min`, the reference's own end counts."""
+        if not count(answer) or not float(abs(answer).max()) > largest:
+            return answer
+        own = self._library.double(own)
+        return self._library.xp.where((abs(answer) > largest) & (abs(own) >= largest), own, answer)
+
     def _blocks_of(self, *answers: Outputs) -> Iterator[tuple[FloatOutput, list[Array]]]:
         flat = [[x.reshape(-1) for x in each] for each in answers]
         for place, block, output in self._floats if all(answers) else ():
             yield output, [each[place][block] for each in flat]
 
     def judge(
-        self, place: int, got: Array, arithmetic: str, trusts_baseline: bool = True
+        self, place: int, got: Array, arithmetic: str | None, trusts_baseline: bool = True
     ) -> Passed:
         """One of the answers. Raises Wrong."""
         if whole := self._wholes.get(place):
@@ -101,13 +125,13 @@ class Truth:
         flat = got.reshape(-1)
         return [(output, flat[block]) for at, block, output in self._floats if at == place]
 
-    def excess(self, place: int, got: Array, arithmetic: str) -> Array:
+    def excess(self, place: int, got: Array, arithmetic: str | None) -> Array:
         if whole := self._wholes.get(place):
             return (got.reshape(whole.answer.shape) != whole.answer) * 2.0
         parts = [output.excess(x, arithmetic) for output, x in self._parts(place, got)]
         return self._library.xp.concatenate(parts).reshape(tuple(got.shape) or (1,))
 
-    def probe(self, place: int, got: Array, probe: str, arithmetic: str) -> Passed:
+    def probe(self, place: int, got: Array, probe: str, arithmetic: str | None) -> Passed:
         """Raises Wrong only for the answer of the rounded inputs.
 
         Any other fault may come from a property that these inputs have lost, such as a sum of 1.
@@ -128,8 +152,9 @@ class Truth:
             off = library.finite(abs(library.double(x) - output.answer))
             where = output.span.values(off > 0, x, output.answer, library.place_of_largest(off))
             raise Wrong(
-                f"it is less precise than {arithmetic}: its answer is that of inputs rounded to "
-                f"{probes.NAMES[probe]} in {where}. If that is meant, declare it with `arithmetic:`"
+                f"it is less precise than {arithmetic or 'fp32'}: its answer is that of inputs "
+                f"rounded to {probes.NAMES[probe]} in {where}. If that is meant, declare it with "
+                "`arithmetic:`"
             )
         return Passed(0.0, 0.0)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from gpuperf.contenders.modules import FOLDERS, execute_once
@@ -35,17 +36,22 @@ class PythonFunction:
         folder = self._resolved.parent
         tensors = Tensors(device) if self.takes_tensors else None
         FOLDERS.enter(folder)
-        call = operands.apply(self._function(self.name))
+        module = getattr(operands, "executed", {}).get(self._resolved) or execute_once(
+            self._resolved
+        )
+        call = operands.apply(self._function(module, self.name))
         if tensors:
             call = tensors.convert(call)
-        if self.setup and (state := _set_up(self._function(self.setup), point, folder)) is not None:
+        if (
+            self.setup
+            and (state := _set_up(self._function(module, self.setup), point, folder)) is not None
+        ):
             call = partial(call, state=state)
         if tensors:
             return UsersCall(tensors.on_current_stream(call), folder, tensors.unwrap)
         return UsersCall(call, folder)
 
-    def _function(self, name: str) -> Callable[..., object]:
-        module = execute_once(self._resolved)
+    def _function(self, module: ModuleType, name: str) -> Callable[..., object]:
         function: Callable[..., object] | None = getattr(module, name, None)
         if not callable(function):
             known = [name for name, value in vars(module).items() if callable(value)]

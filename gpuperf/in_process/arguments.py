@@ -26,8 +26,24 @@ def _refusal(problem: str) -> UsageError:
     return UsageError(f"gpuperf.check: {problem}")
 
 
-def _is_group(x: object) -> bool:
-    return type(x) in (list, tuple) and any(map(is_array, x))  # type: ignore[call-overload]
+def _items(x: Any) -> list[tuple[Any, Any]]:
+    """Of a list, tuple or dict that has an array at any depth. Nothing of anything else."""
+    items = [*x.items()] if type(x) is dict else [*enumerate(x)] if type(x) in (list, tuple) else []
+    return items if any(is_array(one) or _items(one) for _, one in items) else []
+
+
+def _leaves(name: str, x: Any) -> Iterator[tuple[str, Any]]:
+    if not (items := _items(x)):
+        yield name, x
+    for key, one in items:
+        yield from _leaves(f"{name}[{key!r}]", one)
+
+
+def _rebuilt(name: str, x: Any, leaf: Callable[[str], Any]) -> Any:
+    if not (items := _items(x)):
+        return leaf(name)
+    found = {key: _rebuilt(f"{name}[{key!r}]", one, leaf) for key, one in items}
+    return found if type(x) is dict else type(x)(found.values())
 
 
 class Form:
@@ -41,7 +57,7 @@ class Form:
         self.source = source
         parameters = parameters_of(reference).values()
         self._names = [x.name for x in parameters if x.kind <= x.POSITIONAL_OR_KEYWORD]
-        self._layout: list[tuple[str, type | None]] = []
+        self._layout: Inputs = {}  # the arguments, with an empty array for each leaf
 
     def draw(self, seed: int) -> Inputs:
         given = _drawn(self.source, seed) if callable(self.source) else self.source
@@ -53,13 +69,13 @@ class Form:
             )
         names = [*self._names, *(f"argument {n}" for n in range(len(self._names), len(given)))]
         named = dict(zip(names, given, strict=False))
-        self._layout = [(name, type(x) if _is_group(x) else None) for name, x in named.items()]
-        inputs = dict(self._flat(named))
+        self._layout = {name: _rebuilt(name, x, lambda _: np.empty(0)) for name, x in named.items()}
+        inputs = dict(leaf for name, x in named.items() for leaf in _leaves(name, x))
         if not (arrays := [x for x in inputs.values() if is_array(x)]):
             raise _refusal("`inputs` has no array of NumPy, CuPy or PyTorch")
         self.library = library = library_of(max(arrays, key=count))
         if not any(map(library.owns, arrays)):
-            raise _refusal(f"`inputs` has a {type(arrays[0]).__name__}; give plain tensors")
+            raise _refusal("`inputs` has no plain, dense tensor")
         for name, x in inputs.items():
             if is_array(x) and (problem := library.owns(x) and library.objection_to(x)):
                 raise _refusal(f"the input {name} {problem}")
@@ -68,24 +84,13 @@ class Form:
             for name, x in inputs.items()
         }
 
-    def _flat(self, named: Inputs) -> Iterator[tuple[str, Any]]:
-        for name, x in named.items():
-            yield from (
-                ((f"{name}[{n}]", y) for n, y in enumerate(x)) if _is_group(x) else [(name, x)]
-            )
-
     def arguments(self, inputs: Inputs) -> Arguments:
         plain = {name: x.array if isinstance(x, _Elsewhere) else x for name, x in inputs.items()}
-        return tuple(
-            group(x for key, x in plain.items() if key.startswith(f"{name}["))
-            if group
-            else plain[name]
-            for name, group in self._layout
-        )
+        return tuple(_rebuilt(name, x, plain.__getitem__) for name, x in self._layout.items())
 
     def names_of(self, mutates: str | int | Sequence[str | int], inputs: Inputs) -> list[str]:
         """From names or positions."""
-        known, found = [name for name, _ in self._layout], []
+        known, found = [*self._layout], []
         for one in mutates if isinstance(mutates, tuple | list) else [mutates]:
             name = known[one] if isinstance(one, int) and 0 <= one < len(known) else one
             if name not in known:

@@ -2,18 +2,18 @@
 
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpuperf.checking import modules
+from gpuperf.checking import modules, weights
 from gpuperf.checking.allowances import Working
-from gpuperf.checking.arrays import Inputs, dtype_of, is_array
+from gpuperf.checking.arrays import Inputs, Outputs, dtype_of, is_array
 from gpuperf.checking.calls import Operands
 from gpuperf.checking.case import Case
-from gpuperf.checking.checker import Checker
+from gpuperf.checking.checker import SEEDS, Checker
 from gpuperf.checking.derived import is_small
 from gpuperf.checking.floats import Passed, merged
 from gpuperf.checking.reference import Reference
@@ -24,7 +24,6 @@ from gpuperf.core.precision import ARITHMETICS
 from gpuperf.in_process.arguments import Form
 from gpuperf.in_process.result import Arguments, Result
 
-_SEEDS = 2**32
 # No family changes lengths, indices or masks, so only more draws vary those.
 _FURTHER_DRAWS, _FURTHER_DRAWS_OF_INTEGERS = 2, 16
 
@@ -47,39 +46,41 @@ def check(
     "tf32". `stress=False` checks on the drawn inputs only. Bad arguments raise UsageError.
     """
     arithmetic = _validated({"mine": mine, "reference": reference}, arithmetic, seed)
-    function, truth = modules.as_function(mine), modules.as_function(reference)
-    form = Form(inputs, truth)
+    function, truth, seed = modules.as_function(mine), modules.as_function(reference), int(seed)
+    form, captured = Form(inputs, truth), [*modules.captured(mine), *modules.captured(reference)]
     drawn = form.draw(seed)
     with ExitStack() as stack:
         stack.enter_context(form.library.seeded(seed))
         stack.enter_context(form.library.settings()())
-        stack.enter_context(modules.borrowed(mine, reference))
-        modules.give_weights(mine, reference)
-        weights = [*modules.weights(reference).values()]
-        parameters = [*reference.parameters()] if modules.is_module(reference) else []  # type: ignore[attr-defined]
-        working = Working.narrowest(
-            dtype_of(x) for x in (*drawn.values(), *parameters) if is_array(x)
-        )
-        call, mutated = partial(_call_reference, truth, form), form.names_of(mutates, drawn)
-        subject = Subject.of(
-            Reference(form.library, call, _fault, working, mutated, weights), drawn
-        )
-        redraw = partial(form.draw, (seed + 1) % _SEEDS) if callable(inputs) else None
+        stack.enter_context(modules.borrowed(captured))
+        if stress and modules.is_module(mine):  # A function may hold copies of the weights.
+            weights.vary_defaults(reference)
+        guessed = ", ".join(weights.give(mine, reference))
+        theirs = [*modules.weights(reference).values()]
+        arrays = [*filter(is_array, drawn.values()), *filter(modules.is_parameter, theirs)]
+        working = Working.narrowest(map(dtype_of, arrays))
+        # Each call begins from the same running statistics.
+        afresh = partial(modules.borrowed, captured, only_buffers=True)
+        call, mutated = partial(_call_reference, truth, form, afresh), form.names_of(mutates, drawn)
+        subject = Subject.of(Reference(form.library, call, _fault, working, mutated, theirs), drawn)
+        redraw = partial(form.draw, (seed + 1) % SEEDS) if callable(inputs) else None
         checker, passed = Checker.of(subject, drawn, stress, redraw), list[Passed]()
         for case in _cases(checker, form, drawn, seed, arithmetic):
             try:
-                passed.append(_judged(function, form, case, drawn, arithmetic))
+                operands = Operands.for_case(case, drawn)
+                with afresh():
+                    found = _answers(function, form, operands, case.inputs)
+                passed.append(operands.judge(case, found, arithmetic, mine is not reference))
             except Wrong as fault:
-                lacking = ", ".join(modules.unmatched(mine, reference)) * (not passed)
-                lacking = lacking and f". The reference has no weights for its {lacking}"
+                doubt = f". These weights were matched by a guess, or not at all: {guessed}"
                 return Result(
                     False,
-                    f"on {case.label}: {fault}{lacking}",
+                    f"on {case.label}: {fault}{doubt * bool(guessed and not passed)}",
                     flags=(*sorted(checker.flags),),
                     cases=len(passed) + 1,
                     inputs=form.arguments(case.inputs),
                 )
-            del case  # before the next is made
+            del case, operands, found  # before the next is made
         flags = (*sorted(checker.flags | merged(passed).flags),)
         result = Result(True, "", passed[0].error, passed[0].limit, flags, len(passed))
         if timed:
@@ -111,7 +112,7 @@ def _validated(functions: dict[str, object], arithmetic: str | None, seed: objec
                 f"gpuperf.check: `{name}` is {type(function).__name__}; give the function or the "
                 "nn.Module itself, and not what it returns"
             )
-    if not (hasattr(seed, "__index__") and 0 <= seed.__index__() < _SEEDS):
+    if not (hasattr(seed, "__index__") and 0 <= seed.__index__() < SEEDS):
         raise UsageError(f"gpuperf.check: `seed` is {seed!r}; give a whole number in range(2**32)")
     try:
         known = [name for name in ARITHMETICS if name != "int"]
@@ -124,9 +125,15 @@ def _fault(problem: str) -> OperationFault:
     return OperationFault(f"gpuperf.check: `reference` {problem}")
 
 
-def _call_reference(reference: Callable[..., Any], form: Form, inputs: Inputs) -> object:
+def _call_reference(
+    reference: Callable[..., Any],
+    form: Form,
+    afresh: Callable[[], AbstractContextManager[None]],
+    inputs: Inputs,
+) -> object:
     try:
-        return reference(*form.arguments(inputs))
+        with afresh():
+            return reference(*form.arguments(inputs))
     except Exception as error:
         if is_out_of_memory(error):
             raise
@@ -145,17 +152,16 @@ def _cases(
         return
     has_integers = any(is_array(drawn[x]) for x in drawn.keys() - checker.subject.movable)
     draws = _FURTHER_DRAWS_OF_INTEGERS if has_integers else _FURTHER_DRAWS
-    for further in ((seed + n + 1) % _SEEDS for n in range(draws)):
+    for further in ((seed + n + 1) % SEEDS for n in range(draws)):
         yield checker.drawn(form.draw(further), further)
 
 
-def _judged(
-    function: Callable[..., Any], form: Form, case: Case, drawn: Inputs, arithmetic: str | None
-) -> Passed:
+def _answers(
+    function: Callable[..., Any], form: Form, operands: Operands, inputs: Inputs
+) -> Outputs:
     """Raises Wrong."""
-    operands = Operands.for_case(case, drawn)
-    out = operands.out_for(function, len(form.arguments(case.inputs)))
-    operands.arm(case.inputs)
+    out = operands.out_for(function, len(form.arguments(inputs)))
+    operands.arm(inputs)
     form.library.synchronize()
     try:
         with np.errstate(all="ignore"):
@@ -167,4 +173,5 @@ def _judged(
         last = traceback.extract_tb(error.__traceback__)[-1]
         place = f" ({last.filename}, line {last.lineno})" * (last.filename != __file__)
         raise Wrong(f"it raised {type(error).__name__}: {error}{place}") from None
-    return operands.judge(case, returned, bool(out), arithmetic)
+    operands.inspect(inputs)
+    return operands.returned(returned, bool(out))

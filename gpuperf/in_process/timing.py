@@ -38,7 +38,7 @@ class _Timed:
 
     def sample(self, device: Device, start: Callable[[], object], launch: str) -> Sample | None:
         self._returned = None
-        self._operands.fill(self._case.inputs, self._case.subject.reference.written or ())
+        self._operands.fill(self._case.inputs, self._operands.mutates)
         return device.timer.sample(start, launch, cold=True)
 
     def require_in_order(self, device: Device, arithmetic: str | None) -> None:
@@ -56,7 +56,7 @@ class _Timed:
             buffer.memory[:] = 0
         device.timer.run_in_order(start, (), finish)
         try:
-            operands.judge(self._case, taken, bool(self._out), arithmetic)
+            operands.judge(self._case, operands.returned(taken, bool(self._out)), arithmetic, False)
         except Wrong:
             raise NotQueueable(
                 "it works on a stream that the timed one does not wait for"

@@ -164,3 +164,107 @@ def test_work_on_a_side_stream_is_not_timed_as_if_it_were_queued():
 
     inputs = draw("cuda", (1 << 20,))
     assert gpuperf.assert_correct(mine, torch.neg, inputs, timed=True).launch == "eager"
+
+
+class Plain(torch.nn.LayerNorm):
+    def forward(self, x):
+        return F.layer_norm(x, self.normalized_shape)
+
+
+class Transposed(torch.nn.Linear):
+    def __init__(self, *sides):
+        super().__init__(*sides)
+        self.weight.data = self.weight.data.T.contiguous()
+
+    def forward(self, x):
+        return x @ self.weight + self.bias
+
+
+def test_default_weights_hide_no_kernel_that_ignores_them(device):
+    reference, inputs = torch.nn.LayerNorm(32).to(device), draw(device, (8, 32))
+    gpuperf.assert_correct(torch.nn.LayerNorm(32).to(device), reference, inputs)
+    assert not gpuperf.check(Plain(32).to(device), reference, inputs)
+    assert (reference.weight == 1).all()
+
+
+def test_weights_that_come_from_the_same_seed_keep_their_own_order():
+    reference, mine = (torch.manual_seed(1) and x(9, 9) for x in (torch.nn.Linear, Transposed))
+    gpuperf.assert_correct(mine, reference, draw("cpu", (4, 9)))
+
+
+def test_layers_are_matched_in_order_where_their_numbers_differ():
+    def layers(*between):
+        return torch.nn.Sequential(*(x for _ in "123" for x in (torch.nn.Linear(6, 6), *between)))
+
+    gpuperf.assert_correct(layers(), layers(torch.nn.Identity()), draw("cpu", (4, 6)))
+
+
+def test_what_a_function_captures_is_left_as_it_was():
+    norm, weight = torch.nn.BatchNorm1d(5), torch.nn.Parameter(torch.randn(5))
+
+    def gradient(x):
+        x = x.detach().requires_grad_()
+        (norm(x) * weight).pow(3).sum().backward()
+        return x.grad
+
+    gpuperf.assert_correct(gradient, gradient, draw("cpu", (30, 5)))
+    assert (weight.grad, norm.weight.grad, int(norm.num_batches_tracked)) == (None, None, 0)
+
+
+def test_a_reference_that_writes_only_on_other_inputs_harms_none(device):
+    x = torch.rand(64, device=device)
+    assert "centred" in gpuperf.check(torch.clone, torch.nn.ReLU(inplace=True), (x,)).reason
+
+    def clipped(g):
+        if (norm := g.norm()) > 20:
+            g *= 20 / norm
+        return norm
+
+    before = x.clone()
+    gpuperf.assert_correct(lambda g: clipped(g), clipped, (x,), mutates="g")
+    assert not gpuperf.check(torch.norm, clipped, (x,), mutates="g") and torch.equal(x, before)
+
+
+def test_a_float32_output_of_16_bit_inputs_is_held_to_float32(device):
+    def total(x):
+        return x.float().sum(1)
+
+    inputs = draw(device, (64, 300), dtype=torch.bfloat16)
+    gpuperf.assert_correct(lambda x: total(x.flip(1)), total, inputs)
+    assert not gpuperf.check(lambda x: x.sum(1).float(), total, inputs)
+    gpuperf.assert_correct(lambda x: x.sum(1).float(), total, inputs, arithmetic="bf16")
+
+
+def test_angles_from_whole_positions_may_be_rounded_otherwise(device):
+    exponents = torch.arange(32, device=device) / 32
+
+    def table(positions, base=10000.0):
+        return (positions[:, None] / base**exponents).sin()
+
+    def by_exponential(positions):
+        return (positions[:, None] * (exponents * -9.210340371976184).exp()).sin()
+
+    inputs = (torch.arange(512, device=device),)
+    gpuperf.assert_correct(by_exponential, table, inputs)
+    assert not gpuperf.check(lambda positions: table(positions, 10010.0), table, inputs)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x: x.masked_fill(x < 0, torch.finfo(x.dtype).min),
+        lambda x: F.rms_norm(x / 1e4, (32,)),
+        lambda x: x * torch.rand(32, generator=torch.Generator().manual_seed(0)),
+    ],
+)
+def test_float64_changes_nothing_of_a_reference_but_its_precision(reference):
+    gpuperf.assert_correct(reference, reference, draw("cpu", (8, 32)))
+
+
+def test_a_dict_is_compared_by_its_keys():
+    def reference(x):
+        return {"a": x + 1, "b": x * 2}
+
+    inputs = draw("cpu", (9,))
+    gpuperf.assert_correct(lambda x: {"b": x * 2, "a": x + 1}, reference, inputs)
+    assert not gpuperf.check(lambda x: {"b": x + 1, "a": x * 2}, reference, inputs)

@@ -141,6 +141,18 @@ def test_quantisers_may_differ_at_halves_only(xp):
     assert_wrong(floor, "on drawn inputs")
 
 
+def test_an_exact_zero_is_no_tie(xp):
+    inputs = (normal(xp, 400).clip(min=0),)
+    assert_wrong(gpuperf.check(lambda x: x >= 0, lambda x: x > 0, inputs), "on drawn inputs")
+
+
+def test_whole_keys_can_tie_too():
+    inputs = (np.random.default_rng(0).integers(0, 9, 200),)
+    result = gpuperf.check(lambda x: 199 - x[::-1].argsort(), lambda x: x.argsort(), inputs)
+    assert result.ok and result.flags == ("tie-breaks",)
+    assert not gpuperf.check(lambda x: (x // 2).argsort(), lambda x: x.argsort(), inputs)
+
+
 def test_boolean_arrays_are_exact(xp):
     inputs = (normal(xp, 99) > 0,)
     assert gpuperf.check(lambda x: x ^ True, lambda x: ~x, inputs).error == 0
@@ -191,7 +203,7 @@ def test_overwritten_inputs_are_checked_as_outputs(xp):
     inputs = tuple(normal(xp, 70, seed=seed) for seed in range(3))
     for reference in (step, pure):
         assert gpuperf.check(step, reference, inputs, mutates=("p", 1)).ok
-        for faulty in (forgets, returns_but_forgets):
+        for faulty in (forgets, returns_but_forgets, lambda *given: pure(*given)):
             assert not gpuperf.check(faulty, reference, inputs, mutates=("p", "m")).ok
     assert_wrong(gpuperf.check(step, pure, inputs, mutates="p"), "modified its input m")
     assert (inputs[0] == normal(xp, 70)).all()

@@ -23,7 +23,7 @@ from tests.helpers import ROOT, jobs_for, measure_here
 from tests.report.looking import plots_of, tables_of
 
 EXAMPLES = yaml.safe_load((ROOT / "examples/config.yaml").read_text())
-if not find_spec("torch"):
+if not (find_spec("torch") and find_spec("triton")):
     EXAMPLES["contenders"] = [x for x in EXAMPLES["contenders"] if x.get("arrays") != "torch"]
 OPERATIONS = with_files(ROOT / file for file in EXAMPLES["operations"])
 EACH = [(name, dtype) for name, one in OPERATIONS.items() for dtype in one.axes["dtype"].choices]

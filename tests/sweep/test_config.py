@@ -77,7 +77,7 @@ KERNEL = f"cuda: {ROOT}/examples/strips.cu, block: 1"
         ("sweep: []", "sweep: it is empty"),
         ("sweep:", "sweep: it is empty"),
         ("sweep: [{operation: sgem, sizes: 8}]", r"sweep\[0\].operation.*did you mean 'sgemm'"),
-        ("sweep: [{operation: sgemm}]", r"sweep\[0\].sizes: this key is missing"),
+        ("sweep: [{operation: sgemm}]", r"sweep\[0\]: sizes: this key is missing"),
         (sweep("size: 8"), "did you mean 'sizes'"),
         (sweep("sizes: 0"), "sizes: found 0, but it must be from 1"),
         (sweep("sizes: 2.5"), "sizes: found 2.5 where a whole number"),

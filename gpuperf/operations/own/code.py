@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ class Code:
     operation: Operation  # as the user wrote it
     file: Path
     folder: Path
+    module: ModuleType  # which a contender in the same file shares, with what it has drawn
 
     @contextmanager
     def running(self, key: str) -> Iterator[None]:

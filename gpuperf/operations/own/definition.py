@@ -28,7 +28,7 @@ def read(file: Path) -> list[Operation]:
         return [_completed(kernelbench.of_folder(file), file)]
     module = executed(file)
     found = {id(x): x for x in vars(module).values() if isinstance(x, Operation)}
-    codes = [Code(one, file, file.resolve().parent) for one in found.values()]
+    codes = [Code(one, file, file.resolve().parent, module) for one in found.values()]
     if not (codes or kernelbench.is_problem(module)):
         raise OperationFault(f"{file} has no operation; assign a gpuperf.Operation to a name")
     return [_completed(_with_code(x), file) for x in codes or [kernelbench.of_file(file, module)]]

@@ -29,6 +29,10 @@ def is_problem(module: ModuleType) -> bool:
     return hasattr(module, "Model") and hasattr(module, "get_inputs")
 
 
+def _name(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text, flags=re.ASCII).lstrip("_-")[:120] or "problem"
+
+
 def _inputs(module: Any, torch: Any, random: object, point: Point) -> Inputs:
     given = module.get_inputs()
     names = [x.name for x in parameters_of(module.Model.forward).values() if x.kind < 2][1:]
@@ -42,7 +46,7 @@ def _code(file: Path, module: Any) -> Code:
     if not is_problem(module):
         raise OperationFault(f"{file} is no KernelBench problem, which has Model and get_inputs")
     operation = Operation(
-        re.sub(r"[^\w-]", "_", file.stem, flags=re.ASCII).lstrip("_-")[:120] or "problem",
+        _name(file.stem),
         ("elements",),
         {"dtype": _DTYPES},
         partial(_inputs, module),
@@ -50,7 +54,7 @@ def _code(file: Path, module: Any) -> Code:
         arrays="torch",
         init=lambda point: getattr(module, "get_init_inputs", list)(),
     )
-    return Code(operation, file, file.resolve().parent)
+    return Code(operation, file, file.resolve().parent, module)
 
 
 def _elements(code: Code) -> tuple[int]:
@@ -92,8 +96,7 @@ def of_folder(folder: Path) -> Operation:
 
     size_of = cache(lambda name: _elements(code_of(name)))
     return Operation(
-        re.sub(r"[^\w-]", "_", folder.resolve().name, flags=re.ASCII).lstrip("_-")[:120]
-        or "problems",
+        _name(folder.resolve().name),
         ("elements",),
         {"dtype": _DTYPES, "problem": names},
         arrays="torch",

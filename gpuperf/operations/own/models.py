@@ -1,13 +1,14 @@
 """The modules of a PyTorch operation at one point: the reference's, and a contender's like it."""
 
-import copy
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from gpuperf.checking import modules
+from gpuperf.checking import modules, weights
 from gpuperf.checking.arrays import FORMATS, is_fp8
+from gpuperf.core.errors import CompileError
 from gpuperf.core.points import Point
 from gpuperf.operations.own.code import Code
 
@@ -27,20 +28,26 @@ class Models:
         key = "reference" if self.code.operation.reference else "baseline"
         given = getattr(self.code.operation, key)
         with self.code.running(key):
-            # Another point may want it in another dtype.
-            return self._placed(copy.deepcopy(given) if modules.is_module(given) else given)
+            model = self._placed(given)
+        if self.code.operation.stress:
+            weights.vary_defaults(model)
+        return model
 
     def contender(self, given: Any) -> Callable[..., Any]:
         mine = self._placed(given)
-        modules.give_weights(mine, self.reference)
+        weights.give(mine, self.reference)
         return mine  # type: ignore[no-any-return]
 
     def _placed(self, given: Any) -> Any:
         if modules.is_module_class(given):
+            arguments = init(self.point) if (init := self.code.operation.init) else ()
+            try:
+                inspect.signature(given).bind(*arguments)
+            except TypeError as error:
+                raise CompileError(f"{given.__name__}{(*arguments,)}: {error}") from None
             # From one seed, so that even weights which it has rearranged are the reference's.
             with self.library.drawing(self.seed):
-                init = self.code.operation.init
-                given = given(*(init(self.point) if init else ()))
+                given = given(*arguments)
         if not modules.is_module(given):
             return given
         dtype = self.point.dtype

@@ -13,7 +13,7 @@ from gpuperf.checking.arrays import Inputs, Library, count, dtype_of, is_array, 
 from gpuperf.checking.buffers import Buffer
 from gpuperf.checking.calls import Operands, bound
 from gpuperf.checking.case import Case
-from gpuperf.checking.checker import Checker
+from gpuperf.checking.checker import SEEDS, Checker
 from gpuperf.checking.derived import is_small
 from gpuperf.checking.reference import Reference
 from gpuperf.checking.subject import Subject
@@ -29,7 +29,6 @@ from gpuperf.operations.own.residuals import ResidualCase, ResidualChecker
 from gpuperf.operations.own.solver import OwnSolver
 
 OwnCase = Case | ResidualCase
-SEEDS = 2**32  # Each case has one that `seed` takes, so that any can be replayed.
 
 
 def _library_on(device: Device, arrays: str) -> Library:
@@ -50,6 +49,7 @@ class OwnProblem(Problem):
     def __init__(self, code: Code, device: Device, point: Point, seed: int) -> None:
         self.code, self.device, self.point, self._seed = code, device, point, seed
         self.library = library = _library_on(device, code.operation.arrays)
+        self.executed = {code.folder / code.file.resolve().name: code.module}
         self.models = Models(code, library, point, seed)
         drawn = code.inputs(library, seed, point)
         # Compiled code and graphs hold these by value, so every case has the same.

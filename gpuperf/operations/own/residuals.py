@@ -36,6 +36,7 @@ class ResidualChecker:
         wanted: Callable[[str], bool] = _KINDS.__contains__
         self.families = derived.families(baseline.library, drawn, self.traits, wanted) * stress
         self.flags = frozenset([NO_STRESS] * (not stress))
+        baseline.learn(drawn, in_double=False)
         self.honest = baseline.in_own_dtypes(drawn)
 
     def applies(self, family: Family, arithmetic: str | None) -> bool:

@@ -20,7 +20,10 @@ class OwnSolver(Solver):
         super().__init__(call)
         self._problem, self._operands, self._library = problem, problem.operands, problem.library
         self._arithmetic, self._has_out = contender.arithmetic, has_out
-        self._is_kernel = contender.form == "cuda"
+        if contender.form == "cuda" and problem.operands.stands_for_all:
+            self._has_out = False  # It has left its answers in its inputs.
+        # The reference itself may only return its values, and a residual judges nothing else.
+        self._is_in_place = contender.origin == "user" and not problem.code.operation.residual
         self._armed: OwnCase | None = None
         self._needed_bytes = 0  # by its last call, beside the operands
         self.operands = [x.memory for x in self._operands.buffers]
@@ -51,7 +54,7 @@ class OwnSolver(Solver):
             self._library.reserve(self._needed_bytes)
 
     def collect(self) -> None:
-        returned = None if self._is_kernel else self.unwrap(plain(self.returned))
+        returned = None if self._has_out else self.unwrap(plain(self.returned))
         found = self._operands.returned(returned, self._has_out)
         for view, array in zip(self._operands.written, found, strict=True):
             if address(array) != address(view):
@@ -63,11 +66,11 @@ class OwnSolver(Solver):
         assert case, "arm() comes first"
         self._needed_bytes = self._library.peak_bytes() if problem.is_large else 0
         try:
-            changed = operands.inspect(case.inputs)
+            operands.inspect(case.inputs)
             self.collect()
             answers = operands.answers(operands.written)
             with witnessed(lambda case=case: case.evidence(answers, self._arithmetic)):  # type: ignore[misc]
-                passed = operands.judge_answers(case, operands.written, changed, self._arithmetic)
+                passed = operands.judge(case, operands.written, self._arithmetic, self._is_in_place)
         except Wrong as fault:
             raise fault.preceded_by(f"on {case.label}: ") from None
         del case

@@ -48,6 +48,9 @@ def _describe_axes(schema: dict[str, Any]) -> None:
     any_value = TypeAdapter(str | float | bool | list[str | float | bool]).json_schema()
     schema["additionalProperties"] = any_value | {"description": "An axis of your own operation"}
     schema["properties"]["operation"]["examples"] = [*BUILT_IN]
+    # Only a KernelBench problem has a size of its own.
+    schema["if"] = {"properties": {"operation": {"enum": [*BUILT_IN]}}}
+    schema["then"] = {"required": ["sizes"]}
     for name, one in (pair for known in BUILT_IN.values() for pair in known.axes.items()):
         about = {"description": one.help} if one.help else {"examples": [*one.choices]}
         examples = schema["properties"].get(name, {}).get("examples", [])
@@ -118,12 +121,10 @@ class SweepEntry(Section):
                 given[name] = values.each_once(parse, _apart(parse, value))
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
-        if bool(self.sizes) == bool(operation.own_size):
-            raise ValueError(
-                f"sizes: {operation.name} has its own size; give none"
-                if self.sizes
-                else "the key `sizes` is missing"
-            )
+        if not (self.sizes or operation.own_size):
+            raise ValueError("sizes: this key is missing")
+        if self.sizes and operation.own_size:
+            raise ValueError(f"sizes: {operation.name} has its own size; give none")
         for size in self.sizes:
             if len(size) not in (1, len(operation.size)):
                 form = "x".join(name.upper() for name in operation.size)

@@ -148,7 +148,7 @@ def test_a_folder_of_problems_gives_a_table_of_verdicts(folder):
     [
         ({"operation": "level", "sizes": 8}, "level has its own size"),
         ({"operation": "level", "problem": "2_Relo"}, "did you mean '2_Relu'"),
-        ({"operation": "gate"}, "`sizes` is missing"),
+        ({"operation": "gate"}, "sizes: this key is missing"),
     ],
 )
 def test_a_bad_entry_names_the_cause(folder, entry, message):
