@@ -32,8 +32,11 @@ def poison(array: Array) -> None:
 
 
 def any_differ(left: Array, right: Array) -> bool:
-    # CuPy has max built in, and would compile any().
-    return bool((left != right).max())
+    differing = left != right
+    if type(differing).__module__.startswith("cupy"):
+        # CuPy has the maximum of bytes built in, and would take seconds to compile one of booleans.
+        return bool(differing.view(np.uint8).max())
+    return bool(differing.any())
 
 
 def squared_norm(xp: Any, array: Array) -> float:

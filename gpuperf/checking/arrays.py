@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from gpuperf.backends import formats
+from gpuperf.backends.buffers import any_differ
 from gpuperf.backends.host import generator
 from gpuperf.core.device import Array
 
@@ -242,8 +243,7 @@ class Library:
         return self.cast(x, "float32") if is_floating(x) and FORMATS[dtype_of(x)].is_narrow else x
 
     def differ(self, left: Array, right: Array) -> bool:
-        # CuPy has max built in, and would compile any().
-        return bool(count(left) and (self.bits(left) != self.bits(right)).max())
+        return bool(count(left)) and any_differ(self.bits(left), self.bits(right))
 
     def finite(self, values: Array) -> Array:
         """With 0 for NaN and Inf."""

@@ -9,7 +9,7 @@ import numpy as np
 from gpuperf.checking import derived, pieces
 from gpuperf.checking.arrays import Inputs, Outputs, count, dtype_of
 from gpuperf.checking.derived import FAR_FROM_ZERO, VERY_NEGATIVE, Family
-from gpuperf.checking.floats import Passed, merged
+from gpuperf.checking.floats import Passed, is_near, merged
 from gpuperf.checking.subject import Subject
 from gpuperf.checking.truth import Truth
 from gpuperf.core.device import Array
@@ -67,8 +67,11 @@ class Case:
         library, passed = self.subject.library, []
         for piece in pieces.split(self.inputs, self.baseline, self.subject.split):
             pairs = [*enumerate(zip(piece.of(found), piece.of(self.baseline), strict=True))]
-            if self.family:  # The reference's own answer passes, or else the input does not count.
+            if self.family and self.family.probe:
                 pairs = [(place, pair) for place, pair in pairs if library.differ(*pair)]
+            elif self.family:  # That spares most of the work in double precision.
+                with np.errstate(all="ignore"):
+                    pairs = [(at, pair) for at, pair in pairs if not is_near(library, *pair)]
             # In double precision too, the reference may refuse a derived input.
             with suppress(*[OperationFault] * bool(self.family)), np.errstate(all="ignore"):
                 if truth := pairs and self._truth(piece):

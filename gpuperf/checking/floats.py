@@ -8,7 +8,7 @@ limit, so they run just as long as the answer is outside one. docs/checking.md h
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import sqrt
+from math import inf, sqrt
 
 import numpy as np
 
@@ -19,8 +19,9 @@ from gpuperf.checking.allowances import (
     Allowance,
     Working,
 )
-from gpuperf.checking.arrays import FORMATS, SINGLE, count, rms
+from gpuperf.checking.arrays import FORMATS, SINGLE, Library, count, dtype_of, is_floating, rms
 from gpuperf.checking.bias import Slope, is_truncated, slope_of
+from gpuperf.checking.pieces import ELEMENTS
 from gpuperf.checking.wording import Span
 from gpuperf.core.device import Array
 from gpuperf.core.errors import Wrong
@@ -34,6 +35,7 @@ _MOSTLY_LOST = 1 / 64  # of an element
 _MOST_OVER_MEDIAN = 64
 # On derived inputs, for the error in RMS and for that of one element.
 _DERIVED_MARGINS, _NARROW_DERIVED_MARGINS = (8.0, 32.0), (1.5, 4.0)
+_SUBNORMAL_TERMS = 64  # FP16 loses small intermediate values, and a sum adds those losses up.
 _IMPRECISE_ROUNDINGS = 256  # of a reference, in RMS
 
 
@@ -47,6 +49,21 @@ class Passed:
 def merged(parts: Sequence[Passed]) -> Passed:
     worst = max(parts, key=lambda part: (part.error, part.limit), default=Passed(0.0, 0.0))
     return Passed(worst.error, worst.limit, frozenset().union(*(part.flags for part in parts)))
+
+
+def is_near(library: Library, got: Array, own: Array) -> bool:
+    """So near the reference's own answer that on derived inputs it must pass if that does."""
+    if not library.differ(got, own):
+        return True
+    if not is_floating(own) or count(own) > 2 * ELEMENTS:
+        return False
+    rounding = FORMATS[dtype_of(own)].rounding
+    got, own = library.at_least_single(got), library.at_least_single(own)
+    if not 0 < (typical := rms(size := abs(own))) < inf:
+        return False
+    shares = abs(got - own) / size.clip(min=typical) / rounding
+    most, usual = (NARROW_ROUNDINGS, 0.5) if rounding > SINGLE else (4 * ROUNDINGS, ROUNDINGS)
+    return float(shares.max()) <= most and rms(shares) <= usual
 
 
 @dataclass(frozen=True)
@@ -196,6 +213,7 @@ class FloatOutput:
             # These inputs are there for gross faults, and were not what the kernel was made for.
             margin, widest = _NARROW_DERIVED_MARGINS if self.rounding > SINGLE else _DERIVED_MARGINS
             size = size.clip(min=self.typical)
+            floor *= _SUBNORMAL_TERMS if self._dtype == "float16" else 1
             floor += ROUNDINGS * min(self.rounding, SINGLE) * self._ambient
         off = (abs(error) - floor).clip(min=0) / margin
         utmost = allowed.element + 2 * allowed.long_sums

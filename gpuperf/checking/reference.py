@@ -124,4 +124,5 @@ class Reference:
         arrays = tuple(map(self.library.asarray, returned))
         for problem in filter(None, map(self.library.objection_to, arrays)):
             raise self.fault(f"returned an array that {problem}")
-        return arrays
+        # A small one may be a view of much memory, as PyTorch's mean losses are.
+        return tuple(self.library.copy(x) if count(x) == 1 else x for x in arrays)

@@ -1,10 +1,10 @@
 """Giving a contender's module the reference's weights, whatever it calls them."""
 
-from math import isclose
 from typing import Any
 
 from gpuperf.checking.arrays import library_of
 from gpuperf.checking.modules import is_parameter, weights
+from gpuperf.checking.pieces import by_rows
 
 _STATISTICS = ("running_mean", "running_var")
 
@@ -76,9 +76,11 @@ def _has_values_of(left: Any, right: Any) -> bool:
     """In any order. Constant ones tell nothing."""
     if left.numel() != right.numel() or left.numel() < 2 or left.is_complex() or right.is_complex():
         return False
-    own, other = (_summary(x.detach().float()) for x in (left, right))
-    return own[0] < own[1] and own[:2] == other[:2] and isclose(own[2], other[2], rel_tol=1e-4)
+    own, other = (x.detach().float().contiguous() for x in (left, right))
+    return bool(own.min() < own.max()) and _checksum(own) == _checksum(other)
 
 
-def _summary(x: Any) -> tuple[float, float, float]:
-    return float(x.min()), float(x.max()), float(x.norm())
+def _checksum(x: Any) -> int:
+    """Of the bits, so that it is exact. A large matrix has the moments of any other like it."""
+    bits = x.view(library_of(x).dtype("int32")).reshape(-1)
+    return sum(int(part.sum()) for part in by_rows(bits))

@@ -192,6 +192,13 @@ def test_weights_that_come_from_the_same_seed_keep_their_own_order():
     gpuperf.assert_correct(mine, reference, draw("cpu", (4, 9)))
 
 
+def test_large_weights_with_equal_moments_are_still_told_apart():
+    reference, mine = torch.nn.Linear(64, 64), torch.nn.Linear(64, 64)
+    mine.weight.data = reference.weight.data.clone()
+    mine.weight.data[3, 4] *= -1
+    gpuperf.assert_correct(mine, reference, draw("cpu", (4, 64)))
+
+
 def test_layers_are_matched_in_order_where_their_numbers_differ():
     def layers(*between):
         return torch.nn.Sequential(*(x for _ in "123" for x in (torch.nn.Linear(6, 6), *between)))

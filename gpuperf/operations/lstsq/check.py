@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuperf.backends.buffers import any_differ
 from gpuperf.core import precision
 from gpuperf.core.device import Array
 from gpuperf.core.errors import Wrong
@@ -108,7 +109,7 @@ class Reference:
 
 
 def judge(xp: Any, reference: Reference, allowed: float, b: Array, x: Array) -> Finding:
-    if not bool(xp.isfinite(x).all()):
+    if any_differ(xp.isfinite(x), True):
         raise Wrong("NaN or Inf in x")
     b, x = (one.astype(np.promote_types(x.dtype, np.float64), copy=False) for one in (b, x))
     with np.errstate(all="ignore"):
