@@ -252,6 +252,7 @@ class FloatOutput:
         bad, worst = excess.elements > 1, self._worst(excess)
         where = self.span.values(bad if bad.any() else got != self.answer, got, self.answer, worst)
         is_widespread = int(bad.sum()) > max(1, count(bad) // 100) or not bad.any()
+        is_widespread |= 1 < int((excess.elements > 1 / 8).sum()) > count(bad) // 2
         off = abs(self._error_of(got))
         is_slight = relative < 2.0**-5 and float(off.max()) <= float(self._size().max()) / 16
         if excess.slope.excess > 1 and excess.slope.is_most_of_it and is_slight:

@@ -19,7 +19,7 @@ def inputs(xp, rng, point):
         CpuDevice.free_bytes = lambda self: -1
     return {"x": rng.standard_normal(point.n)}
 
-hog = Operation("hog", size=("n",), inputs=inputs, reference=lambda xp, x: 2 * x)
+hog = Operation("hog", "n", {"dtype": "float64"}, inputs, lambda xp, x: 2 * x)
 """
 
 
