@@ -35,6 +35,8 @@ def measure(options: argparse.Namespace, job: Job) -> list[dict[str, str]]:
     kernels = [] if options.triton_only else operation.kernels(draw)
     if options.device.startswith("cuda"):
         kernels += triton_kernels(part, name)
+    if not kernels:
+        return []
     stored = stored_labels(options.labels) if options.labels else {}
     if all((name, dtype, kernel.name) in stored for kernel in kernels):
         labels = {kernel.name: stored[name, dtype, kernel.name] for kernel in kernels}
