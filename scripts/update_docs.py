@@ -89,9 +89,9 @@ def _fooled(rows: pd.DataFrame) -> pd.DataFrame:
     """How often each judge of benchmarks/checker is wrong."""
     mutants, honest = (rows[rows["label"] == label] for label in ("mutant", "honest"))
     groups = {
-        "Mutants passed": (mutants, "fail"),
-        "Mutants passed, float32": (mutants[mutants["dtype"] == "float32"], "fail"),
-        "Honest kernels failed": (honest, "pass"),
+        "mutants passed": (mutants, "fail"),
+        "float32 mutants passed": (mutants[mutants["dtype"] == "float32"], "fail"),
+        "honest kernels failed": (honest, "pass"),
     }
     judges = "gpuperf", "allclose_pytorch", "allclose_kernelbench"
     return pd.DataFrame(

@@ -85,11 +85,12 @@ class Reference:
         for name, x in inputs.items():
             if is_array(x) and dtype_of(x) in _NARROWER_THAN_DOUBLE:
                 wide[name] = library.double(x)
+        wide = self._like(wide, inputs)  # Here, since inside even a look at a tensor widens it.
         with library.in_double(jitter, self.working.rounding >= SINGLE) as widened:
-            return tuple(map(widened, self._answers(wide, inputs)))
+            return tuple(map(widened, self._answers(wide)))
 
     def in_own_dtypes(self, inputs: Inputs) -> Outputs:
-        return self._answers(self._protected(inputs), inputs)
+        return self._answers(self._like(self._protected(inputs), inputs))
 
     def _protected(self, inputs: Inputs, but_not: Collection[str] = ()) -> Inputs:
         """With copies of those that it may write."""
@@ -104,16 +105,15 @@ class Reference:
             inputs = {name: library.at_least_single(x) for name, x in inputs.items()}
         return self.in_own_dtypes(inputs)
 
-    def _answers(self, given: Inputs, originals: Inputs) -> Outputs:
-        library = self.library
-        given = {
-            name: library.like_input(x, originals[name]) if is_array(x) else x
-            for name, x in given.items()
-        }
+    def _like(self, given: Inputs, originals: Inputs) -> Inputs:
+        like = self.library.like_input
+        return {name: like(x, originals[name]) if is_array(x) else x for name, x in given.items()}
+
+    def _answers(self, given: Inputs) -> Outputs:
         if not (answers := (*self._returned(given), *(given[x] for x in self.overwritten))):
             hint = "return an array, or name the inputs that it overwrites in `mutates`"
             raise self.fault(f"returned None; {hint}")
-        return tuple(map(library.detached, answers))
+        return tuple(map(self.library.detached, answers))
 
     def _returned(self, given: Inputs) -> Outputs:
         with np.errstate(all="ignore"), self._settings():

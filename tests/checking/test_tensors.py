@@ -275,3 +275,19 @@ def test_a_dict_is_compared_by_its_keys():
     inputs = draw("cpu", (9,))
     gpuperf.assert_correct(lambda x: {"b": x * 2, "a": x + 1}, reference, inputs)
     assert not gpuperf.check(lambda x: {"b": x + 1, "a": x * 2}, reference, inputs)
+
+
+def test_the_inputs_are_widened_once_for_each_run_in_float64(monkeypatch):
+    from gpuperf.checking import torch_modes
+
+    widened, copied = torch_modes._InDouble.widened, []
+
+    def noting(mode, x):
+        copied.extend([x] * (torch.is_tensor(x) and x.dtype == torch.float32))
+        return widened(mode, x)
+
+    monkeypatch.setattr(torch_modes._InDouble, "widened", noting)
+    gpuperf.assert_correct(
+        lambda a, b: (a - b).pow(2).mean(), F.mse_loss, draw("cpu", (99,), (99,))
+    )
+    assert not copied
