@@ -130,17 +130,18 @@ def test_a_problem_runs_unedited_beside_eager_and_compiled_pytorch(folder, devic
 
 def test_a_folder_of_problems_gives_a_table_of_verdicts(folder):
     declared = {"name": "mine", "operation": "level", "python": "mine:ModelNew"}
-    write_config(folder, {"operation": "level"}, operations="level", contenders=[declared])
+    settings = {"operations": "level", "contenders": [declared]}
+    jobs = jobs_for("cpu", {"operation": "level"}, **settings)
+    assert [job.point.problem for job in jobs] == ["1_Leaky", "2_Relu", "3_Dropout", "10_Tanh"]
+    assert jobs[3].entries[-1].refusal == ("unsupported", "there is no mine/10_Tanh.py")
+    with pytest.raises(api.UsageError, match=r"3_Dropout\.py: `reference` gives two answers"):
+        measure_here(jobs[2])
+
+    write_config(folder, {"operation": "level", "problem": ["1_Leaky", "2_Relu"]}, **settings)
     done = gpuperf("sweep", cwd=folder, env={"TORCH_COMPILE_DISABLE": "1"})
     assert done.returncode == 1, done.stderr
     table = pd.read_csv(folder / "reports/cpu/tables/level_speedup_best.csv", index_col=1)["mine"]
-    assert float(table.pop("1_Leaky")) > 0
-    assert table.dropna().to_dict() == {
-        "2_Relu": "wrong",
-        "3_Dropout": "failed",
-        "10_Tanh": "unsupported",
-    }
-    assert "two answers" in (folder / "reports/cpu/faults.txt").read_text()
+    assert float(table["1_Leaky"]) > 0 and table["2_Relu"] == "wrong"
 
 
 @pytest.mark.parametrize(
