@@ -30,10 +30,9 @@ def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 
 def bound(function: Callable[..., Any], inputs: Inputs, *first: Any, **more: Any) -> partial[Any]:
     """By name if its parameters have the inputs' names, and else in their order."""
-    if inputs.keys() <= parameters_of(function).keys():
-        with suppress(TypeError):
-            inspect.signature(function).bind(*first, **inputs, **more)
-            return partial(function, *first, **inputs, **more)
+    with suppress(TypeError, ValueError):
+        inspect.signature(function).bind(*first, **inputs, **more)
+        return partial(function, *first, **inputs, **more)
     return partial(function, *first, *inputs.values(), **more)
 
 

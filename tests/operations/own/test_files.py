@@ -234,6 +234,9 @@ ragged = Operation("ragged", "n", {}, drawn, lambda xp, x, y: x[x > y])
 add = Operation("add", "n", {}, drawn, lambda xp, x, y: x + y, mutates="y")
 both = Operation("both", "n", {}, drawn, lambda xp, x, y: (x + y, x - y), stress=False)
 fp8 = Operation("fp8", "n", {"dtype": "fp8"}, drawn, lambda xp, x, y: x + y)
+named = Operation("named", "n", {}, drawn, lambda xp, **inputs: inputs["x"] - inputs["y"])
+def by_name(**inputs):
+    return -inputs["y"] + inputs["x"]
 flip = Operation("flip", "n", {}, masks, lambda xp, x: ~x)
 """
 
@@ -258,6 +261,10 @@ def test_the_dtype_is_found_at_a_size_that_the_user_gave(folder, device, operati
 def test_an_answer_without_a_fixed_shape_is_one_message(folder, operation, message):
     with pytest.raises(api.UsageError, match=rf"forms.py, line \d+: `reference` .*{message}"):
         measure_here(*forms(folder, "cpu", operation))
+
+
+def test_a_function_may_take_all_inputs_as_keywords(folder):
+    assert statuses(measure_here(*forms(folder, "cpu", "named", "by_name"))) == {("ok", "")}
 
 
 def test_mutates_out_and_stress(folder, device):
