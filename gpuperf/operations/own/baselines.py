@@ -47,7 +47,9 @@ def _converting(compute: partial[Any], problem: OwnProblem) -> Call:
     # NumPy has no arithmetic in 16 bits but a slow one that keeps its sums there too.
     is_widened = DTYPES[dtype].is_narrow and (problem.device.kind == "cpu" or is_fp8(dtype))
     arguments, mutates = problem.operands.arguments, code.operation.mutates
-    dtypes = [dtype_of(x) for x in problem.operands.written]
+    # The calls are timed, and a dtype's name takes microseconds to spell.
+    dtypes = [x.dtype for x in problem.operands.written]
+    has_fp8 = any(is_fp8(dtype_of(x)) for x in problem.operands.written)
 
     def widened() -> object:
         single = {name: library.at_least_single(x) for name, x in arguments.items()}
@@ -58,12 +60,14 @@ def _converting(compute: partial[Any], problem: OwnProblem) -> Call:
 
     def call() -> Outputs:
         try:
-            found = map(library.asarray, flattened(widened() if is_widened else compute()))
+            pairs = zip(flattened(widened() if is_widened else compute()), dtypes, strict=True)
         except Exception as error:
             error.add_note(f"({place_of(error, code.file, code.folder)})")
             raise
-        pairs = zip(found, dtypes, strict=True)
-        return tuple(x if dtype_of(x) == dtype else library.cast(x, dtype) for x, dtype in pairs)
+        if has_fp8:
+            arrays = ((library.asarray(x), dtype) for x, dtype in pairs)
+            return tuple(x if x.dtype == y else library.cast(x, y.name) for x, y in arrays)
+        return tuple(library.xp.asarray(x, dtype) for x, dtype in pairs)
 
     return call
 
