@@ -87,9 +87,15 @@ def address(array: Array) -> int:
     return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
 
 
+def steps_of(array: Array) -> list[int]:
+    """Its strides, in elements."""
+    if hasattr(array, "data_ptr"):
+        return list(array.stride())
+    return [stride // array.itemsize for stride in array.strides]
+
+
 def pointer_to(array: Array, dtype: str) -> Pointer:
-    strides = (stride // array.itemsize for stride in array.strides)
-    sides = sorted(zip(strides, array.shape, strict=True))
+    sides = sorted(zip(steps_of(array), array.shape, strict=True))
     return Pointer(address(array), dtype, tuple(x[1] for x in sides), tuple(x[0] for x in sides))
 
 

@@ -39,11 +39,15 @@ def encode(xp: Any, values: Array, dtype: str) -> Array:
     return (code + 128 * xp.signbit(values)).astype(np.uint8)
 
 
+def fp8_values(dtype: np.dtype[Any]) -> Array:
+    """Of each byte, as float32 on the host."""
+    return np.arange(256, dtype=np.uint8).view(dtype).astype(np.float32)
+
+
 def decode(xp: Any, stored: Array, dtype: str) -> Array:
     """As float32, unless the dtype is at least that wide."""
     if dtype == _FP8:
-        every = np.arange(256, dtype=np.uint8).view(numpy_dtype(dtype)).astype(np.float32)
-        return xp.asarray(every)[stored]
+        return xp.asarray(fp8_values(numpy_dtype(dtype)))[stored]
     return stored.astype(np.float32) if DTYPES[dtype].is_narrow else stored
 
 

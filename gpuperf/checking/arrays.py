@@ -17,6 +17,7 @@ from gpuperf.backends import formats
 from gpuperf.backends.buffers import any_differ
 from gpuperf.backends.host import generator
 from gpuperf.core.device import Array
+from gpuperf.core.precision import DTYPES
 
 Inputs = dict[str, Any]  # arrays, and whatever else the user passes along
 Outputs = tuple[Array, ...]
@@ -34,15 +35,17 @@ class Format:
         return self.rounding > SINGLE
 
 
-_BFLOAT16 = Format(2.0**-8, 2.0**-126, 2.0**127)
-# No hardware flushes the subnormals of FP16 or FP8.
+def _format(dtype: str, largest: float) -> Format:
+    return Format(DTYPES[dtype].rounding, DTYPES[dtype].floor, largest)
+
+
+# By the names that arrays have.
 FORMATS = {
-    **dict.fromkeys(("float64", "complex128"), Format(2.0**-53, 2.0**-1022, 2.0**1023)),
-    **dict.fromkeys(("float32", "complex64"), Format(SINGLE, 2.0**-126, 2.0**127)),
-    "float16": Format(2.0**-11, 2.0**-24, 65504),
-    "bfloat16": _BFLOAT16,
-    "float8_e4m3fn": Format(2.0**-4, 2.0**-9, 448),
-    "float8_e5m2": Format(2.0**-3, 2.0**-16, 57344),
+    **{name: _format(name, 2.0**1023) for name in ("float64", "complex128")},
+    **{name: _format(name, 2.0**127) for name in ("float32", "complex64", "bfloat16")},
+    "float16": _format("float16", 65504),
+    "float8_e4m3fn": _format("float8_e4m3", 448),
+    "float8_e5m2": Format(2.0**-3, 2.0**-16, 57344),  # which no point has
 }
 
 
@@ -84,7 +87,7 @@ def rms(values: Array) -> float:
 
 @cache
 def _fp8_values(xp: Any, dtype: Any) -> Array:
-    return xp.asarray(np.arange(256, dtype=np.uint8).view(dtype).astype(np.float32))
+    return xp.asarray(formats.fp8_values(dtype))
 
 
 class Library:
@@ -156,10 +159,6 @@ class Library:
 
     def sort(self, x: Array, axis: int) -> Array:
         return self.xp.sort(x, axis)
-
-    def steps(self, x: Array) -> list[int]:
-        """Its strides, in elements."""
-        return [stride // x.itemsize for stride in x.strides]
 
     def empty_bytes(self, size_bytes: int) -> Array:
         return self.xp.empty(size_bytes, np.uint8)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Self
 
-from gpuperf.backends.buffers import FINITE_BYTE, GUARD_COLUMNS, NAN_BYTE, Zones
+from gpuperf.backends.buffers import FINITE_BYTE, GUARD_COLUMNS, NAN_BYTE, Zones, steps_of
 from gpuperf.checking.arrays import Library, count, dtype_of
 from gpuperf.core.device import Array
 
@@ -34,7 +34,7 @@ class Buffer(Zones):
 
     @classmethod
     def for_input(cls, library: Library, name: str, x: Array) -> Self:
-        return cls(library, name, x.shape, library.steps(x), dtype_of(x), NAN_BYTE)
+        return cls(library, name, x.shape, steps_of(x), dtype_of(x), NAN_BYTE)
 
     @classmethod
     def for_output(
@@ -43,7 +43,7 @@ class Buffer(Zones):
         """Column-major if the first input of this shape is, and else row-major."""
         by_rows = [prod(shape[axis + 1 :]) for axis in range(len(shape))]
         by_columns = [prod(shape[:axis]) for axis in range(len(shape))]
-        like = next((library.steps(x) for x in inputs if x.shape == shape), None)
+        like = next((steps_of(x) for x in inputs if x.shape == shape), None)
         steps = by_columns if like == by_columns else by_rows
         return cls(library, name, shape, steps, dtype, FINITE_BYTE)
 

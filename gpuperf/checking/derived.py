@@ -12,6 +12,7 @@ from typing import Self
 
 import numpy as np
 
+from gpuperf.backends.buffers import steps_of
 from gpuperf.checking import probes
 from gpuperf.checking.arrays import (
     FORMATS,
@@ -208,10 +209,10 @@ def _kinds(x: Array, traits: Traits) -> dict[str, Change]:
     return kinds
 
 
-def _overlaps(library: Library, x: Array) -> bool:
+def _overlaps(x: Array) -> bool:
     """As an expanded array does, or a sliding window."""
     span = 1
-    for step, side in sorted(zip(map(abs, library.steps(x)), x.shape, strict=True)):
+    for step, side in sorted(zip(map(abs, steps_of(x)), x.shape, strict=True)):
         if side > 1 and step < span:
             return True
         span += step * (side - 1)
@@ -230,7 +231,7 @@ def families(
     library: Library, drawn: Inputs, traits: Mapping[str, Traits], wanted: Callable[[str], bool]
 ) -> list[Family]:
     """Each kind of change that is wanted, for one input at a time and for all at once."""
-    own = {name: drawn[name] for name in traits if not _overlaps(library, drawn[name])}
+    own = {name: drawn[name] for name in traits if not _overlaps(drawn[name])}
     kinds = {name: _kinds(x, traits[name]) for name, x in own.items()}
     found = []
     for kind in dict.fromkeys(kind for each in kinds.values() for kind in each):

@@ -70,9 +70,6 @@ class Tensors(Library):
     def sort(self, x: Array, axis: int) -> Array:
         return x.sort(axis).values
 
-    def steps(self, x: Array) -> list[int]:
-        return list(x.stride())
-
     def empty_bytes(self, size_bytes: int) -> Array:
         return torch.empty(size_bytes, dtype=torch.uint8, device=self.device)
 

@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from gpuperf.backends.buffers import address
+from gpuperf.backends.buffers import pointer_to
 from gpuperf.checking import modules, pieces
 from gpuperf.checking.allowances import Working
 from gpuperf.checking.arrays import Inputs, Library, count, dtype_of, is_array, native
-from gpuperf.checking.buffers import Buffer
 from gpuperf.checking.calls import Operands, bound
 from gpuperf.checking.case import Case
 from gpuperf.checking.checker import SEEDS, Checker
 from gpuperf.checking.derived import is_small
 from gpuperf.checking.reference import Reference
 from gpuperf.checking.subject import Subject
-from gpuperf.core.contender import Contender, Pointer
+from gpuperf.core.contender import Contender
 from gpuperf.core.device import Array, Device
 from gpuperf.core.errors import Unsupported, unknown
 from gpuperf.core.points import Point
@@ -196,12 +195,9 @@ class OwnProblem(Problem):
         }
         buffers = dict(zip(["out0"], self.operands.outputs, strict=False))
         buffers |= {x.name: x for x in self.operands.buffers}
-        return numbers | {name: self._pointer_to(x) for name, x in buffers.items()}
-
-    def _pointer_to(self, buffer: Buffer) -> Pointer:
-        sides = sorted(zip(self.library.steps(buffer.view), buffer.view.shape, strict=True))
-        shape, steps = tuple(x[1] for x in sides), tuple(x[0] for x in sides)
-        return Pointer(address(buffer.view), point_dtype(dtype_of(buffer.view)), shape, steps)
+        return numbers | {
+            name: pointer_to(x.view, point_dtype(dtype_of(x.view))) for name, x in buffers.items()
+        }
 
 
 def point_dtype(dtype: str) -> str:
