@@ -148,3 +148,9 @@ def supervise(job):
     """One point, in fresh workers."""
     with Supervisor() as supervisor:
         return supervisor.measure(job)
+
+
+def stand_in_cards(states="ok,ok"):
+    """The environment in which `device: cuda:each` finds these. They compute on the CPU."""
+    path = os.pathsep.join([python_path(), str(DATA / "stand_in_cards")])
+    return {"STAND_IN_CARDS": states, "PYTHONPATH": path}

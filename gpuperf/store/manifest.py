@@ -16,6 +16,12 @@ ALERTS = "alerts.txt"  # beside it: a line for each thing that the run's night f
 
 
 @dataclass(frozen=True)
+class Card:
+    host: str  # as in the rows: under Slurm, the node's name
+    uuid: str | None = None  # none for a CPU, and for a card that has never been seen
+
+
+@dataclass(frozen=True)
 class Manifest:
     run: str
     device: str  # with its memory and SM count
@@ -25,6 +31,12 @@ class Manifest:
     operations: dict[str, dict[str, Any]] = field(default_factory=dict)
     studies: Sequence[Study] = ()  # none: one for each operation
     format_version: int = FORMAT_VERSION
+    sweep: str = ""  # the same in all runs of one sweep: a night's date, or else the config's `run`
+    target: str = ""  # its name under `targets`
+    card: Card | None = None  # with `cuda:each` and `nodes`, the one that all its files are from
+    # Why the latest sweep did not measure all of the card. Then `files` say nothing of its state
+    # now: they may be none, some, or an earlier sweep's. `device` is empty if it was never seen.
+    missing: str = ""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1, ensure_ascii=False) + "\n"
@@ -53,6 +65,10 @@ def read(folder: Path) -> Manifest:
                 Study(**one | {"parts": [Part(**part) for part in one["parts"]]})
                 for one in content.get("studies", ())
             ],
+            sweep=str(content.get("sweep", "")),
+            target=str(content.get("target", "")),
+            card=Card(**content["card"]) if content.get("card") else None,
+            missing=str(content.get("missing", "")),
         )
     except OSError as error:
         below = sorted(str(found.parent) for found in folder.glob(f"*/{NAME}"))
