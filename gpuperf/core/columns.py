@@ -35,6 +35,18 @@ SAMPLES = {
 # Of a row whose kernels gpuperf built: numbers in its details, and words in columns.
 RESOURCES = ("registers", "spill_bytes", "shared_bytes", "occupancy")
 BUILT = ("compiler", "occupancy_limit")
+# What the card is set to and linked by, beside what it could be. Older files lack them.
+CARD_LIMITS: dict[str, type] = {
+    **dict.fromkeys(("default_power_limit_w", "max_memory_clock_mhz"), float),
+    **dict.fromkeys(("pcie_generation", "max_pcie_generation"), int),
+    **dict.fromkeys(("pcie_width", "max_pcie_width"), int),
+}
+# In the details of a sustained row: means of the readings under its load. A share is that of the
+# readings at which the power cap, heat, or a hardware brake held the clock down.
+UNDER_LOAD = (
+    *("sustained_clock_mhz", "sustained_memory_clock_mhz", "sustained_temperature_c"),
+    *("sustained_power_cap_share", "sustained_thermal_share", "sustained_brake_share"),
+)
 STORED: dict[str, type] = {
     "format_version": int,
     **dict.fromkeys(("run", "device", "operation"), str),
@@ -55,6 +67,7 @@ STORED: dict[str, type] = {
     **dict.fromkeys(LAYOUT, str),
     **dict.fromkeys(("partner", "retriable"), bool),
     **dict.fromkeys(BUILT, str),
+    **CARD_LIMITS,
 }
 
 PLOTTED = ["panel", "series", "x", "y", "y_low", "y_high", "ceiling", "status"]
@@ -63,4 +76,4 @@ _OTHERS = """
     job study flops_per_byte baseline_time_s size shape x_label y_label host_wall_s host_cpu_s
     gflop_per_joule sustained_time_s sustained_gflops sustained_power_w
 """.split()  # noqa: SIM905
-RESERVED = frozenset({*SUMMARY, *STORED, *PLOTTED, *RESOURCES, *_OTHERS} - {*COMMON})
+RESERVED = frozenset({*SUMMARY, *STORED, *PLOTTED, *RESOURCES, *UNDER_LOAD, *_OTHERS} - {*COMMON})

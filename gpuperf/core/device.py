@@ -76,6 +76,9 @@ class Telemetry(Protocol):
 
     def energy_j(self) -> float | None: ...
 
+    def under_load(self) -> dict[str, float]:
+        """One reading of those of `columns.UNDER_LOAD` that it can tell."""
+
 
 class Device(Protocol):
     kind: str

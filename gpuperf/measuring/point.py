@@ -452,5 +452,5 @@ class PointMeasurement:
                 self.device.synchronize()
 
         call_s = median(lane.series.times_s)
-        found = sustain(run_calls, call_s, self.job.sustained_s, self.device.telemetry.energy_j)
+        found = sustain(run_calls, call_s, self.job.sustained_s, self.device.telemetry)
         lane.outcome.details |= {name: [value] for name, value in found.items()}

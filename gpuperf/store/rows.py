@@ -15,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json
 
-from gpuperf.core.columns import BUILT, LAYOUT, SAMPLES, STORED
+from gpuperf.core.columns import BUILT, CARD_LIMITS, LAYOUT, SAMPLES, STORED
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import write_atomically
 from gpuperf.core.job import Job, Measurement, Outcome
@@ -138,7 +138,7 @@ def read(path: Path, without: Collection[str] = ()) -> pa.Table:
         )
     columns = dict(zip(wanted, table.columns, strict=True))
     try:
-        for name in (*BUILT, *(ADDED_SINCE if version == 1 else ())):
+        for name in (*BUILT, *CARD_LIMITS, *(ADDED_SINCE if version == 1 else ())):
             columns.setdefault(name, pa.nulls(len(table), SCHEMA.field(name).type))
         known = {
             name: column if (column := columns.pop(name)).type == kind else column.cast(kind)

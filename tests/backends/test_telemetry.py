@@ -5,6 +5,7 @@ import pytest
 
 from gpuperf.backends.cuda.peaks import FLOPS_PER_CYCLE
 from gpuperf.backends.cuda.telemetry import NvmlTelemetry
+from gpuperf.core.columns import STORED, UNDER_LOAD
 from tests.helpers import jobs_for, measure_here, opened
 
 
@@ -27,6 +28,38 @@ def test_what_is_not_reported_is_unknown(nvml):
     telemetry = NvmlTelemetry("GPU-a")
     readings = [telemetry.shared(), telemetry.slowed(), telemetry.energy_j()]
     assert {*readings, *telemetry.settings().values()} == {None}
+    assert telemetry.under_load() == {}
+
+
+@pytest.mark.parametrize(
+    ("reason", "causes"),
+    [
+        (pynvml.nvmlClocksEventReasonGpuIdle, []),
+        (pynvml.nvmlClocksEventReasonSwPowerCap, ["power_cap"]),
+        (pynvml.nvmlClocksEventReasonSwThermalSlowdown, ["thermal"]),
+        (pynvml.nvmlClocksThrottleReasonHwThermalSlowdown, ["thermal"]),
+        (pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown, ["brake"]),
+    ],
+)
+def test_a_reading_under_load_says_what_holds_the_clock(nvml, reason, causes):
+    nvml("CurrentClocksThrottleReasons", lambda handle: reason)
+    nvml("ClockInfo", lambda handle, kind: 0)
+    nvml("Temperature", lambda handle, sensor: 0)
+    reading = NvmlTelemetry("GPU-a").under_load()
+    assert (*reading,) == UNDER_LOAD
+    assert [name for name in reading if reading[name]] == [f"sustained_{x}_share" for x in causes]
+
+
+def test_the_link_stands_beside_its_maximum(nvml):
+    links = {"CurrPcieLinkGeneration": 3, "MaxPcieLinkGeneration": 5}
+    for name, value in (links | {"CurrPcieLinkWidth": 8, "MaxPcieLinkWidth": 16}).items():
+        nvml(name, lambda handle, value=value: value)
+    settings = NvmlTelemetry("GPU-a").settings()
+    assert settings.keys() <= STORED.keys()
+    assert {key: x for key, x in settings.items() if x} == {
+        **{"pcie_generation": 3, "max_pcie_generation": 5},
+        **{"pcie_width": 8, "max_pcie_width": 16},
+    }
 
 
 def test_the_card_is_found_by_its_uuid(nvml):
@@ -87,7 +120,7 @@ def test_a_function_that_the_binding_lacks_costs_only_its_own_reading(nvml, monk
     for name in [*filter(lambda name: name.startswith("nvmlDeviceGet"), dir(pynvml))]:
         if name not in ("nvmlDeviceGetHandleByUUID", "nvmlDeviceGetMaxClockInfo"):
             monkeypatch.delattr(pynvml, name)
-    nvml("MaxClockInfo", lambda handle, kind: {pynvml.NVML_CLOCK_SM: 1980}[kind])
+    nvml("MaxClockInfo", lambda handle, kind: {pynvml.NVML_CLOCK_SM: 1980}.get(kind))
     telemetry = NvmlTelemetry("GPU-a")
     assert [telemetry.shared(), telemetry.slowed(), telemetry.energy_j()] == [None] * 3
     assert {key: x for key, x in telemetry.settings().items() if x} == {"max_sm_clock_mhz": 1980}

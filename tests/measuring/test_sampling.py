@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import replace
 from statistics import median
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -159,9 +160,12 @@ def test_sustained_figures_come_from_the_second_half(has_counter):
         for _ in range(count):
             card.time_s += 0.01 if card.time_s < 1 else 0.02
 
-    found = sustain(
-        run_calls, 0.01, 4, lambda: 700 * card.time_s if has_counter else None, card.now
+    telemetry = SimpleNamespace(
+        energy_j=lambda: 700 * card.time_s if has_counter else None,
+        under_load=lambda: {"sustained_temperature_c": 40 if card.time_s < 1 else 80},
     )
+    found = sustain(run_calls, 0.01, 4, telemetry, card.now)
+    assert found.pop("sustained_temperature_c") == 80
     power = {"sustained_power_w": 700} if has_counter else {}
     assert found == pytest.approx({"sustained_time_s": 0.02, **power})
 

@@ -57,6 +57,9 @@ class NoTelemetry:
     def energy_j(self) -> None:
         return None
 
+    def under_load(self) -> dict[str, float]:
+        return {}
+
 
 class CpuDevice:
     kind = "cpu"

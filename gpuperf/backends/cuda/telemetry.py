@@ -5,9 +5,9 @@ from typing import Any
 
 import pynvml
 
-# Hardware slowdown, software and hardware thermal slowdown, and the external power brake.
-# The ordinary power cap is left out: it comes and goes, and samples carry their own clock.
-_SLOWDOWN_REASONS = 0x08 | 0x20 | 0x40 | 0x80
+# Why the clock is held down: the power cap; the driver's and the hardware's thermal slowdown; and
+# the hardware's slowdown for any cause, or the power supply's brake.
+_POWER_CAP, _THERMAL, _BRAKE = 0x04, 0x20 | 0x40, 0x08 | 0x80
 _SM_CLOCK, _MEMORY_CLOCK, _DIE_SENSOR = 1, 2, 0
 # A desktop that only redraws a terminal or a clock stays under this share of the card's time.
 _IDLE_PERCENT = 5
@@ -34,7 +34,8 @@ class NvmlTelemetry:
 
     def slowed(self) -> bool | None:
         reasons = self._read("nvmlDeviceGetCurrentClocksThrottleReasons")
-        return None if reasons is None else bool(reasons & _SLOWDOWN_REASONS)
+        # The power cap is left out: it comes and goes, and samples carry their own clock.
+        return None if reasons is None else bool(reasons & (_THERMAL | _BRAKE))
 
     def shared(self, ours: int = 1) -> bool | None:
         computing = _answer("nvmlDeviceGetComputeRunningProcesses", self._own)
@@ -56,6 +57,17 @@ class NvmlTelemetry:
             return None  # The card's includes that of its other instances.
         return _thousandths(self._read("nvmlDeviceGetTotalEnergyConsumption"))
 
+    def under_load(self) -> dict[str, float]:
+        found = {
+            "sustained_clock_mhz": self._read("nvmlDeviceGetClockInfo", _SM_CLOCK),
+            "sustained_memory_clock_mhz": self._read("nvmlDeviceGetClockInfo", _MEMORY_CLOCK),
+            "sustained_temperature_c": self._read("nvmlDeviceGetTemperature", _DIE_SENSOR),
+        }
+        if (reasons := self._read("nvmlDeviceGetCurrentClocksThrottleReasons")) is not None:
+            masks = {"power_cap": _POWER_CAP, "thermal": _THERMAL, "brake": _BRAKE}
+            found |= {f"sustained_{name}_share": bool(reasons & x) for name, x in masks.items()}
+        return {name: float(value) for name, value in found.items() if value is not None}
+
     def settings(self) -> dict[str, Any]:
         return {
             "sm_clock_mhz": self._read("nvmlDeviceGetClockInfo", _SM_CLOCK),
@@ -63,6 +75,14 @@ class NvmlTelemetry:
             "memory_clock_mhz": self._read("nvmlDeviceGetClockInfo", _MEMORY_CLOCK),
             "power_limit_w": _thousandths(self._read("nvmlDeviceGetEnforcedPowerLimit")),
             "temperature_c": self._read("nvmlDeviceGetTemperature", _DIE_SENSOR),
+            "default_power_limit_w": _thousandths(
+                self._read("nvmlDeviceGetPowerManagementDefaultLimit")
+            ),
+            "max_memory_clock_mhz": self._read("nvmlDeviceGetMaxClockInfo", _MEMORY_CLOCK),
+            "pcie_generation": self._read("nvmlDeviceGetCurrPcieLinkGeneration"),
+            "max_pcie_generation": self._read("nvmlDeviceGetMaxPcieLinkGeneration"),
+            "pcie_width": self._read("nvmlDeviceGetCurrPcieLinkWidth"),
+            "max_pcie_width": self._read("nvmlDeviceGetMaxPcieLinkWidth"),
         }
 
 
