@@ -1,13 +1,13 @@
 """A comparison as a table, Markdown, JSON and JUnit. Each opens with the verdict."""
 
 import json
-import re
-from xml.etree import ElementTree
 
 import pandas as pd
 
 from gpuperf.core.rows import FAULTS, Row
+from gpuperf.history import exports
 from gpuperf.history.comparison import COLUMNS, ORDER, Comparison
+from gpuperf.history.exports import TestCase, TestSuite
 from gpuperf.history.verdicts import MOST_REPEATS
 from gpuperf.report import text
 from gpuperf.report.rows import records
@@ -21,7 +21,6 @@ _SCOPES = {
     "machine at that time, or at a library that they share.",
     "contender": "Some contenders are slower while the rest are not: look at their code.",
 }
-_NOT_XML = re.compile("[^\t\n -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def _verdict(comparison: Comparison) -> str:
@@ -139,27 +138,16 @@ def as_json(comparison: Comparison) -> str:
     return json.dumps(content, indent=1) + "\n"
 
 
-def junit(comparison: Comparison) -> str:
-    """A test case for each row, and one in error for each file that was left out."""
-    root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", name="gpuperf compare")
-
-    def case(group: str, name: str, kind: str, said: str) -> None:
-        added = ElementTree.SubElement(suite, "testcase", classname=group, name=name)
-        message = {} if kind == "system-out" else {"message": said}
-        ElementTree.SubElement(added, kind, message).text = said
-
-    for line in comparison.left_out:
-        case("files", line, "error", "left out")
+def cases(comparison: Comparison) -> list[TestCase]:
+    """One for each row, and one in error for each file that was left out."""
+    found = [TestCase("files", line, "error", "left out") for line in comparison.left_out]
     for row in records(comparison.rows):
         is_open = row["verdict"] in ("inconclusive", "not measured", "vanished")
         kind = "failure" if row["fails"] else "skipped" if is_open else "system-out"
-        case(row["point"], row["row"], kind, outcome(row))
-    counted = {"tests": ".", "failures": "failure", "errors": "error", "skipped": "skipped"}
-    for name, tag in counted.items():
-        suite.set(name, str(len(suite.findall(f"testcase/{tag}"))))
+        found.append(TestCase(row["point"], row["row"], kind, outcome(row)))
+    return found
+
+
+def junit(comparison: Comparison) -> str:
     said = [*sentences(comparison), *_environment(comparison)]
-    ElementTree.SubElement(suite, "system-out").text = "\n".join(said)
-    ElementTree.indent(root)
-    written = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, "unicode"))
-    return written.encode("ascii", "xmlcharrefreplace").decode() + "\n"
+    return exports.junit([TestSuite("gpuperf compare", cases(comparison), said)])
