@@ -1,7 +1,7 @@
-"""The commands that hold runs against each other: compare, nightly, accept and history."""
+"""The commands that hold runs against each other: compare, nightly, accept, history and fleet."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -12,6 +12,7 @@ import typer
 
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
+from gpuperf.core.files import require_writable
 from gpuperf.store import manifest
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.cluster import Compare
@@ -26,6 +27,13 @@ def _settings(**given: str | None) -> Compare:
     chosen = {key: value for key, value in given.items() if value is not None}
     layers = [load.default_layer(), load.Layer("the command line", {"compare": chosen})]
     return load.section(layers, "compare", Compare)
+
+
+def _format(given: str, known: Collection[str]) -> str:
+    try:
+        return values.pick("format", given, known)
+    except ValueError as error:
+        raise UsageError(f"--format: {error}") from None
 
 
 def compare(
@@ -60,10 +68,7 @@ def compare(
         "json": render.as_json,
         "junit": render.junit,
     }
-    try:
-        form = values.pick("format", form, forms)
-    except ValueError as error:
-        raise UsageError(f"--format: {error}") from None
+    form = _format(form, forms)
     settings = _settings(threshold=threshold, host_threshold=host_threshold)
     base, new = load_medians(base_dir), load_medians(new_dir)
     if base.device != new.device and not across_devices:
@@ -146,3 +151,35 @@ def history(
     print(*(f"Left out: {line}\n" for line in left_out), sep="", end="", file=sys.stderr)
     print(f"Trends: {output / 'index.html'}")
     raise typer.Exit(1 if left_out else 0)
+
+
+def fleet(
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUNS...", help="Runs, or folders that hold runs.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for index.html.")
+    ] = Path("reports", "fleet"),
+    form: Annotated[
+        str, typer.Option("--format", help="text, json, junit or prometheus.")
+    ] = "text",
+    threshold: Threshold = None,
+    host_threshold: Threshold = None,
+) -> None:
+    """Judge each card against the others of its model and against its own earlier runs.
+
+    Exits 1 if a card is wrong, slow or missing.
+    """
+    from gpuperf.history.fleet import render
+    from gpuperf.history.fleet.judging import judge_runs
+    from gpuperf.history.fleet.roster import runs_in
+
+    form = _format(form, render.FORMATS)
+    settings = _settings(threshold=threshold, host_threshold=host_threshold)
+    require_writable(output)
+    judged = judge_runs(runs_in(runs), settings)
+    render.write_page(judged, output)
+    print(render.FORMATS[form](judged), end="")
+    print(*(f"Left out: {line}\n" for line in judged.left_out), sep="", end="", file=sys.stderr)
+    print(f"Page: {output / 'index.html'}", file=sys.stderr)
+    raise typer.Exit(0 if judged.is_ok else 1)

@@ -14,7 +14,7 @@ from gpuperf.sweep.config.cluster import Compare
 # Below this, two events and a launch cannot tell a kernel's change from the machine's.
 _SLACK_S = 0.3e-6
 # To a standard deviation, from the median distance to a neighbour and from that to the median.
-SIGMA_PER_DIFFERENCE, _SIGMA_PER_DEVIATION = 1.05, 1.48
+SIGMA_PER_DIFFERENCE, SIGMA_PER_DEVIATION = 1.05, 1.48
 _UNUSUAL_SIGMAS = 4.0
 _NOISE_NIGHTS = 60
 _HELD_NIGHTS = 3
@@ -54,7 +54,7 @@ def levels_of(history: pd.DataFrame, settings: Compare) -> Levels:
     changes, centre = np.abs(np.diff(latest)), _middle(means[:, : settings.window])
     # Steps and drift inflate only the first. Unusual nights, two changes each, only the second.
     sigma = np.minimum(
-        _SIGMA_PER_DEVIATION * _middle(np.abs(latest - centre[:, None])),
+        SIGMA_PER_DEVIATION * _middle(np.abs(latest - centre[:, None])),
         SIGMA_PER_DIFFERENCE * np.nan_to_num(_middle(changes, without_largest=2)),
     )
     far = np.maximum(

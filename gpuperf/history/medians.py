@@ -8,44 +8,71 @@ import signal
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gpuperf.core.columns import LAYOUT, SAMPLES
+from gpuperf.core.columns import CARD_LIMITS, SAMPLES, UNDER_LOAD
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import write_atomically
 from gpuperf.core.points import Point
+from gpuperf.core.rows import Row, distinct, grouped
 from gpuperf.core.statistics import Estimate, estimate
 from gpuperf.operations.registry import CEILINGS
 from gpuperf.report.captions import libraries
-from gpuperf.report.rows import layouts, point_of, records
+from gpuperf.report.rows import flags_of, records
 from gpuperf.report.summary import across_jobs
 from gpuperf.store import manifest, rows, sealed
 from gpuperf.store.runs import load_results
 
 # Without .parquet, so that a query over results/ does not take it for a job's file.
 _CACHE = ".medians"
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 _WORTH_A_POOL, _MOST_WORKERS = 20, 4
 _ENVIRONMENT = {
     "driver": "driver_version",
     "node": "host",
+    "card": "device_uuid",
     "commit": "commit",
     "rated clock (MHz)": "max_sm_clock_mhz",
     "memory clock (MHz)": "memory_clock_mhz",
     "power limit (W)": "power_limit_w",
 }
+_CLOCKS = ("sm_clock_mhz", "max_sm_clock_mhz", "memory_clock_mhz")
+_STATE = (*_CLOCKS, "power_limit_w", "temperature_c", *CARD_LIMITS)
+_SUSTAINED = ("sustained_time_s", *UNDER_LOAD)
+TELEMETRY = ("clock_mhz", *_STATE, *UNDER_LOAD)
+_HALF_WIDTH_IN_SIGMAS = 2
+
+
+@dataclass(frozen=True)
+class Card:
+    """As one run found it."""
+
+    host: str
+    uuid: str | None  # A CPU has none.
+    created: str = ""  # of its last job
+    driver: str = ""
+    setup: dict[str, str] = field(default_factory=dict)  # libraries' versions, and a CPU's threads
+
+    @property
+    def key(self) -> str:
+        """It stays when a card moves to another node."""
+        return self.uuid or self.host
+
+    def __str__(self) -> str:
+        return f"{self.uuid} on {self.host}" if self.uuid else self.host
 
 
 @dataclass(frozen=True)
 class RunMedians:
-    """`jobs` has a line for each row of each job: row, point, baseline_row, launch, status,
-    reason, source and time_s, and the interval of the row over all its jobs, low_s and high_s."""
+    """`jobs` has a `_line` for each row of each job, and the interval of the row over all its
+    jobs, low_s and high_s."""
 
     name: str
     device: str
@@ -53,6 +80,8 @@ class RunMedians:
     jobs: pd.DataFrame
     left_out: Sequence[str] = ()
     unreadable: Sequence[str] = ()  # of those, the files that are there
+    cards: Sequence[Card] = ()
+    ceilings: Sequence[Row] = ()  # their lines
 
 
 def load_medians(folder: Path) -> RunMedians:
@@ -62,6 +91,7 @@ def load_medians(folder: Path) -> RunMedians:
         about = json.loads(table.schema.metadata[b"gpuperf"])
         # A read can fail for a reason outside the file, so those that did are tried again.
         if about.pop("key") == key and not any(_reads(folder / x) for x in about["unreadable"]):
+            about["cards"] = [Card(**card) for card in about["cards"]]
             return RunMedians(**about, jobs=table.to_pandas(use_threads=False))
     found = _summarize(folder)
     with suppress(OSError):  # Someone else's run is still read, only more slowly.
@@ -71,7 +101,7 @@ def load_medians(folder: Path) -> RunMedians:
 
 def keep(folder: Path, found: RunMedians, key: str | None = None) -> None:
     about = {name: value for name, value in vars(found).items() if name != "jobs"}
-    footer = {"gpuperf": json.dumps(about | {"key": key or _key(folder)})}
+    footer = {"gpuperf": json.dumps(about | {"key": key or _key(folder)}, default=vars)}
     table = pa.Table.from_pandas(found.jobs, preserve_index=False).replace_schema_metadata(footer)
     write_atomically(folder / _CACHE, sealed.to_bytes(table, _CACHE))
 
@@ -117,53 +147,65 @@ def load_many(folders: Sequence[Path]) -> list[RunMedians | str]:
         return [*pool.map(_load_or_explain, folders, chunksize=4)]
 
 
+def _line(row: Row, time: Estimate | None) -> Row:
+    point = Point.of_row(row).label
+    mode = f"{row['launch']}, {row['cache']}"
+    streams = f", {row['streams']} streams" if row["streams"] > 1 else ""
+    details = {one["name"]: one["values"] for one in row["details"]}
+    series = {"clock_mhz": row["samples_clock_mhz"]} | {x: details.get(x, ()) for x in _SUSTAINED}
+    return {
+        "row": f"{point}: {row['contender']}{streams} ({mode})",
+        "point": point,
+        "kind": f"{row['operation']} {row['dtype']}",
+        "baseline_row": f"{point}: {row['baseline']} ({mode})",
+        **{name: row[name] for name in ("launch", "status", "reason")},
+        "source": row["source_hash"],
+        "card": row["device_uuid"] or row["host"],
+        "is_shared": "shared-gpu" in flags_of(row),
+        "lacked_memory": row["status"] == "skipped" and bool(row["retriable"]),
+        "time_s": time.median if time else np.nan,
+        "noise": time.half_width / _HALF_WIDTH_IN_SIGMAS if time else np.nan,
+        **{name: np.nan if row[name] is None else float(row[name]) for name in _STATE},
+        **{name: float(median(x)) if len(x) else np.nan for name, x in series.items()},
+    }
+
+
+def _card(own: Sequence[Row]) -> Card:
+    last = max(own, key=lambda row: row["created"])
+    threads = {"threads": str(last["host_threads"])} if last["device_kind"] == "cpu" else {}
+    setup = libraries(distinct(own, "libraries")) | threads
+    driver = last["driver_version"] or ""
+    return Card(last["host"], last["device_uuid"], last["created"], driver, setup)
+
+
 def _summarize(folder: Path) -> RunMedians:
-    results = load_results([folder], without={*SAMPLES, "details"} - {"samples_s"})
+    results = load_results([folder], without={*SAMPLES} - {"samples_s", "samples_clock_mhz"})
     raw = results.rows
-    wanted = [
-        *point_of(layouts(raw)),
-        *LAYOUT,
-        "contender",
-        "baseline",
-        "streams",
-        "launch",
-        "cache",
-    ]
-    wanted += ["status", "reason", "source_hash", "samples_s"]
-    lines, estimates = [], dict[str, list[Estimate]]()
-    for row in records(raw.loc[raw["operation"] != CEILINGS.name, wanted]):
-        point = Point.of_row(row).label
-        mode = f"{row['launch']}, {row['cache']}"
-        streams = f", {row['streams']} streams" if row["streams"] > 1 else ""
-        label, time_s = f"{point}: {row['contender']}{streams} ({mode})", np.nan
-        if row["status"] == "ok":
-            estimates.setdefault(label, []).append(found := estimate(row["samples_s"].tolist()))
-            time_s = found.median
-        lines.append(
-            (
-                label,
-                point,
-                f"{point}: {row['baseline']} ({mode})",
-                *(row[name] for name in ("launch", "status", "reason", "source_hash")),
-                time_s,
-            )
-        )
-    columns = ["row", "point", "baseline_row", "launch", "status", "reason", "source", "time_s"]
+    stored = records(raw)
+    lines, ceilings, estimates = list[Row](), list[Row](), dict[str, list[Estimate]]()
+    for row in stored:
+        time = estimate(row["samples_s"].tolist()) if row["status"] == "ok" else None
+        (ceilings if row["operation"] == CEILINGS.name else lines).append(line := _line(row, time))
+        if time:
+            estimates.setdefault(line["row"], []).append(time)
     environment = {
         label: ", ".join(sorted(map(str, raw[column].dropna().unique()))) or "unknown"
         for label, column in _ENVIRONMENT.items()
     }
     clocks_mhz = raw["sm_clock_mhz"].dropna()
     environment["SM clock (MHz)"] = f"{clocks_mhz.median():.0f}" if len(clocks_mhz) else "unknown"
-    first = records(raw.iloc[:1])[0]
+    first = stored[0]
     device = first["device"] + (f", {first['sm_count']} SMs" if first["sm_count"] else "")
-    jobs = pd.DataFrame(lines, columns=columns)
+    jobs = pd.DataFrame(lines, columns=[*line])
     whole = {label: across_jobs(found) for label, found in estimates.items()}
     jobs["low_s"] = jobs["row"].map({label: one.low for label, one in whole.items()})
     jobs["high_s"] = jobs["row"].map({label: one.high for label, one in whole.items()})
     environment |= libraries(raw["libraries"]) | _settings(manifest.read(folder).config)
     unreadable = [str(path.relative_to(folder)) for path in results.unreadable]
-    return RunMedians(first["run"], device, environment, jobs, results.left_out, unreadable)
+    cards = [*map(_card, grouped(stored, "device_uuid", "host").values())]
+    return RunMedians(
+        first["run"], device, environment, jobs, results.left_out, unreadable, cards, ceilings
+    )
 
 
 def _settings(config: dict[str, Any]) -> dict[str, str]:

@@ -15,7 +15,7 @@ from gpuperf.history.levels import Levels, Moments, threshold_for
 from gpuperf.sweep.config.cluster import Compare
 
 _SHORT_S = 100e-6
-_BORROWED_DEGREES = 4
+BORROWED_DEGREES = 4
 _FEWEST_ROWS_TO_POOL = 5
 _LONG, _SHORT, _HOST = range(3)  # kinds of row
 # By kind, the standard deviation between jobs where the runs cannot say: about an H100's upper end.
@@ -35,6 +35,14 @@ def confidence(nightly: bool) -> float:
     return 0.98 if nightly else 0.95
 
 
+def _kinds(on_host: Array, time_s: Array) -> Array:
+    return np.where(on_host, _HOST, np.where(time_s < _SHORT_S, _SHORT, _LONG))
+
+
+def usual_noise(on_host: Array, time_s: Array) -> Array:
+    return _USUAL_NOISE[_kinds(on_host, time_s)]
+
+
 def judge(levels: Levels, new: pd.DataFrame, settings: Compare, nightly: bool) -> pd.DataFrame:
     """By row: verdict, base_s, new_s, ratio, low, high, threshold, and what the variance is of.
 
@@ -45,7 +53,7 @@ def judge(levels: Levels, new: pd.DataFrame, settings: Compare, nightly: bool) -
     logs = np.log(new["time_s"].to_numpy(float))
     tonight = Moments(row_of[row_of >= 0], logs[row_of >= 0], len(levels.rows))
     count, recent_s = tonight.count.clip(1), np.exp(levels.recent)
-    kind = np.where(levels.on_host, _HOST, np.where(recent_s < _SHORT_S, _SHORT, _LONG))
+    kind = _kinds(levels.on_host, recent_s)
 
     degrees = (levels.jobs - 1) * levels.nights + count - 1
     squares = levels.job_squares + tonight.squares
@@ -58,7 +66,7 @@ def judge(levels: Levels, new: pd.DataFrame, settings: Compare, nightly: bool) -
     night_variance = (night_variance - explained).clip(0)
     variance = night_variance + job_variance / count + (night_variance + explained) / levels.nights
     share = (1 + confidence(nightly)) / 2
-    reach = _of_each(stdtrit, degrees + _BORROWED_DEGREES, share) * np.sqrt(variance)
+    reach = _of_each(stdtrit, degrees + BORROWED_DEGREES, share) * np.sqrt(variance)
     threshold = threshold_for(levels.on_host, recent_s, settings)
     if nightly:
         reach += _shared_doubt(levels, tonight.mean, night_variance)
@@ -100,7 +108,7 @@ def repeats_to_decide(judged: pd.DataFrame, nightly: bool) -> pd.Series:
     margin = (np.log(rows["ratio"]).abs() - np.log1p(rows["threshold"])).abs().to_numpy(float)
     repeats = np.arange(2, MOST_REPEATS + 1)
     variance = (night_variance + job_variance / repeats) * (1 + 1 / nights)
-    degrees = (repeats - 1) * (nights + 1) + _BORROWED_DEGREES
+    degrees = (repeats - 1) * (nights + 1) + BORROWED_DEGREES
     reach = stdtrit(degrees, (1 + confidence(nightly)) / 2) * np.sqrt(variance)
     decides = (reach < margin[:, None]) & (repeats > jobs)
     return pd.Series(repeats[decides.argmax(1)], rows.index, "Int64").where(decides.any(1))
@@ -141,4 +149,4 @@ def _pooled(squares: Array, degrees: Array, kind: Array, usual: Array) -> Array:
         if (like := (kind == one) & (degrees > 0)).sum() >= _FEWEST_ROWS_TO_POOL:
             # Over the median of chi-squared, so that the median across rows is not biased low.
             typical[kind == one] = np.median(squares[like] / _of_each(chdtri, degrees[like], 0.5))
-    return (squares + _BORROWED_DEGREES * typical) / (degrees + _BORROWED_DEGREES)
+    return (squares + BORROWED_DEGREES * typical) / (degrees + BORROWED_DEGREES)

@@ -63,6 +63,7 @@ class Record:
 
     alarms: list[str] = field(default_factory=list)  # rows that later nights must not learn from
     accepted: str | None = None  # the note with which it became the new normal
+    retired: str | None = None  # the note with which its card left the fleet
 
     @classmethod
     def read(cls, run: Path) -> Self:

@@ -1,0 +1,1 @@
+"""Which cards are slow, wrong or missing: each against its peers and its own earlier runs."""

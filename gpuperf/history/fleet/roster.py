@@ -1,0 +1,147 @@
+"""Which cards the runs know of, and each card's runs in order."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from gpuperf.core.errors import UsageError
+from gpuperf.history.medians import Card, RunMedians, load_many
+from gpuperf.store import manifest
+from gpuperf.sweep.night import Record
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """One card's part in one run."""
+
+    card: Card  # without a host if the run cannot tell
+    run: str
+    time: str
+    medians: RunMedians | None = None
+    device: str = ""
+    night: str = ""
+    sweep: str = ""  # of a run that was for this card alone
+    target: str = ""
+    missing: str = ""  # why the run does not show the card's state
+    record: Record = field(default_factory=Record)
+
+
+@dataclass(frozen=True)
+class Member:
+    earlier: Sequence[Visit]  # oldest first, from the latest accepted one on
+    current: Sequence[Visit]  # of its latest sweep, which has one for each target
+    latest: Visit
+    absent: str  # from a later sweep
+
+
+def runs_in(paths: Sequence[Path]) -> list[Path]:
+    """Each is a run or a folder of runs."""
+    found = []
+    for path in paths:
+        below = sorted(file.parent for file in path.glob(f"*/{manifest.NAME}"))
+        found += [path] if (path / manifest.NAME).exists() or not below else below
+    for path in found:
+        if not path.is_dir():
+            manifest.read(path)
+    return [*{folder.resolve(): folder for folder in found}.values()]
+
+
+def _night(name: str) -> str:
+    return found[0] if (found := _DATE.match(name)) else ""
+
+
+def visits_of(folders: Sequence[Path]) -> list[Visit]:
+    found, names = [], Counter(folder.name for folder in folders)
+    for folder, medians in zip(folders, load_many(folders), strict=True):
+        stamp = (file if (file := folder / manifest.NAME).exists() else folder).stat().st_mtime
+        changed = datetime.fromtimestamp(stamp, UTC).isoformat(timespec="seconds")
+        name = folder.name if names[folder.name] == 1 and folder.name else str(folder)
+        visit = Visit(Card("", None), name, changed, night=_night(folder.name))
+        try:
+            listed, record = manifest.read(folder), Record.read(folder)
+        except UsageError as error:
+            found.append(replace(visit, missing=str(error)))
+            continue
+        night = _night(listed.sweep or listed.run) or visit.night
+        visit = replace(visit, night=night, target=listed.target, record=record)
+        visit = replace(visit, missing=listed.missing)
+        if listed.card:
+            visit = replace(visit, card=Card(listed.card.host, listed.card.uuid))
+            visit = replace(visit, sweep=listed.sweep, device=listed.device)
+        if isinstance(medians, str):
+            found.append(replace(visit, missing=visit.missing or medians))
+            continue
+        visit = replace(visit, medians=medians, device=medians.device)
+        found += [
+            replace(visit, card=card, time=changed if visit.missing else card.created)
+            for card in medians.cards
+        ]
+    if not any(visit.card.host for visit in found):
+        raise UsageError("\n".join(visit.missing for visit in found[:5]))
+    return found
+
+
+def members_of(visits: Sequence[Visit]) -> tuple[list[Member], list[str]]:
+    """The cards, and what was left out of their earlier runs."""
+    by_night = all(visit.night for visit in visits)
+    visits = sorted(visits, key=lambda visit: (visit.night * by_night, visit.time))
+    last_night = max(visit.night for visit in visits)
+    by_card, left_out = dict[str, list[Visit]](), list[str]()
+    for visit in visits:
+        if visit.card.host or not visit.night or visit.night == last_night:
+            by_card.setdefault(visit.card.key or f"run {visit.run}", []).append(visit)
+        else:
+            left_out.append(visit.missing)
+    members = []
+    for own in by_card.values():
+        latest = own[-1]
+        later = visits[visits.index(latest) + 1 :]
+        if latest.record.retired is not None or _is_replaced(latest, later):
+            continue
+        current = [x for x in own if x is latest or _is_one_sweep(x, latest)]
+        current = [*{visit.target: visit for visit in current}.values()]
+        earlier = [x for x in own if x not in current]
+        accepted = [n for n, x in enumerate([*earlier, latest]) if x.record.accepted is not None]
+        earlier = earlier[max(accepted, default=0) :]
+        members.append(Member(earlier, current, latest, _absence(latest, later, last_night)))
+        left_out += (line for x in earlier if x.medians for line in x.medians.left_out)
+    # A node that was never reached stands for its cards, unless earlier runs know those.
+    known = {one.latest.card.host for one in members if one.absent and one.latest.card.uuid}
+    kept = [x for x in members if not (_is_unreached(x.latest) and x.latest.card.host in known)]
+    return kept, [*dict.fromkeys(left_out)]
+
+
+def _is_unreached(visit: Visit) -> bool:
+    return bool(visit.missing and not visit.card.uuid and not visit.medians)
+
+
+def _is_replaced(latest: Visit, later: Sequence[Visit]) -> bool:
+    """Whether it is of a node that was not reached, and whose cards a later sweep has found."""
+    on_node = (visit for visit in later if visit.card.host == latest.card.host and visit.card.uuid)
+    return _is_unreached(latest) and any(not x.night or x.night != latest.night for x in on_node)
+
+
+def _absence(latest: Visit, later: Sequence[Visit], last_night: str) -> str:
+    """Why a card should have been measured since its latest run."""
+    for visit in reversed(later):
+        is_of_node = visit.card.host == latest.card.host and visit.sweep not in ("", latest.sweep)
+        if is_of_node and latest.card.uuid and (visit.card.uuid or visit.missing):
+            why = f": {visit.missing}" if _is_unreached(visit) else ""
+            return f"Not in the sweep {visit.sweep} of its node{why}"
+    if not latest.night or latest.night == last_night:
+        return ""
+    # A nightly run that takes whatever card is free has just got another.
+    name = latest.run.removeprefix(latest.night)
+    is_any = not latest.sweep and any(x.run.removeprefix(x.night) == name for x in later)
+    return "" if is_any else f"Not in the night {last_night}"
+
+
+def _is_one_sweep(first: Visit, second: Visit) -> bool:
+    """Sweeps may share a name, but one sweep measures a card only once for each target."""
+    is_together = (first.sweep or first.night) == (second.sweep or second.night) != ""
+    return is_together and first.target != second.target
