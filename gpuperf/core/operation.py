@@ -18,7 +18,7 @@ _FUNCTIONS = ("inputs", "reference", "flops", "baseline", "residual", "traffic_b
 # Keys of a sweep entry, options of `gpuperf run`, and what a point or a kernel has anyway.
 _KEYWORDS = """
     title sizes contenders slow_max_size sustained_s contender config format help timeout_s watch
-    dump profile sanitize
+    dump profile sanitize only_on
     axes get label unusual is_complex item_bytes of_row to_row out
 """.split()  # noqa: SIM905
 
@@ -72,6 +72,7 @@ class Operation:
     interface: Interface = Interface()
     launches: tuple[str, ...] = ("queued",)  # the default
     eager_only: bool = False
+    needs_ceilings: bool = True  # A run measures them if any of its operations does.
     footprint_bytes: Callable[[Point], float] | None = None  # on the device, check included
     host_bytes: Callable[[Point], float] | None = None  # beside a GPU, if it needs any
     # Where axes depend on each other: from the values given and the sizes, the parts of a sweep

@@ -41,10 +41,11 @@ def outputs(loaded: Loaded, jobs: Iterable[Job]) -> dict[str, dict[str, Output]]
         for name in points.keys() & job.studies:
             points[name][job.point] = _rows(job)
     rows = {study.name: study.rows(points[study.name].values()) for study in loaded.studies}
-    figures = dict.fromkeys((OVERVIEW, ROOFLINE), Output([*rows]))
+    figures = {OVERVIEW: Output([*rows]), ROOFLINE: Output([*rows], is_usual=False)}
     tables = dict.fromkeys((OVERVIEW, CEILINGS), Output([*rows]))
     for study in loaded.studies:
         shown = presentation_of(study.operation, loaded.operations[study.operation].origin)
+        figures |= {ROOFLINE: Output([*rows])} if shown.on_roofline else {}
         for name, one, is_usual in shown.standards_of(study, rows[study.name], rows):
             figures |= {name: Output([study.name], is_usual)} if one.is_figure else {}
             tables |= {name: Output([study.name])} if one.is_table else {}

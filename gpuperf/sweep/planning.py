@@ -37,6 +37,8 @@ def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) ->
     studies: dict[Point, dict[str, None]] = {}
     names = {values.folded(study.name): study.name for study in loaded.studies}
     for sweep, placed_error in loaded.entries:
+        if sweep.only_on and device.kind not in sweep.only_on:
+            continue
         operation = loaded.operations[sweep.operation]
         choose = cache(partial(_choose, sweep, operation, own[operation.name], device))
         study = names.get(values.folded(sweep.study_name))
@@ -72,7 +74,7 @@ def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) ->
         for repeat in range(2, config.repeats + 1)
         for job in jobs
     ]
-    if with_ceilings and device.kind == "cuda":
+    if with_ceilings and device.kind == "cuda" and any(x.operation.needs_ceilings for x in jobs):
         jobs.insert(0, ceilings_job(config, device))
     return jobs
 

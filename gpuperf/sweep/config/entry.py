@@ -77,6 +77,9 @@ class SweepEntry(Section):
     )
     slow_max_size: Count = Field(2048, description="Where ladder steps 1 to 4 stop, unless named")
     sustained_s: Number = Field(0, ge=0, description="Seconds of back-to-back calls for each row")
+    only_on: Annotated[tuple[str, ...], names_axis("device", ("cuda", "cpu"))] = Field(
+        (), description="Leave this entry out on the other kind of device"
+    )
 
     @property
     def study_name(self) -> str:
