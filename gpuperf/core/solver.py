@@ -93,6 +93,12 @@ class Solver(ABC):
     def restore(self) -> None:  # noqa: B027
         """Between such calls: undo what one overwrites, outside the timed region."""
 
+    def audit(self) -> None:  # noqa: B027
+        """After such a call: queue a check of it, if the operation has one that is quick enough."""
+
+    def settle(self) -> None:  # noqa: B027
+        """Wait for those checks. Raises Wrong."""
+
     def trace(self) -> Mapping[str, float]:
         """What only this operation records about the latest call."""
         return getattr(self.call, "trace", dict)()

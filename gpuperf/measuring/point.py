@@ -53,6 +53,14 @@ def _no_room(error: MemoryError) -> Skipped:
     return Skipped(f"no room for it: {error}")
 
 
+@contextmanager
+def _after_its_checks(call: str) -> Iterator[None]:
+    try:
+        yield
+    except Wrong as fault:
+        raise fault.preceded_by(f"it passed its checks, but {call} did not: ") from None
+
+
 class PointMeasurement:
     """Some contenders of a job, or all. The scheduler calls its public methods, in their order."""
 
@@ -401,16 +409,14 @@ class PointMeasurement:
                 lane.solver.restore()
             with self.channel.deadline():
                 sample = self.timer.sample(start, mode.launch, cold=mode.cache == "cold")
-            if is_varied:
-                self._judge_timed(lane.solver)
+            with _after_its_checks("a timed call"):
+                if is_varied:
+                    lane.solver.inspect()
+                    lane.solver.judge(None)
+                else:
+                    lane.solver.audit()
+                    lane.solver.settle()
         return sample
-
-    def _judge_timed(self, solver: Solver) -> None:
-        try:
-            solver.inspect()
-            solver.judge(None)
-        except Wrong as fault:
-            raise fault.preceded_by("it passed its checks, but a timed call did not: ") from None
 
     def _keep_trace(self, lane: _Lane) -> None:
         for name, value in lane.solver.trace().items():
@@ -445,11 +451,13 @@ class PointMeasurement:
 
     def _sustain(self, lane: _Lane) -> None:
         def run_calls(count: int) -> None:
-            with self.channel.deadline(SETUP_TIMEOUT_S):
+            with self.channel.deadline(SETUP_TIMEOUT_S), _after_its_checks("a sustained call"):
                 for _ in range(count):
                     lane.solver.restore()
                     lane.start()
+                    lane.solver.audit()
                 self.device.synchronize()
+                lane.solver.settle()
 
         call_s = median(lane.series.times_s)
         found = sustain(run_calls, call_s, self.job.sustained_s, self.device.telemetry)

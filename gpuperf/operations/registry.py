@@ -10,6 +10,9 @@ from gpuperf.core.errors import UsageError
 from gpuperf.core.operation import Operation
 from gpuperf.core.presentation import Presentation
 from gpuperf.operations.ceilings import definition as ceilings
+from gpuperf.operations.exact import bandwidth
+from gpuperf.operations.exact import gemm as exact_gemm
+from gpuperf.operations.exact.figures import BANDWIDTH, EXACT_GEMM
 from gpuperf.operations.gemm import any_dtype, batched, sgemm
 from gpuperf.operations.gemm.figures import BATCHED, GEMM, SGEMM
 from gpuperf.operations.lstsq import definition as lstsq
@@ -24,16 +27,17 @@ Operations = Mapping[str, Operation]
 
 def _built_in(module: ModuleType) -> Operation:
     operation: Operation = module.OPERATION
-    return replace(operation, sources=(Path(module.__file__ or ""),))
+    return replace(operation, sources=(Path(module.__file__ or ""), *operation.sources))
 
 
 BUILT_IN: Operations = {
     module.OPERATION.name: _built_in(module)
-    for module in (sgemm, any_dtype, batched, explicit, geqrf, lstsq, memory)
+    for module in (sgemm, any_dtype, batched, explicit, geqrf, lstsq, memory, exact_gemm, bandwidth)
 }
 # Apart from the operations, so that an edit of a figure measures nothing again.
 _PRESENTATIONS = {"sgemm": SGEMM, "gemm": GEMM, "batched_gemm": BATCHED, "qr": QR, "geqrf": GEQRF}
 _PRESENTATIONS |= {"lstsq": LSTSQ, "memory": MEMORY}
+_PRESENTATIONS |= {"exact_gemm": EXACT_GEMM, "bandwidth": BANDWIDTH}
 # Measured once in each run on a GPU, for the roofline.
 CEILINGS, CEILINGS_POINT = _built_in(ceilings), ceilings.POINT
 # Their results or tables would take the place of others.

@@ -20,6 +20,7 @@ _TITLES = {
     "roofline_share": "Share of the roofline",
     "gflop_per_joule": "Efficiency (GFLOP/J)",
     "sustained_power_w": "Power (W)",
+    "gb_per_second": "Bandwidth (GB/s)",
     "flops_per_byte": "Arithmetic intensity (FLOP/byte)",
     "orthogonality": "Loss of orthogonality",
     "spill_bytes": "Spills",

@@ -1,8 +1,10 @@
 """What holds for every operation and each of its contenders, built in or from an example."""
 
+import gc
 import json
 import pickle
 import re
+import sys
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -19,7 +21,7 @@ from gpuperf.report.rows import records
 from gpuperf.report.settings import ReportSettings
 from gpuperf.store import rows
 from gpuperf.store.runs import Results, to_frame
-from tests.helpers import ROOT, jobs_for, measure_here
+from tests.helpers import ROOT, jobs_for, measure_here, opened
 from tests.report.looking import plots_of, tables_of
 
 EXAMPLES = yaml.safe_load((ROOT / "examples/config.yaml").read_text())
@@ -35,6 +37,15 @@ KINDS += [(name, "float32", True) for name, one in OPERATIONS.items() if one.bat
 @pytest.fixture(autouse=True)
 def _from_the_root(monkeypatch):
     monkeypatch.chdir(ROOT)
+
+
+@pytest.fixture(autouse=True)
+def _memory_given_back():
+    """As a worker does between points. `bandwidth` takes most of what is free."""
+    yield
+    if "cupy" in sys.modules:
+        gc.collect()
+        opened("cuda").clear()
 
 
 def job_at(device, name, dtype, is_batch=False):
@@ -70,7 +81,8 @@ def test_each_contender_is_checked_timed_stored_and_reported(device, name, dtype
     assert {Point.of_row(row) for row in records(contents.summary)} == {job.point}
     timed = contents.summary[contents.summary["status"] == "ok"]
     assert job.baseline in set(timed["contender"])
-    assert (timed[["time_s", "gflops", "speedup", "speedup_best"]] > 0).all().all()
+    rates = ["gflops"] * bool(job.operation.flops)
+    assert (timed[["time_s", *rates, "speedup", "speedup_best"]] > 0).all().all()
     assert len(plots_of(contents)) > 1 and tables_of(contents)
     ((title, lines, _),) = terminal.blocks(contents.operation_table(name), contents.shown[name])
     assert title.startswith(job.point.label) and len(lines) == len(outcomes)

@@ -36,7 +36,7 @@ def _combine(given: Values, sizes: Sequence[tuple[int, ...]]) -> Iterator[Values
         yield from common.combine({**given, "dtype": (dtype,), "out_dtype": chosen}, sizes)
 
 
-def _refusal(contender: Contender, point: Point) -> str | None:
+def refusal(contender: Contender, point: Point) -> str | None:
     if contender.form == "python" and not contender.trans:
         # It sees op(A) and op(B), however they lie in memory.
         contender = replace(contender, trans=common.EVERY_TRANS)
@@ -70,7 +70,7 @@ OPERATION = Operation(
     baselines={"cuda": "cublas", "cpu": "host_blas"},
     interface=common.INTERFACE,
     combine=_combine,
-    refusal=_refusal,
+    refusal=refusal,
     warm_up=compile_ahead,
     **common.SHARED,
 )

@@ -116,7 +116,7 @@ def refusal(contender: Contender, point: Point) -> str | None:
         return f"it takes trans {', '.join(takes)} only, not {point.trans}{key}"
     if contender.form == "python" and point.is_complex and "C" in point.trans:
         return "it gets views of op(A) and op(B), and no view conjugates"
-    if contender.plain and (point.alpha, point.beta) != (1, 0):
+    if contender.plain and (point.get("alpha", 1), point.get("beta", 0)) != (1, 0):
         return "it computes C = A*B only (`plain: true`)"
     return None
 
