@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +22,7 @@ _LIBRARY_PACKAGES = {
     ),
 }
 NO_GPU = "No NVIDIA GPU found: measuring the CPU, with the host's BLAS and LAPACK."
-_OR_CPU = "To measure the CPU instead, set `device: cpu`."
+OR_CPU = "To measure the CPU instead, set `device: cpu`."
 _SM_COUNT, _MAJOR, _MINOR = 16, 75, 76  # CUdevice_attribute
 
 
@@ -30,24 +31,25 @@ def resolve(setting: str) -> DeviceInfo:
 
 
 def resolve_all(setting: str) -> tuple[DeviceInfo, ...]:
-    """The devices, all of one model, that a setting names. Never falls back from a broken GPU."""
+    """The devices that a setting names. Never falls back from a broken GPU."""
     if setting == "cpu":
         return (host(),)
     try:
         gpus = _driver_gpus()
     except OSError as error:
         if nvidia_hardware():
-            raise UsageError(f"An NVIDIA GPU is present, but {error} {_OR_CPU}") from None
+            raise UsageError(f"An NVIDIA GPU is present, but {error} {OR_CPU}") from None
         if setting == "auto":
             return (host(),)
-        raise UsageError(f"`device: {setting}` needs an NVIDIA GPU: {error} {_OR_CPU}") from None
+        raise UsageError(f"`device: {setting}` needs an NVIDIA GPU: {error} {OR_CPU}") from None
     listed = setting.partition(":")[2] or "0"
-    indices = range(len(gpus)) if listed == "all" else sorted({*map(int, listed.split(","))})
+    is_every = listed in ("all", "each")
+    indices = range(len(gpus)) if is_every else sorted({*map(int, listed.split(","))})
     names = ", ".join(f"{gpu.setting} ({gpu.name})" for gpu in gpus)
     if indices[-1] >= len(gpus):
         raise UsageError(f"`device: {setting}` does not exist. This machine has: {names}.")
     chosen = tuple(gpus[index] for index in indices)
-    if len({gpu.model for gpu in chosen}) > 1:
+    if listed != "each" and len({gpu.model for gpu in chosen}) > 1:
         raise UsageError(
             f"`device: {setting}` mixes models, and a run has one. Pick from: {names}."
         )
@@ -76,9 +78,9 @@ def nvidia_hardware(root: Path = Path("/")) -> bool:
     )
 
 
-def library_versions(kind: str) -> dict[str, str]:
+def library_versions(kind: str, path: Sequence[str] = ()) -> dict[str, str]:
     """The installed packages that decide a device's speed."""
-    return packages.versions(_LIBRARY_PACKAGES[kind])
+    return packages.versions(_LIBRARY_PACKAGES[kind], path)
 
 
 def _driver_gpus() -> list[DeviceInfo]:
@@ -176,7 +178,7 @@ def _require_packages(gpu: DeviceInfo) -> None:
     if (major := _cuda_major(gpu)) < 12:
         raise UsageError(
             f"The driver of the {gpu.name} runs CUDA {gpu.cuda_version}, and gpuperf needs 12 "
-            f"or newer. Update the driver. {_OR_CPU}"
+            f"or newer. Update the driver. {OR_CPU}"
         )
     fix = f"In gpuperf's source folder, run: pip install '.[cuda{major}]'"
     installed = packages.versions()
@@ -185,10 +187,10 @@ def _require_packages(gpu: DeviceInfo) -> None:
         raise UsageError(
             f"Packages for CUDA {found} are installed, and the {gpu.name} needs those for "
             f"{major} alone. Uninstall all of them first: pip uninstall --yes "
-            f"{' '.join(installed)}. {fix}. {_OR_CPU}"
+            f"{' '.join(installed)}. {fix}. {OR_CPU}"
         )
     if missing := [module for module in _GPU_MODULES if not _importable(module)]:
         raise UsageError(
             f"An {gpu.name} is present, but these modules are not installed: "
-            f"{', '.join(missing)}. {fix}. {_OR_CPU}"
+            f"{', '.join(missing)}. {fix}. {OR_CPU}"
         )

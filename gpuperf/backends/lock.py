@@ -16,6 +16,7 @@ from gpuperf.core.device import DeviceInfo
 # Not TMPDIR, which differs between users and between cluster jobs on one machine.
 _LOCK_FOLDER = Path("/tmp")
 _POLL_S = 0.05
+_TURN_S = 90.0
 
 
 def open_lock(path: Path) -> int:
@@ -46,6 +47,20 @@ def holder(descriptor: int) -> str:
         return f"process {process.pid} of {process.username()}, {command!r}"
     except (psutil.Error, ValueError):
         return "a process that cannot be seen from here"
+
+
+@contextmanager
+def in_turn(name: str) -> Iterator[None]:
+    """One of this machine's jobs at a time, unless one keeps it so long that it may have hung."""
+    descriptor = open_lock(_LOCK_FOLDER / f"gpuperf-{name}.lock")
+    try:
+        deadline_s = time.monotonic() + _TURN_S
+        while not try_lock(descriptor) and time.monotonic() < deadline_s:
+            time.sleep(_POLL_S)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
 
 
 @contextmanager

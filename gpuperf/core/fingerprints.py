@@ -4,7 +4,8 @@ import hashlib
 import importlib.metadata
 import os
 import stat
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from importlib.machinery import all_suffixes
@@ -60,12 +61,11 @@ def of_module(stem: str) -> str:
     return " ".join(suffix for suffix in MODULE_SUFFIXES if os.access(stem + suffix, os.F_OK))
 
 
-def of_package(name: str) -> str:
+def of_package(name: str, path: Sequence[str] = ()) -> str:
     """Its version. One that was built from a folder keeps that through every rebuild, so it also
     gets a digest of its list of files and their hashes."""
-    try:
-        package = importlib.metadata.distribution(name)
-    except importlib.metadata.PackageNotFoundError:
+    found = importlib.metadata.distributions(name=name, path=[*(path or sys.path)])
+    if not (package := next(iter(found), None)):
         return ""
     if not (origin := package.read_text("direct_url.json")) or '"editable": true' in origin:
         return str(package.version)

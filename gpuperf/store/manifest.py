@@ -1,6 +1,8 @@
 """manifest.json: the resolved config, the device, the operations, the studies and the files."""
 
 import json
+import os
+import socket
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,9 +17,14 @@ NAME = "manifest.json"
 ALERTS = "alerts.txt"  # beside it: a line for each thing that the run's night found
 
 
+def host_name() -> str:
+    """Under Slurm, the name by which it knows this node."""
+    return os.environ.get("SLURMD_NODENAME") or socket.gethostname()
+
+
 @dataclass(frozen=True)
 class Card:
-    host: str  # as in the rows: under Slurm, the node's name
+    host: str
     uuid: str | None = None  # none for a CPU, and for a card that has never been seen
 
 

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import socket
 import subprocess
 from collections.abc import Collection
 from dataclasses import asdict, replace
@@ -23,6 +22,7 @@ from gpuperf.core.sources import PACKAGE
 from gpuperf.core.version import __version__
 from gpuperf.store import FORMAT_VERSION, dependencies, sealed
 from gpuperf.store.format_1 import ADDED_SINCE
+from gpuperf.store.manifest import host_name
 
 _TYPES = {
     str: pa.string(),
@@ -51,7 +51,7 @@ def to_table(run: str, job: Job, measurement: Measurement) -> pa.Table:
         "seed": job.seed,
         "host_threads": job.host_threads,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "host": socket.gethostname(),
+        "host": host_name(),
         "gpuperf_version": __version__,
         "commit": _commit(),
         "source_hash": job.source_hash,

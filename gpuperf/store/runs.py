@@ -87,6 +87,10 @@ def load_results(
                 left_out.append(str(error))
                 unreadable.append(folder / file)
                 continue
+            origin = manifest.Card(table["host"][0].as_py(), table["device_uuid"][0].as_py())
+            if listed.card and origin != listed.card:
+                left_out.append(f"{folder / file} is from another card than its run")
+                continue
             # A cluster may hand out unlike cards under one type.
             found = table["device"][0].as_py(), table["sm_count"][0].as_py()
             if found != (model := model or found):

@@ -11,6 +11,7 @@ from gpuperf.core.errors import UsageError
 from gpuperf.core.job import Job
 from gpuperf.store import dependencies
 from gpuperf.sweep.changes import Changes
+from gpuperf.sweep.places import Place
 from gpuperf.sweep.planning import file_stem, plan_of
 
 _UNTOLD = "its stored result does not say what it depends on"
@@ -20,12 +21,16 @@ _MOST_LINES = 10
 class Attempts:
     """A job's name covers its plan. Under one name, each new measurement is another `-try`."""
 
-    def __init__(self, run: Path, jobs: Collection[Job], is_remote: bool, retry: bool) -> None:
+    def __init__(self, run: Path, jobs: Collection[Job], place: Place, retry: bool) -> None:
         self._run, self._stored = run, cache(lambda name: dependencies.read(run / name))
-        planned = (replace(job, plan=(*plan_of(job).items(),)) for job in jobs)
+        path, more = (
+            place.overlay.path,
+            {"modules": place.overlay.loaded_modules, "card": place.card},
+        )
+        planned = (replace(job, plan=(*plan_of(job, path, **more).items(),)) for job in jobs)
         tried = [(job, *self._latest_and_next(file_stem(job))) for job in planned]
         every = (self._stored(latest) for _, latest, _ in tried if latest)
-        self._changes = Changes(filter(None, every), is_remote)
+        self._changes = Changes(filter(None, every), place.devices[0].remote, path)
         self.jobs: dict[str, Job] = {}  # by the file that has its result, or will have
         self._why: dict[str, str] = {}
         for job, latest, following in tried:
@@ -72,7 +77,7 @@ def _shape_of(name: str) -> str:
 
 def _unlike_parts(plan: Mapping[str, str], used: Dependencies) -> list[str]:
     """None if it is another job's, which the first part tells."""
-    parts = [part for part in plan if plan[part] != used.plan.get(part)]
+    parts = [part for part in {**plan, **used.plan} if plan.get(part) != used.plan.get(part)]
     return [] if next(iter(plan)) in parts else parts
 
 

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -14,13 +14,17 @@ class Changes:
     """Looks at each file and package once.
 
     A file that the code wrote at any of `every` point is its cache, also where it only read it.
-    `is_remote` says that they were measured on other machines than this.
+    `is_remote` says that they were measured on other machines than this, and `path` where
+    their target finds packages.
     """
 
-    def __init__(self, every: Iterable[Dependencies], is_remote: bool = False) -> None:
+    def __init__(
+        self, every: Iterable[Dependencies], is_remote: bool = False, path: Sequence[str] = ()
+    ) -> None:
         self._written = {path for used in every for path in used.written}
         self._is_remote = is_remote
-        self._version, self._of_path = cache(fingerprints.of_package), cache(self._change_of_path)
+        self._version = cache(lambda name: fingerprints.of_package(name, path))
+        self._of_path = cache(self._change_of_path)
 
     def first(self, used: Dependencies) -> str | None:
         """In words."""

@@ -84,8 +84,11 @@ def ceilings_job(config: Config, device: DeviceInfo) -> Job:
     return _JobBuilder(config, device).build(CEILINGS, CEILINGS_POINT, rates, 0)
 
 
-def plan_of(job: Job) -> dict[str, str]:
-    """A digest of each part of what is known before it runs, by the words for that part."""
+def plan_of(job: Job, path: tuple[str, ...] = (), **more: object) -> dict[str, str]:
+    """A digest of each part of what is known before it runs, by the words for that part.
+
+    `path` is where its target finds packages.
+    """
     theirs = [file for file in job.sources if not str(file).startswith(_IN_PACKAGE)]
     parts = {
         "the job": (job.point, job.repeat),
@@ -96,8 +99,9 @@ def plan_of(job: Job) -> dict[str, str]:
         "`cpu.threads`": job.host_threads,
         "`seed`": job.seed,
         "the device or its driver": (job.device.model, job.device.driver_version),
-        "a library's package": _library_versions(job.device.kind),
+        "a library's package": _library_versions(job.device.kind, path),
         "the code": job.source_hash,
+        **{f"its {words}": part for words, part in more.items() if part},
     }
     return {words: _digest(part) for words, part in parts.items()}
 

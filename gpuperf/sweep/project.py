@@ -19,9 +19,13 @@ from gpuperf.measuring.process import python_path
 from gpuperf.report import written
 from gpuperf.store import manifest
 from gpuperf.sweep import cluster, slurm, steps
+from gpuperf.sweep.cards import Cards
 from gpuperf.sweep.config import load
+from gpuperf.sweep.every_card import EveryCard
 from gpuperf.sweep.launch import passed_config_files
+from gpuperf.sweep.machines import Machine
 from gpuperf.sweep.night import Night
+from gpuperf.sweep.places import NEEDS_A_CLUSTER
 from gpuperf.sweep.processes import Processes
 from gpuperf.sweep.runs import Sweep, plan_runs
 from gpuperf.sweep.steps import plain_errors
@@ -72,10 +76,20 @@ class Project:
             return load.layers(files, given.config_args or [])
 
     @cached_property
+    def _loaded(self) -> load.Loaded:
+        with plain_errors():
+            return load.load(self.layers)
+
+    @cached_property
+    def cards(self) -> EveryCard:
+        with plain_errors():
+            return EveryCard(self._loaded, self._workflow.non_local_exec, self._night)
+
+    @cached_property
     def sweeps(self) -> dict[str, Sweep]:
         with plain_errors():
-            recheck = self._night.recheck if self._night else {}
-            planned = plan_runs(load.load(self.layers), self._workflow.non_local_exec, recheck)
+            tonight = (self._night.recheck, self._night.date) if self._night else ({}, "")
+            planned = plan_runs(self._loaded, self._workflow.non_local_exec, *tonight)
         for line in (line for sweep in planned for line in sweep.reasons):
             print(line, file=sys.stderr)
         return {sweep.run: sweep for sweep in planned}
@@ -89,11 +103,14 @@ class Project:
     def measurements(self, wildcards: Any) -> list[str]:
         """Those of one study, or of all."""
         study = wildcards.get("study")
-        found: list[str] = []
-        for sweep in [self._sweep(wildcards)] if study else self.sweeps.values():
+        sweeps, found = [*self.sweeps.values()], [] if study else self.cards.listings
+        if study:
+            own = self._sweep(wildcards)
+            sweeps = [own, *(x for x in sweeps if x.run in own.baseline_runs)]
             with plain_errors():
-                if study and study not in sweep.studies:
-                    raise UsageError(unknown("study", study, sweep.studies))
+                if study not in own.studies:
+                    raise UsageError(unknown("study", study, own.studies))
+        for sweep in sweeps:
             found += sweep.measurements([study] if study else sweep.studies)
         # Snakemake would not make a missing input of a figure that exists, however stale that is.
         self._workflow.dag.forcefiles.update(x for x in found if not Path(x).exists())
@@ -115,7 +132,24 @@ class Project:
         return self._sweep(wildcards).page_inputs
 
     def targets(self, wildcards: Any) -> list[str]:
-        return [name for sweep in self.sweeps.values() for name in sweep.targets]
+        return [*(x for sweep in self.sweeps.values() for x in sweep.targets), *self.cards.targets]
+
+    def listings(self, wildcards: Any) -> list[str]:
+        return self.cards.listings
+
+    def measure_cards(self, wildcards: Any) -> None:
+        with plain_errors():
+            if self._workflow.is_main_process:
+                return self.cards.measure(wildcards.machine)
+            machine = Machine.frozen(wildcards.machine)
+            try:
+                return Cards(machine).measure()
+            except UsageError as error:  # Another attempt would end alike.
+                return machine.give_up(str(error))
+
+    def judge_cards(self) -> None:
+        with self._reporting():
+            self.cards.report()
 
     def write_manifest(self, wildcards: Any) -> None:
         steps.outdate((sweep := self._sweep(wildcards)).results)
@@ -201,6 +235,15 @@ class Project:
         self.end()
         for sweep in self._begun:
             sweep.unreported.unlink(missing_ok=True)
+        if self._name_bad_cards():
+            os._exit(1)
+
+    def _name_bad_cards(self) -> bool:
+        with plain_errors():
+            lines = self.cards.end() if "cards" in vars(self) else []
+        sys.stdout.flush()
+        print(*(f"{line}\n" for line in lines), sep="", end="", file=sys.stderr, flush=True)
+        return bool(lines)
 
     def resources(self) -> dict[str, object]:
         """Of a batch. Only those that can matter: each slows the planning of every job."""
@@ -217,16 +260,39 @@ class Project:
             return resource
 
         given = self._workflow.resource_settings
-        share = asking(lambda jobs, run, _: DEVICE_UNITS // run.device_count, 1)
+        share = asking(lambda jobs, run, _: DEVICE_UNITS // len(run.place.devices), 1)
         if given.nodes is None:  # A cluster needs --jobs.
             return {"gpuperf_device": DEVICE_UNITS if given.cores == 1 else share}
         return {
             "gpuperf_device": share,
             "mem_mb": asking(lambda jobs, run, _: cluster.memory_mb(jobs), 1),
             "runtime": asking(lambda jobs, run, attempt: cluster.runtime_minutes(jobs, attempt), 1),
-            "gres": asking(lambda jobs, run, _: run.placement.gres, None),
-            "slurm_partition": asking(lambda jobs, run, _: run.placement.partition, None),
-            "slurm_account": asking(lambda jobs, run, _: run.placement.account, None),
+            "gres": asking(lambda jobs, run, _: run.place.placement.gres, None),
+            "slurm_partition": asking(lambda jobs, run, _: run.place.placement.partition, None),
+            "slurm_account": asking(lambda jobs, run, _: run.place.placement.account, None),
+        }
+
+    def node_resources(self) -> dict[str, object]:
+        """Of a machine's job. On the node too, whose job step asks for the cores anew."""
+
+        def asking(ask: Callable[[cluster.Request, int], object]) -> Callable[..., object]:
+            def resource(wildcards: Any, attempt: int) -> object:
+                name, is_main = wildcards.machine, self._workflow.is_main_process
+                machine = self.cards.machines[name] if is_main else Machine.frozen(name)
+                return ask(machine.request, attempt) if machine.request else None
+
+            return resource
+
+        if self._workflow.resource_settings.nodes is None and self._workflow.is_main_process:
+            return {"gpuperf_device": DEVICE_UNITS}
+        return {
+            "gpuperf_device": DEVICE_UNITS,
+            "cpus_per_task": asking(lambda request, _: request.cpus),
+            "mem_mb": asking(lambda request, _: request.memory_mb),
+            "runtime": asking(lambda request, attempt: attempt * request.minutes),
+            "gres": asking(lambda request, _: request.placement.gres),
+            "slurm_partition": asking(lambda request, _: request.placement.partition),
+            "slurm_account": asking(lambda request, _: request.placement.account),
         }
 
     @cached_property
@@ -253,18 +319,24 @@ class Project:
             require_writable(Path("logs"))
             for sweep in vars(self).get("sweeps", {}).values():
                 if sweep.device.remote and not self._workflow.non_local_exec:
-                    raise UsageError("`targets` are a cluster's: add --profile, or remove them.")
+                    raise UsageError(NEEDS_A_CLUSTER)
                 every = self._workflow.dag.needrun_jobs()
                 jobs = [job for job in every if job.wildcards.get("run") == sweep.run]
                 batches = [x.wildcards.batch for x in jobs if x.rule.name == "measure"]
                 sweep.begin(batches, [Path(file) for job in jobs for file in job.output])
+                sweep.announce(batches)
                 self._begun.append(sweep)
                 self._due[sweep.run] = [x.wildcards.name for x in jobs if x.rule.name == "figure"]
                 self._pages_due.update(sweep.run for job in jobs if job.rule.name == "page")
+            if "cards" in vars(self):
+                self.cards.begin()
 
     def _cancel_for(self, executor: Any) -> Callable[[], None]:
         if type(executor).__module__ == slurm.PLUGIN:
-            return slurm.adapt(executor)
+            return slurm.adapt(executor, self.cards.machines if "cards" in vars(self) else {})
+        if self._workflow.non_local_exec and "cards" in vars(self) and self.cards.machines:
+            with plain_errors():
+                raise UsageError("`nodes` need the executor slurm: use --profile slurm.")
         if self._workflow.non_local_exec:
             return lambda: executor.cancel_jobs(list(executor.active_jobs))
         return lambda: None
@@ -272,6 +344,7 @@ class Project:
     def after_failure(self) -> None:
         """Report what there is if jobs were lost, and name each fault below Snakemake's output."""
         self.end()
+        self._name_bad_cards()
         for sweep in self._begun:
             report = sweep.report
             if not sweep.is_published:

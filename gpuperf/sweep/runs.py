@@ -11,73 +11,48 @@ from pathlib import Path
 
 from gpuperf.backends import discovery, lock
 from gpuperf.core import sources
-from gpuperf.core.device import DeviceInfo
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import remove_partial_files, require_writable
 from gpuperf.core.job import Job
-from gpuperf.core.view import OtherRun
+from gpuperf.core.values import folded
+from gpuperf.core.view import OtherRun, Query
 from gpuperf.operations.registry import CEILINGS
 from gpuperf.report import external, written
 from gpuperf.store import manifest
 from gpuperf.sweep import batches
 from gpuperf.sweep.attempts import Attempts
-from gpuperf.sweep.cluster import Placement
 from gpuperf.sweep.config import load
-from gpuperf.sweep.config.cluster import Target
+from gpuperf.sweep.config.model import Config
 from gpuperf.sweep.measure import batch_folder, batch_listing, freeze
 from gpuperf.sweep.outputs import Output, outputs
+from gpuperf.sweep.places import Place, places_of
 from gpuperf.sweep.planning import plan_jobs
 
 
 def plan_runs(
-    loaded: load.Loaded, on_cluster: bool, recheck: Mapping[str, Sequence[str]]
+    loaded: load.Loaded, on_cluster: bool, recheck: Mapping[str, Sequence[str]], date: str = ""
 ) -> list["Sweep"]:
-    """One run for this machine, or one for each of a cluster's targets."""
-    config = loaded.config
-    pattern = "{device}" if config.run == "auto" else config.run
-    if not (on_cluster or config.targets):
-        devices = discovery.resolve_all(config.device)
-        return [Sweep(loaded, pattern, devices, Placement(), recheck)]
-    if config.device not in ("cuda", "cpu") and not (config.targets and config.device == "auto"):
-        raise UsageError(
-            f"`device: {config.device}` cannot be told from a login node. List the GPU types "
-            "under `targets`, or set `device: cuda` or `device: cpu`."
-        )
-    kind = "cpu" if config.device == "cpu" else "cuda"
-    if len(config.targets) > 1 and "{device}" not in pattern:
-        pattern += "-{device}"
-    sweeps = []
-    for target in config.targets or [Target(name="gpu" if kind == "cuda" else "cpu", gpu="any")]:
-        gpu = target.gpu or (target.name if kind == "cuda" else "any")
-        placement = Placement(
-            target.partition or config.slurm.partition,
-            target.account or config.slurm.account,
-            f"gpu:{gpu}:1" if gpu != "any" else "gpu:1" if kind == "cuda" else None,
-        )
-        device = DeviceInfo(kind, target.name, remote=True)
-        sweeps.append(Sweep(loaded, pattern, (device,), placement, recheck))
-    return sweeps
+    """One for this machine, or for each target. Those of single cards are their machine's."""
+    places = places_of(loaded.config, on_cluster)
+    return [Sweep(loaded, place, recheck, date) for place in places]
 
 
 class Sweep:
     """One run. `recheck` names, by run, the points that get twice the repeats."""
 
     def __init__(
-        self,
-        loaded: load.Loaded,
-        pattern: str,
-        devices: Sequence[DeviceInfo],
-        placement: Placement,
-        recheck: Mapping[str, Sequence[str]],
+        self, loaded: load.Loaded, place: Place, recheck: Mapping[str, Sequence[str]], date: str
     ) -> None:
-        config = self.config = loaded.config
-        self.device, self.device_count, self.placement = devices[0], len(devices), placement
-        self.run = pattern.replace("{device}", self.device.short_name)
+        config = self.config = _with_baseline_runs(loaded.config, place)
+        loaded, devices = replace(loaded, config=config), place.devices
+        self.place, self.run, self.device = place, place.run, devices[0]
         self.results, self.report = Path("results", self.run), Path("reports", self.run)
         if self.run == "reference":
             raise UsageError("run: reports/reference/ is the published run; choose another name")
         earlier = manifest.read(self.results) if (self.results / manifest.NAME).exists() else None
-        if earlier and earlier.device != self.device.model:
+        if earlier and earlier.card != place.card:
+            raise UsageError(f"run: {self.results} is another card's; name another run")
+        if earlier and earlier.device not in ("", self.device.model):
             raise UsageError(
                 f"run: {self.results} holds results of {earlier.device}, and this is "
                 f"{self.device.model}; name another run with --config run=NAME"
@@ -91,7 +66,7 @@ class Sweep:
             if job.point.label in recheck.get(self.run, ())
         ]
         self.studies = [study.name for study in loaded.studies]
-        attempts = Attempts(self.results, jobs, self.device.remote, config.retry)
+        attempts = Attempts(self.results, jobs, place, config.retry)
         planned = attempts.jobs
         self.jobs = {name: job for name, job in planned.items() if _serves(job, self.studies)}
         # What the other studies have stored stays in the run.
@@ -119,6 +94,9 @@ class Sweep:
             [*filter({*self.jobs, *others}.__contains__, planned)],
             described,
             [study for study in loaded.every_study if study.name in stored],
+            sweep=date or config.run,
+            target=place.overlay.target,
+            card=place.card,
         )
         for one in config.report.external:
             external.read(one, loaded.operations[one.operation].description())
@@ -141,16 +119,19 @@ class Sweep:
         reported_ns = faults.stat().st_mtime_ns
         return all(Path(file).stat().st_ctime_ns <= reported_ns for file in self.files)
 
-    def publish(self, at_once: bool = False) -> None:
+    def publish(self, at_once: bool = False, missing: str = "") -> None:
         """Make this plan the run's manifest, unless that has more to show for now."""
         if not at_once and (self.results / manifest.NAME).exists():
+            stays = manifest.read(self.results)
             earlier, own = (
                 [(self.results / name).exists() for name in listed.files]
-                for listed in (manifest.read(self.results), self.manifest)
+                for listed in (stays, self.manifest)
             )
-            if not all(own) and (all(earlier) or sum(earlier) > sum(own)):
+            if earlier and not all(own) and (all(earlier) or sum(earlier) > sum(own)):
+                if missing:
+                    manifest.write(self.results, replace(stays, missing=missing))
                 return
-        manifest.write(self.results, self.manifest)
+        manifest.write(self.results, replace(self.manifest, missing=missing))
         self.is_published = True
 
     @property
@@ -173,6 +154,12 @@ class Sweep:
         own = (name for name, x in self.batches.items() if _serves(next(iter(x.values())), studies))
         return [*map(str, (self.marker, *stored, *(batch_listing(self.run, x) for x in own)))]
 
+    @property
+    def baseline_runs(self) -> set[str]:
+        settings = self.config.report
+        views = (*settings.figures, *settings.tables, *settings.macros)
+        return {x.baseline.run for x in views if isinstance(x.baseline, OtherRun)} - {self.run}
+
     def _marker(self, sweep_id: str) -> Path:
         """Exists while this is the latest plan that was begun; making it removes any other.
 
@@ -184,8 +171,7 @@ class Sweep:
         files = [file for pattern in patterns for file in sources.PACKAGE.glob(pattern)]
         settings = self.config.report
         files += [Path(one.file).expanduser() for one in settings.external]
-        views = (*settings.figures, *settings.tables, *settings.macros)
-        runs = {x.baseline.run for x in views if isinstance(x.baseline, OtherRun)} - {self.run}
+        runs = self.baseline_runs - {*self.place.run_of.values()}
         theirs = sorted(x for run in runs for x in Path("results", run).glob("*/*.parquet"))
         files += filter(Path.is_file, (Path("results", run, manifest.NAME) for run in sorted(runs)))
         shown = repr((self.manifest, sources.digest(files), theirs))
@@ -239,12 +225,30 @@ class Sweep:
             remove_partial_files(folder)
         shutil.rmtree(batch_folder(self.run), ignore_errors=True)
         for batch in wanted:
-            freeze(self.run, batch, self.batches[batch])
+            freeze(self.run, batch, self.batches[batch], self.place.overlay)
         if self.device.kind == "cpu" and self.config.device == "auto":
             print(discovery.NO_GPU, file=sys.stderr)
+
+    def announce(self, wanted: Collection[str]) -> None:
         count = f"{sum(len(self.batches[batch]) for batch in wanted)} of {len(self.jobs)}"
         print(f"Run {self.run} on {self.device.name}: {count} jobs to measure.", file=sys.stderr)
 
 
 def _serves(job: Job, studies: Collection[str]) -> bool:
     return not job.studies or any(name in studies for name in job.studies)
+
+
+def _with_baseline_runs(config: Config, place: Place) -> Config:
+    """`baseline: {run: TARGET}` means that target's run, which itself goes without the view."""
+    changed: dict[str, list[Query]] = {}
+    for key in ("figures", "tables", "macros"):
+        changed[key] = []
+        for view in getattr(config.report, key):
+            if isinstance(view.baseline, OtherRun) and place.run_of:
+                run = place.run_of.get(folded(view.baseline.run), view.baseline.run)
+                view = view.model_copy(update={"baseline": OtherRun(run=run)})
+                if run == place.run:
+                    continue
+            changed[key].append(view)
+    own = {key: tuple(views) for key, views in changed.items()}
+    return config.model_copy(update={"report": config.report.model_copy(update=own)})

@@ -152,7 +152,7 @@ def test_a_cluster_must_name_its_device(tmp_path, beside_slurm):
 
 
 def test_targets_without_a_cluster_are_refused(tmp_path):
-    write_config(tmp_path, SGEMM, targets="h100")
+    write_config(tmp_path, SGEMM, targets=[{"name": "new", "gpu": "h100"}])
     done = gpuperf("sweep", cwd=tmp_path)
     assert done.returncode == 2
     assert "add --profile" in done.stderr

@@ -36,3 +36,16 @@ rule measure:
         **project.resources(),
     run:
         project.measure(wildcards)
+
+
+# With `cuda:each` or `nodes`: all cards of one machine, side by side, each into a run of its own.
+rule measure_cards:
+    output:
+        ".snakemake/gpuperf-cards/{machine}.json",
+    log:
+        "logs/cards/{machine}.log",
+    priority: 50
+    resources:
+        **project.node_resources(),
+    run:
+        project.measure_cards(wildcards)

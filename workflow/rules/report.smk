@@ -96,6 +96,21 @@ rule verdict:
         "cp {input:q} {log:q} && test ! -s {input:q} && touch {output:q}"
 
 
+# Which of the cards are slow, wrong or missing.
+rule fleet:
+    input:
+        project.listings,
+    output:
+        touch(".snakemake/gpuperf-cards/{sweep}.judged"),
+    log:
+        "logs/cards/{sweep}.log",
+    localrule: True
+    resources:
+        gpuperf_device=DEVICE_UNITS,
+    run:
+        project.judge_cards()
+
+
 # The report again from stored results, with today's figure settings. Measures nothing.
 rule paper:
     log:

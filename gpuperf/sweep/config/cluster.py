@@ -1,11 +1,12 @@
 """Where a cluster's jobs go, and when a comparison calls a row changed."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from gpuperf.core.sections import Count, Number, Section, Text
+from gpuperf.core.sections import Count, Number, Section, Text, Texts
+from gpuperf.sweep.config.nodes import node_list
 
 _WORD = r"^[A-Za-z0-9][A-Za-z0-9_.,-]*$"
 
@@ -15,15 +16,36 @@ class Slurm(Section):
 
     partition: Text | None = Field(None, pattern=_WORD)
     account: Text | None = Field(None, pattern=_WORD)
+    wait_s: Number | None = Field(
+        None, gt=0, description="Until a node whose job has not started is missing. Default: 3600"
+    )
 
 
 class Target(Slurm):
-    """A kind of GPU on the cluster, which gets a run of its own. A bare name will do."""
+    """A kind of GPU or a set of libraries, which gets a run of its own. A bare name will do."""
 
     name: Text = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=40)
     gpu: Text | None = Field(
         None, pattern=r"^[A-Za-z0-9_.-]+$", description="Slurm's GPU type, or any. Default: name"
     )
+    nodes: (
+        Annotated[str, BeforeValidator(node_list, json_schema_input_type=str | list[str])] | None
+    ) = Field(None, description="A Slurm node list: every card of each node gets a run")
+    packages: Texts = Field((), description="pip requirements, laid over the environment")
+    modules: Texts = Field((), description="Environment modules")
+
+    @field_validator("packages", "modules")
+    @classmethod
+    def _no_options(cls, given: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if info.field_name == "modules":
+            given = tuple(" ".join(given).replace(",", " ").split())
+        for one in given:
+            if not one.strip() or one.strip().startswith("-"):
+                raise ValueError(
+                    f"found {one!r} where a name belongs. Give options through the environment, "
+                    "such as PIP_INDEX_URL or MODULEPATH"
+                )
+        return tuple(one.strip() for one in given)
 
     @model_validator(mode="before")
     @classmethod

@@ -64,7 +64,9 @@ class Choosing(Section):
 class Config(Choosing, Naming):
     """A gpuperf sweep."""
 
-    device: Text = Field("auto", description="auto, cpu, cuda, cuda:N, cuda:N,M or cuda:all")
+    device: Text = Field(
+        "auto", description="auto, cpu, cuda, cuda:N, cuda:N,M, cuda:all or cuda:each"
+    )
     repeats: Count = Field(1, description="Independent jobs for each point")
     timeout_s: Number = Field(120, gt=0, le=1e6, description="For one call of a contender")
     seed: Integer = Field(0, ge=0, lt=2**32)
@@ -92,7 +94,9 @@ class Config(Choosing, Naming):
             r"cuda:\d+(,\d+)*", setting := re.sub("^gpu", "cuda", device.lower().replace(" ", ""))
         ):
             return setting
-        return values.pick("device", setting, ("auto", "cpu", "cuda", "cuda:1", "cuda:all"))
+        return values.pick(
+            "device", setting, ("auto", "cpu", "cuda", "cuda:1", "cuda:all", "cuda:each")
+        )
 
     @field_validator("sweep", "add_to_sweep", mode="wrap")
     @classmethod
