@@ -8,13 +8,13 @@ import pandas as pd
 
 from gpuperf.core.rows import FAULTS
 from gpuperf.history.levels import levels_of
-from gpuperf.history.medians import RunMedians, differences
+from gpuperf.history.medians import Card, RunMedians, differences, named
 from gpuperf.history.verdicts import MOST_ROWS, confidence, judge, repeats_to_decide
 from gpuperf.report.rows import WORST_FIRST
 from gpuperf.sweep.config.cluster import Compare
 
 COLUMNS = ["row", "verdict", "ratio", "low", "high", "base_s", "new_s", "scope", "reason"]
-COLUMNS += ["fails", "repeats_to_decide", "source_changed", "drifted_since"]
+COLUMNS += ["fails", "repeats_to_decide", "source_changed", "drifted_since", "host", "device_uuid"]
 ORDER = ["no longer ok", "slower", "faster", "vanished", "appeared", "now ok"]
 ORDER += ["inconclusive", "same", "not measured"]
 _FEWEST_FOR_EVERYTHING = 4
@@ -28,6 +28,7 @@ class Comparison:
     rows: pd.DataFrame  # COLUMNS, and `threshold`, `confidence`, `point`, `status`; worst first
     environment: dict[str, tuple[str, str]]
     left_out: Sequence[str]
+    runs: tuple[RunMedians, RunMedians]  # the base that `environment` is from, and the new one
 
     @property
     def alarms(self) -> pd.DataFrame:
@@ -71,8 +72,11 @@ def compare_runs(
         jobs = _measured(run).assign(night=night)
         past.append(jobs[~jobs["row"].isin((ignoring or {}).get(run.name, ()))])
     history = pd.concat(past, ignore_index=True)
-    levels, nightly = levels_of(history, settings), ignoring is not None
-    judged = judge(levels, _measured(new), settings, nightly)
+    nightly, on_new_card = ignoring is not None, set[str]()
+    if nightly and len({card.key for run in (*bases, new) for card in run.cards}) > 1:
+        history, on_new_card = _on_the_same_cards(history, new.jobs)
+    levels = levels_of(history, settings)
+    judged = judge(levels, _measured(new), settings, nightly, on_new_card)
 
     before, after = row_states(bases[-1]), row_states(new)
     rows = pd.concat([after, before[~before.index.isin(after.index)]]).join(judged)
@@ -92,6 +96,8 @@ def compare_runs(
     rows["scope"] = _scopes(rows).mask(drifted, _scopes(rows.assign(ratio=rows["ratio_to_best"])))
     rows["drifted_since"] = rows["base_night"].where(drifted).map(dict(enumerate(names)))
     rows["reason"] = (rows["status"] + ": " + rows["reason"]).where(~is_ok, "")
+    places = {row: named(cards) for row, cards in cards_by_row(new).items()}
+    rows = rows.join(pd.DataFrame.from_dict(places, "index", columns=[*named(())]))
     rows["repeats_to_decide"] = repeats_to_decide(judged, nightly)
     rows["confidence"] = confidence(nightly)
     of_base = history[history["night"] == history["row"].map(judged["base_night"])]
@@ -118,7 +124,22 @@ def compare_runs(
         rows=rows.rename_axis("row").reset_index(),
         environment=differences(bases[last_good].environment, new.environment),
         left_out=new.left_out,
+        runs=(bases[last_good], new),
     )
+
+
+def _on_the_same_cards(history: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, set[str]]:
+    """A row's history on tonight's cards. The rows with a card that is new to them keep all."""
+    earlier, tonight = (pd.MultiIndex.from_frame(x[["row", "card"]]) for x in (history, new))
+    on_new_card = set(new.loc[~tonight.isin(earlier), "row"])
+    is_followed = history["row"].isin(set(new["row"]) - on_new_card)
+    return history[earlier.isin(tonight) | ~is_followed], on_new_card
+
+
+def cards_by_row(run: RunMedians) -> dict[str, tuple[Card, ...]]:
+    """Where each row was measured. For one that is wrong or failed, just where that happened."""
+    is_faulty = run.jobs["status"].isin(FAULTS)
+    return run.cards_of(run.jobs) | run.cards_of(run.jobs[is_faulty])
 
 
 def _scopes(rows: pd.DataFrame) -> pd.Series:

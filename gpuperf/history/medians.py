@@ -48,6 +48,7 @@ _STATE = (*_CLOCKS, "power_limit_w", "temperature_c", *CARD_LIMITS)
 _SUSTAINED = ("sustained_time_s", *UNDER_LOAD)
 TELEMETRY = ("clock_mhz", *_STATE, *UNDER_LOAD)
 _HALF_WIDTH_IN_SIGMAS = 2
+_MOST_CARDS_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,12 @@ class Card:
         return f"{self.uuid} on {self.host}" if self.uuid else self.host
 
 
+def named(cards: Sequence[Card]) -> dict[str, str]:
+    """As the columns of a job's file."""
+    hosts, uuids = (sorted({getattr(x, name) for x in cards} - {None}) for name in ("host", "uuid"))
+    return {"host": ", ".join(hosts), "device_uuid": ", ".join(uuids)}
+
+
 @dataclass(frozen=True)
 class RunMedians:
     """`jobs` has a `_line` for each row of each job, and the interval of the row over all its
@@ -82,6 +89,20 @@ class RunMedians:
     unreadable: Sequence[str] = ()  # of those, the files that are there
     cards: Sequence[Card] = ()
     ceilings: Sequence[Row] = ()  # their lines
+
+    @property
+    def title(self) -> str:
+        """Its name, and where it was measured."""
+        shown = [*map(str, self.cards[:_MOST_CARDS_NAMED])]
+        shown += [f"{len(self.cards) - len(shown)} more"] * (len(self.cards) > len(shown))
+        return f"{self.name} ({', '.join(shown)})" if shown else self.name
+
+    def cards_of(self, jobs: pd.DataFrame) -> dict[str, tuple[Card, ...]]:
+        """By row, the cards of those of its jobs."""
+        if len(self.cards) < 2:
+            return dict.fromkeys(jobs["row"].tolist(), (*self.cards,))
+        keys = jobs.groupby("row")["card"].agg(set)
+        return {row: tuple(x for x in self.cards if x.key in own) for row, own in keys.items()}
 
 
 def load_medians(folder: Path) -> RunMedians:

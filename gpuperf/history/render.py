@@ -8,6 +8,7 @@ from gpuperf.core.rows import FAULTS, Row
 from gpuperf.history import exports
 from gpuperf.history.comparison import COLUMNS, ORDER, Comparison
 from gpuperf.history.exports import TestCase, TestSuite
+from gpuperf.history.medians import named
 from gpuperf.history.verdicts import MOST_REPEATS
 from gpuperf.report import text
 from gpuperf.report.rows import records
@@ -39,6 +40,8 @@ def sentences(comparison: Comparison) -> list[str]:
     if len(set(comparison.devices)) > 1:
         base, new = comparison.devices
         return [*found, f"The devices differ ({new} against {base}), so nothing is an alarm."]
+    if len({frozenset(card.key for card in run.cards) for run in comparison.runs}) > 1:
+        found.append("The runs are from different cards, so a change may be the card's.")
     scopes = set(comparison.alarms["scope"])
     found += [sentence for scope, sentence in _SCOPES.items() if scope in scopes]
     if still_faulty := (rows["status"].isin(FAULTS) & (rows["verdict"] == "not measured")).sum():
@@ -59,7 +62,12 @@ def _deciding(needed: pd.Series) -> list[str]:
 
 def _environment(comparison: Comparison) -> list[str]:
     changes = [f"{key}: {old} -> {new}" for key, (old, new) in comparison.environment.items()]
-    return changes or ["The environment is the same."]
+    base, new = comparison.runs
+    return [
+        f"Base: {base.title}",
+        f"New: {new.title}",
+        *(changes or ["The environment is the same."]),
+    ]
 
 
 def _note(row: Row) -> str:
@@ -129,6 +137,7 @@ def as_json(comparison: Comparison) -> str:
         "base": comparison.base,
         "new": comparison.new,
         "devices": comparison.devices,
+        "cards": [[named([card]) for card in run.cards] for run in comparison.runs],
         "regression": bool(len(comparison.failures)),
         "summary": sentences(comparison),
         "environment": comparison.environment,

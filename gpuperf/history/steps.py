@@ -1,5 +1,6 @@
 """The nights on which a row's level shifts. Works on the logarithms of times."""
 
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -10,14 +11,79 @@ _FEWEST_NIGHTS = 2  # on each side of a step: one night alone is an outlier
 _STEP_SIGMAS = 5.0
 _NEAR_NIGHTS = 14  # on each side of a step, which give its date and its size
 _FEWEST_FOR_SLOPE = 8
+_FEWEST_CARDS = 3  # on each side of a step that no one card has seen
+_LEAST_BETWEEN_CARDS = 0.01  # A few cards may agree by chance.
 
 
-def find_steps(logs: np.ndarray, smallest: float) -> list[int]:
+@dataclass(frozen=True)
+class Shift:
+    before: int  # the last night that is known to be at the old level
+    edge: int  # the first at the new one
+    ratio: float
+
+
+def find_shifts(
+    logs: np.ndarray, cards: np.ndarray, nodes: np.ndarray, smallest: float
+) -> list[Shift]:
+    """The steps of a row whose nights may be on different cards. A change of card is none."""
+    found = []
+    for card in np.unique(cards):
+        own = np.flatnonzero(cards == card)
+        edges = find_steps(logs[own], smallest)
+        for edge, ratio in zip(edges, step_ratios(logs[own], edges), strict=True):
+            found.append(Shift(own[edge - 1], own[edge], ratio))
+    # Cards show one step on different nights, and the first of them dates it.
+    kept: list[Shift] = []
+    for shift in sorted(found, key=lambda one: one.edge):
+        if not _is_among(shift, kept):
+            kept.append(shift)
+    for shift, last in _between_cards(logs, cards, nodes, smallest):
+        if not _is_among(replace(shift, before=shift.before - 1, edge=last), kept):
+            kept.append(shift)
+    return sorted({shift.edge: shift for shift in kept}.values(), key=lambda one: one.edge)
+
+
+def _is_among(shift: Shift, others: list[Shift]) -> bool:
+    return any(
+        one.before < shift.edge and shift.before < one.edge and (one.ratio > 1) == (shift.ratio > 1)
+        for one in others
+    )
+
+
+def _between_cards(
+    logs: np.ndarray, cards: np.ndarray, nodes: np.ndarray, smallest: float
+) -> list[tuple[Shift, int]]:
+    """Those beyond the spread between cards, each with the last night of its card's turn.
+
+    Nights in a row on one card count as one, since they tell no more of that spread.
+    """
+    if len(set(cards)) < _FEWEST_CARDS:
+        return []
+    starts = np.flatnonzero(np.r_[True, cards[1:] != cards[:-1]])
+    turns = np.array([np.median(part) for part in np.split(logs, starts[1:])])
+    edges, found = find_steps(turns, smallest, _LEAST_BETWEEN_CARDS), []
+    starts = np.r_[starts, len(logs)]
+    for place, ratio in enumerate(step_ratios(turns, edges)):
+        first, edge, end = starts[[*_around(edges, place, len(turns))]]
+        sides = slice(first, edge), slice(edge, end)
+        # The cards of a node may be slow together.
+        units = cards if set(nodes[sides[0]]) & set(nodes[sides[1]]) else nodes
+        own = [
+            np.diff([np.median(logs[side][cards[side] == card]) for side in sides])
+            for card in set(cards[sides[0]]) & set(cards[sides[1]])
+        ]
+        is_denied = own and np.median(own) / np.log(ratio) < 0.5
+        if min(len(set(units[side])) for side in sides) >= _FEWEST_CARDS and not is_denied:
+            found.append((Shift(edge - 1, edge, ratio), starts[edges[place] + 1] - 1))
+    return found
+
+
+def find_steps(logs: np.ndarray, smallest: float, least_noise: float = 0.0) -> list[int]:
     """The first night after each shift of more than `smallest`. A gradual drift has none."""
     if len(logs) < 2 * _FEWEST_NIGHTS:
         return []
     # From neighbouring nights, so that the steps themselves do not count as noise.
-    noise = SIGMA_PER_DIFFERENCE * float(np.median(np.abs(np.diff(logs))))
+    noise = max(SIGMA_PER_DIFFERENCE * float(np.median(np.abs(np.diff(logs)))), least_noise)
     edges = _candidates(logs, smallest, noise)
 
     @cache

@@ -12,14 +12,15 @@ from gpuperf.core.errors import UsageError
 from gpuperf.core.files import require_writable
 from gpuperf.history import drawing
 from gpuperf.history.levels import threshold_for
-from gpuperf.history.medians import RunMedians, differences, load_many
-from gpuperf.history.steps import find_steps, step_ratios
+from gpuperf.history.medians import RunMedians, differences, load_many, named
+from gpuperf.history.steps import find_shifts
 from gpuperf.report import text, written
 from gpuperf.report.html import template
 from gpuperf.sweep.config.cluster import Compare
 
 _WRITTEN_TOGETHER_S = 5  # A file with a later date has been edited.
-_CAUSES_IGNORED = ("node",)  # On a cluster it changes every night.
+_CAUSES_IGNORED = ("node", "card")  # A change of these alone makes no step.
+_PLACE = ["host", "device_uuid"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Step:
     run: str  # the first after the step
     ratio: float
     cause: str
+    host: str
+    device_uuid: str
 
 
 def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> list[str]:
@@ -51,8 +54,10 @@ def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> l
         runs = [replace(run, name=f"{run.name} ({place})") for place, run in enumerate(runs, 1)]
 
     numbers = ["time_s", "low_s", "high_s"]
-    by_night = [run.jobs.groupby("row", sort=False)[numbers].median().dropna() for run in runs]
+    by_night = [_times(run, numbers) for run in runs]
     times = pd.concat(by_night, keys=range(len(runs)), names=["night"]).reset_index()
+    card_of = pd.factorize(times["device_uuid"].where(times["device_uuid"] != "", times["host"]))[0]
+    node_of = pd.factorize(times["host"])[0]
     host_timed = {
         row for run in runs for row in run.jobs.loc[run.jobs["launch"] == "eager", "row"].unique()
     }
@@ -62,22 +67,36 @@ def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> l
     plots, steps = [], []
     for row, own in rows:
         nights, logs = own["night"].to_numpy(), np.log(own[numbers].to_numpy().T)
-        edges = find_steps(logs[0], np.log1p(thresholds[row]))
-        words = {}
-        for edge, ratio in zip(edges, step_ratios(logs[0], edges), strict=True):
-            before, after = runs[nights[edge - 1]], runs[nights[edge]]
-            steps.append(step := Step(row, after.name, ratio, _cause(row, before, after)))
-            words[edge] = f"{step.run}: time {step.ratio - 1:+.1%}; {step.cause}"
+        words, smallest = {}, np.log1p(thresholds[row])
+        for shift in find_shifts(logs[0], card_of[own.index], node_of[own.index], smallest):
+            before, after = runs[nights[shift.before]], runs[nights[shift.edge]]
+            host, uuid = own[_PLACE].iloc[shift.edge]
+            step = Step(row, after.name, shift.ratio, _cause(row, before, after), host, uuid)
+            steps.append(step)
+            where = " on ".join(filter(None, [uuid, host]))
+            words[shift.edge] = f"{step.run}: time {step.ratio - 1:+.1%}; {step.cause} ({where})"
         plots.append(drawing.plot(row, (nights + 0.5) / len(runs), logs, thresholds[row], words))
 
     plots.sort(key=lambda plot: not plot.steps)
     key = (
         f"Each row's time in {len(runs)} runs, on a logarithmic axis. A mark is a run's median, "
         "and its bar the 95% interval. The grey band is the threshold around the row's level. "
-        "Rows with a step come first."
+        "Rows with a step come first. "
     )
+    cards: dict[str, list[str]] = {}
+    for run in runs:
+        for card in run.cards:
+            cards.setdefault(str(card), []).append(run.name)
+    many = f"The runs are from {len(cards)} cards or nodes, and a change of those is no step."
+    key += many if len(cards) > 1 else f"All are from {', '.join(cards)}."
     page = template(Path(__file__).with_name("trends.html.j2")).render(
-        device=device, key=key, runs=runs, plots=plots, left_out=left_out, drawing=drawing
+        device=device,
+        key=key,
+        runs=runs,
+        cards=cards,
+        plots=plots,
+        left_out=left_out,
+        drawing=drawing,
     )
     omitted = f" {len(left_out)} file(s) or run(s) were left out." if left_out else ""
     printed = drawing.pdf(
@@ -85,7 +104,7 @@ def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> l
     )
     step_table = pd.DataFrame(map(vars, steps), columns=list(Step.__annotations__))
     times["run"] = times["night"].map(dict(enumerate(run.name for run in runs)))
-    by_row = times.iloc[np.argsort(rows.ngroup(), kind="stable")][["row", "run", *numbers]]
+    by_row = times.iloc[np.argsort(rows.ngroup(), kind="stable")][["row", "run", *numbers, *_PLACE]]
     files: dict[str, str | bytes] = {
         "index.html": page,
         "trends.pdf": printed,
@@ -95,6 +114,15 @@ def write_history(folders: Sequence[Path], output: Path, settings: Compare) -> l
     _clear_unrecorded_history(output, files)
     written.write(output, files, kept=None)
     return left_out
+
+
+def _times(run: RunMedians, numbers: list[str]) -> pd.DataFrame:
+    """By row, with where it was measured."""
+    times = run.jobs.groupby("row", sort=False)[numbers].median().dropna()
+    if len(run.cards) < 2:
+        return times.assign(**named(run.cards))
+    places = {row: named(cards) for row, cards in run.cards_of(run.jobs).items()}
+    return times.join(pd.DataFrame.from_dict(places, orient="index"))
 
 
 def _clear_unrecorded_history(output: Path, names: Iterable[str]) -> None:
@@ -116,6 +144,8 @@ def _cause(row: str, before: RunMedians, after: RunMedians) -> str:
             for run in (before, after)
         )
     )
-    named = [key for key in changed if key not in _CAUSES_IGNORED] or list(changed)
-    causes = (f"{key} {changed[key][0]} \u2192 {changed[key][1]}" for key in named)
-    return "; ".join(causes) or "nothing recorded changed"
+    keys = [key for key in changed if key not in _CAUSES_IGNORED]
+    causes = (f"{key} {changed[key][0]} \u2192 {changed[key][1]}" for key in keys)
+    return "; ".join(
+        causes
+    ) or "nothing recorded changed" + f" but the {' and '.join(changed)}" * bool(changed)

@@ -4,7 +4,7 @@ Three jobs say little about a row's own noise, so its variance is pooled with th
 rows, as if those added a few jobs of their own.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,8 @@ MOST_ROWS = 0.75  # When this share of the rows moves, the cause is the machine'
 _RARE_NIGHT = 0.999
 # How far a machine's own clocks move its rows. A shared host's went from 2.2 to 2.7 GHz.
 _HOST_CLOCK_RANGE, _CARD_CLOCK_RANGE = 0.2, 0.0075
+# Between cards: how far apart those of a cluster are, and the least that good ones spread.
+_CLUSTER_RANGE, LEAST_SPREAD = 0.08, 0.005
 _DRIFT_THRESHOLDS = 2  # Over months a machine wanders further than in a week.
 _LUCK_SIGMAS = 2  # of a night: how far below its true level a row's best of some years can be
 
@@ -43,7 +45,13 @@ def usual_noise(on_host: Array, time_s: Array) -> Array:
     return _USUAL_NOISE[_kinds(on_host, time_s)]
 
 
-def judge(levels: Levels, new: pd.DataFrame, settings: Compare, nightly: bool) -> pd.DataFrame:
+def judge(
+    levels: Levels,
+    new: pd.DataFrame,
+    settings: Compare,
+    nightly: bool,
+    on_new_card: Collection[str] = (),
+) -> pd.DataFrame:
     """By row: verdict, base_s, new_s, ratio, low, high, threshold, and what the variance is of.
 
     `new` has a line for each job: row and time_s. A row is held against its recent level or, if
@@ -69,7 +77,7 @@ def judge(levels: Levels, new: pd.DataFrame, settings: Compare, nightly: bool) -
     reach = _of_each(stdtrit, degrees + BORROWED_DEGREES, share) * np.sqrt(variance)
     threshold = threshold_for(levels.on_host, recent_s, settings)
     if nightly:
-        reach += _shared_doubt(levels, tonight.mean, night_variance)
+        reach += _shared_doubt(levels, tonight.mean, night_variance, levels.rows.isin(on_new_card))
 
     since_best = tonight.mean - levels.best
     drift_threshold = threshold_for(levels.on_host, recent_s, settings, _DRIFT_THRESHOLDS)
@@ -119,18 +127,27 @@ def suspects(judged: pd.DataFrame) -> pd.Index:
     return judged.index[(judged["ratio"] > 1 + judged["threshold"]) & (judged["low"] > 1)]
 
 
-def _shared_doubt(levels: Levels, tonight: Array, night_variance: Array) -> Array:
+def _shared_doubt(levels: Levels, tonight: Array, night_variance: Array, is_moved: Array) -> Array:
     """How much of a slowdown that most rows share may be just the machine's bad night.
 
     A clock moves all its rows at once. They are then one observation and not many, and
-    only the earlier nights can say that it is too large for chance.
+    only the earlier nights can say that it is too large for chance. So does a card that
+    is new to the rows that have `is_moved`, however few they are.
     """
     doubt = np.zeros(len(tonight))
-    for group, most in ((levels.on_host, _HOST_CLOCK_RANGE), (~levels.on_host, _CARD_CLOCK_RANGE)):
-        if (like := group & ~np.isnan(tonight)).sum() >= _FEWEST_ROWS_TO_POOL:
-            shared = np.quantile((tonight - levels.recent)[like], 1 - MOST_ROWS)
+    for group, most, is_new in (
+        (levels.on_host, _HOST_CLOCK_RANGE, False),
+        (~levels.on_host & ~is_moved, _CARD_CLOCK_RANGE, False),
+        (~levels.on_host & is_moved, _CLUSTER_RANGE, True),
+    ):
+        if (like := group & ~np.isnan(tonight)).sum() >= (1 if is_new else _FEWEST_ROWS_TO_POOL):
+            # Cards differ most in the rows that draw the most power, which may be only some.
+            part = MOST_ROWS if is_new else 1 - MOST_ROWS
+            shared = np.quantile(
+                (tonight - levels.recent)[like], part, method="lower" if is_new else "linear"
+            )
             if degrees := np.median(levels.night_degrees[like]):
-                sigma = np.sqrt(np.median(night_variance[like]))
+                sigma = max(np.sqrt(np.median(night_variance[like])), 2 * LEAST_SPREAD * is_new)
                 shared = min(shared, stdtrit(degrees, _RARE_NIGHT) * sigma)
             doubt[like] = np.clip(shared, 0, most)
     return doubt

@@ -16,14 +16,13 @@ from gpuperf.history.levels import (
     levels_of,
     threshold_for,
 )
-from gpuperf.history.verdicts import BORROWED_DEGREES, usual_noise
+from gpuperf.history.verdicts import BORROWED_DEGREES, LEAST_SPREAD, usual_noise
 from gpuperf.sweep.config.cluster import Compare
 
 FEWEST_CARDS = 3  # Of two that differ, either may be the odd one.
 # The chance of a false alarm on a night. Most of 1% goes to the test that has the least room: a
 # slowdown of 3% is only six times the spread of good cards.
 _CHANCE_OF_PEERS, _CHANCE_OF_OTHERS = 0.0065, 0.001
-_LEAST_SPREAD = 0.005  # Good cards of one node agree within 0.9%.
 _FEWEST_TO_TRUST = 8  # values, for a spread under the usual noise of their kind of row
 # A single job can be far off. It is taken to have Student's tails with these degrees of freedom,
 # at this share of the usual noise.
@@ -123,7 +122,7 @@ class Speeds:
 
     def _row_limits(self, spread: Array, values: Array, chance: float, inflation: Array) -> Array:
         """A spread beyond the least is only an estimate, so it counts by Student's quantile."""
-        least = np.where(values >= _FEWEST_TO_TRUST, _LEAST_SPREAD, self._usual)
+        least = np.where(values >= _FEWEST_TO_TRUST, LEAST_SPREAD, self._usual)
         least = np.maximum(least, self._noise)
         by_chance = -ndtri(chance) * least + _sigmas(values, chance) * np.fmax(spread - least, 0)
         return np.maximum(by_chance * inflation, self._threshold)
@@ -161,7 +160,7 @@ def _overall_limit(
     spread: float, values: int, sigmas: Array, usual: float, thresholds: tuple[float, float]
 ) -> Array:
     is_trusted = values >= _FEWEST_TO_TRUST
-    least, threshold = (_LEAST_SPREAD, thresholds[0]) if is_trusted else (usual, thresholds[1])
+    least, threshold = (LEAST_SPREAD, thresholds[0]) if is_trusted else (usual, thresholds[1])
     return np.maximum(sigmas * np.fmax(spread, least), threshold)
 
 
