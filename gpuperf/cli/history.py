@@ -12,7 +12,7 @@ import typer
 
 from gpuperf.core import values
 from gpuperf.core.errors import UsageError
-from gpuperf.core.files import require_writable
+from gpuperf.core.files import require_writable, write_atomically
 from gpuperf.store import manifest
 from gpuperf.sweep.config import load
 from gpuperf.sweep.config.cluster import Compare
@@ -96,45 +96,74 @@ def compare(
 def nightly(
     context: typer.Context,
     config: Annotated[
-        Path | None, typer.Option(help="Laid over config.yaml and the preset nightly.")
+        Path | None, typer.Option(help="Laid over config.yaml and the preset.")
     ] = None,
+    preset: Annotated[str, typer.Option(help="Laid over config.yaml, such as health.")] = "nightly",
     date: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Default: today.")
     ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only new alarms.")] = False,
+    junit: Annotated[Path | None, typer.Option(help="Write the verdicts here, for CI.")] = None,
+    prometheus: Annotated[
+        Path | None, typer.Option(help="Write the verdicts here, for monitoring.")
+    ] = None,
 ) -> None:
     """Run tonight's sweep, compare it with the history, and print a Markdown digest.
 
-    Other arguments go to Snakemake, such as `--profile slurm`. Exits 1 on a regression
-    or a lost job.
+    Other arguments go to Snakemake, such as `--profile slurm`. Exits 1 on a regression,
+    a lost job, or a card that is wrong, slow or missing.
     """
     stop_on_signals(patience_s=PATIENCE_S + 1)  # The sweep in it takes its own.
-    from gpuperf.history.nightly import open_night, run_night
+    from gpuperf.history.nightly import exported, failure, open_night, run_night
 
     given = Arguments.parse(context.args)
     if given.configfile or given.config or given.directory:
         raise UsageError(
             "A night runs in this folder, with a config that is frozen at its start; "
-            "give a file as --config FILE."
+            "give a file as --config FILE, or a preset as --preset NAME."
         )
-    digests = run_night(open_night(date.date() if date else None, config), context.args)
+    named = {"junit": junit, "prometheus": prometheus}
+    files = {form: file.resolve() for form, file in named.items() if file}
+    for form, file in files.items():
+        if file.exists() and not file.is_file():
+            raise UsageError(f"--{form}: {file} is not a plain file")
+        require_writable(file.parent)
+    if len({*files.values()}) < len(files):
+        raise UsageError("--junit and --prometheus need a file each")
+    try:
+        night = open_night(date.date() if date else None, config, preset)
+        digests = run_night(night, context.args)
+    except (UsageError, OSError) as error:
+        # Or else last night's files would say that all is well.
+        for form, file in files.items():
+            write_atomically(file, exported([failure(str(error))])[form].encode())
+        raise
     shown = (one for one in digests if not quiet or (one.alarming and not one.repeated))
     print(*(one.markdown for one in shown), sep="\n", end="")
+    for form, file in files.items():
+        write_atomically(file, night.export(form).read_bytes())
     raise typer.Exit(1 if any(one.alarming for one in digests) else 0)
 
 
 def accept(
-    run: Annotated[Path, typer.Argument(help="A nightly run's name or folder.")],
-    note: Annotated[str, typer.Option(help="Why its change is meant.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Names or folders.")],
+    note: Annotated[str, typer.Option(help="Why the change is meant.")],
+    retire: Annotated[
+        bool, typer.Option("--retire", help="This was its card's last run: expect no more.")
+    ] = False,
 ) -> None:
     """Take a run as the new normal: later nights are compared with it and what follows it."""
-    folder = run if (run / manifest.NAME).exists() else Path("results", run)
-    manifest.read(folder)
-    record = Record.read(folder)
-    record.accepted = note
-    record.save(folder)
-    (folder / manifest.ALERTS).unlink(missing_ok=True)
-    print(f"{folder} is the new normal.")
+    folders = [run if (run / manifest.NAME).exists() else Path("results", run) for run in runs]
+    for folder in folders:
+        manifest.read(folder)
+    for folder, record in {folder: Record.read(folder) for folder in folders}.items():
+        if retire:
+            replace(record, retired=note).save(folder)
+            print(f"The card of {folder} has left the fleet, until a later run has it.")
+        else:
+            replace(record, accepted=note).save(folder)
+            (folder / manifest.ALERTS).unlink(missing_ok=True)
+            print(f"{folder} is the new normal.")
 
 
 def history(

@@ -1,6 +1,7 @@
 """A comparison as a table, Markdown, JSON and JUnit. Each opens with the verdict."""
 
 import json
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -104,7 +105,11 @@ def outcome(row: Row) -> str:
 def _listed(comparison: Comparison, every_row: bool) -> pd.DataFrame:
     rows = comparison.rows
     shown = rows if every_row else rows[rows["fails"] | ~rows["verdict"].isin(_QUIET)]
-    return pd.DataFrame(map(_line, records(shown)))
+    frame = pd.DataFrame(map(_line, records(shown)))
+    if len(comparison.runs[1].cards) > 1 and len(frame):
+        places = shown[["host", "device_uuid"]].fillna("").to_numpy()
+        frame["Measured on"] = [" ".join(place).strip() for place in places]
+    return frame
 
 
 def table(comparison: Comparison, every_row: bool = False) -> str:
@@ -147,10 +152,13 @@ def as_json(comparison: Comparison) -> str:
     return json.dumps(content, indent=1) + "\n"
 
 
-def cases(comparison: Comparison) -> list[TestCase]:
-    """One for each row, and one in error for each file that was left out."""
-    found = [TestCase("files", line, "error", "left out") for line in comparison.left_out]
-    for row in records(comparison.rows):
+def lost_cases(left_out: Sequence[str]) -> list[TestCase]:
+    return [TestCase("files", line, "error", "left out") for line in left_out]
+
+
+def cases(rows: pd.DataFrame) -> list[TestCase]:
+    found = []
+    for row in records(rows):
         is_open = row["verdict"] in ("inconclusive", "not measured", "vanished")
         kind = "failure" if row["fails"] else "skipped" if is_open else "system-out"
         found.append(TestCase(row["point"], row["row"], kind, outcome(row)))
@@ -159,4 +167,5 @@ def cases(comparison: Comparison) -> list[TestCase]:
 
 def junit(comparison: Comparison) -> str:
     said = [*sentences(comparison), *_environment(comparison)]
-    return exports.junit([TestSuite("gpuperf compare", cases(comparison), said)])
+    every = lost_cases(comparison.left_out) + cases(comparison.rows)
+    return exports.junit([TestSuite("gpuperf compare", every, said)])

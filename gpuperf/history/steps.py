@@ -1,6 +1,6 @@
 """The nights on which a row's level shifts. Works on the logarithms of times."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -37,8 +37,8 @@ def find_shifts(
     for shift in sorted(found, key=lambda one: one.edge):
         if not _is_among(shift, kept):
             kept.append(shift)
-    for shift, last in _between_cards(logs, cards, nodes, smallest):
-        if not _is_among(replace(shift, before=shift.before - 1, edge=last), kept):
+    for shift, widened in _between_cards(logs, cards, nodes, smallest):
+        if not _is_among(widened, kept):
             kept.append(shift)
     return sorted({shift.edge: shift for shift in kept}.values(), key=lambda one: one.edge)
 
@@ -52,8 +52,8 @@ def _is_among(shift: Shift, others: list[Shift]) -> bool:
 
 def _between_cards(
     logs: np.ndarray, cards: np.ndarray, nodes: np.ndarray, smallest: float
-) -> list[tuple[Shift, int]]:
-    """Those beyond the spread between cards, each with the last night of its card's turn.
+) -> list[tuple[Shift, Shift]]:
+    """Those beyond the spread between cards, each also widened to the turns on its two sides.
 
     Nights in a row on one card count as one, since they tell no more of that spread.
     """
@@ -74,7 +74,8 @@ def _between_cards(
         ]
         is_denied = own and np.median(own) / np.log(ratio) < 0.5
         if min(len(set(units[side])) for side in sides) >= _FEWEST_CARDS and not is_denied:
-            found.append((Shift(edge - 1, edge, ratio), starts[edges[place] + 1] - 1))
+            widened = Shift(starts[edges[place] - 1], starts[edges[place] + 1] - 1, ratio)
+            found.append((Shift(edge - 1, edge, ratio), widened))
     return found
 
 

@@ -14,6 +14,7 @@ from gpuperf.core.sections import explain
 
 NIGHTS = Path("results", ".nights")
 RECORD = "nightly.json"
+EXPORTS = ("junit", "prometheus")
 
 
 _Stored = TypeVar("_Stored")
@@ -49,6 +50,10 @@ class Night:
     def path(self) -> Path:
         return NIGHTS / f"{self.date}.json"
 
+    def export(self, form: str) -> Path:
+        """Its verdicts in one of EXPORTS."""
+        return self.path.with_suffix(f".{form}")
+
     @classmethod
     def read(cls, path: Path) -> Self:
         return _read(path, cls)
@@ -77,6 +82,10 @@ def runs_of(pattern: str, results: Path = Path("results")) -> list[Path]:
     """The nightly runs whose name after the date matches, oldest first."""
     date = "[0-9]" * 4 + "-[0-9][0-9]" * 2
     return sorted(path.parent for path in results.glob(f"{date}-{pattern}/manifest.json"))
+
+
+def date_of(run: Path) -> str:
+    return run.name[: len("2000-01-01")]
 
 
 def target_of(run: Path) -> str:

@@ -11,6 +11,7 @@ from gpuperf.history.comparison import compare_runs
 from gpuperf.history.medians import load_medians
 from gpuperf.sweep.config.cluster import Compare
 from tests.helpers import gpuperf
+from tests.history.cards import card_run
 from tests.history.runs import ENTRY, by_step, run
 from tests.report.synthetic import GPU
 
@@ -165,3 +166,34 @@ def test_kept_medians_never_outlive_what_they_are_of(tmp_path, monkeypatch, faul
         file.write_bytes(whole)
     fixed = load_medians(folder)
     assert (len(fixed.left_out), len(fixed.jobs)) == (0, 8)
+
+
+def test_a_comparison_names_each_runs_card_and_node(tmp_path):
+    base, new = (load_medians(card_run(tmp_path / x, "node", f"GPU-{x}")) for x in "ab")
+    comparison = compare_runs([base], new, Compare())
+    for show in (render.table, render.markdown, render.junit):
+        said = show(comparison)
+        assert "a (GPU-a on node)" in said and "b (GPU-b on node)" in said
+        assert "different cards" in said and "environment is the same" not in said
+    said = json.loads(render.as_json(comparison))
+    assert said["environment"] == {"card": ["GPU-a", "GPU-b"]}
+    assert {(row["host"], row["device_uuid"]) for row in said["rows"]} == {("node", "GPU-b")}
+
+
+@pytest.mark.parametrize(
+    ("card", "change", "alarms"),
+    [
+        ("slow", 1.05, 0),
+        ("fast", 1.03, 3),
+        ("new", 1.04, 0),
+        ("new", {"float32": 1.02, "float64": 1.02, "complex64": 1.1}, 1),
+        ("new", 1.3, 3),
+    ],
+)
+def test_a_night_on_another_card_alarms_only_beyond_that_change(tmp_path, card, change, alarms):
+    earlier = [("fast", 1), ("slow", 1.05), ("fast", 1), (card, change)]
+    *nights, last = (
+        load_medians(card_run(tmp_path / str(day), "node", *night, repeats=2))
+        for day, night in enumerate(earlier)
+    )
+    assert len(compare_runs(nights, last, Compare(), {}).alarms) == alarms

@@ -1,7 +1,9 @@
 """The nightly logic on synthetic times, with a stand-in for Snakemake; then for real."""
 
+import socket
 from datetime import date
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -13,12 +15,20 @@ from gpuperf.report.build import build_report
 from gpuperf.store import manifest, rows
 from gpuperf.store.runs import load_results
 from gpuperf.sweep.config.reporting import contents_of
-from gpuperf.sweep.night import Record
+from gpuperf.sweep.night import NIGHTS, Record
 from gpuperf.sweep.planning import file_stem
 from tests.helpers import gpuperf, jobs_for, own, write_config
+from tests.history.cards import card_run
 from tests.report.synthetic import GPU, measured, usual
 
 ENTRY = {"operation": "sgemm", "sizes": [256, 512], "contenders": [1, 2, 3]}
+
+
+def exported(day):
+    """The names of the test cases that did not pass, and Prometheus' lines."""
+    cases = ElementTree.parse(NIGHTS / f"{day}.junit").iter("testcase")
+    failed = {case.get("name") for case in cases if case[0].tag in ("failure", "error")}
+    return failed, (NIGHTS / f"{day}.prometheus").read_text().splitlines()
 
 
 @pytest.fixture
@@ -120,8 +130,15 @@ def test_a_wrong_row_alarms_until_it_is_accepted(night):
     digest = night(2, lambda job: ("wrong", "planted"))
     assert digest.alarming
     assert "gpu: no regression, 1 row(s) wrong or failed\n" in digest.markdown
+    assert f"cold) in 2030-01-02-gpu, {socket.gethostname()}: planted" in digest.markdown
+    assert exported("2030-01-02")[0] == {"sgemm float32 256x256x256: naive (queued, cold)"}
+    assert (
+        'gpuperf_target_rows{target="gpu",verdict="wrong or failed"} 1' in exported("2030-01-02")[1]
+    )
     gpuperf("accept", "results/2030-01-02-gpu", "--note", "known", cwd=Path.cwd())
     assert not night(3, lambda job: ("wrong", "planted")).alarming
+    failed, series = exported("2030-01-03")
+    assert not failed and "gpuperf_night_alarm 0" in series
 
 
 def test_a_new_night_reads_no_samples_of_old_ones(night, monkeypatch):
@@ -159,6 +176,46 @@ def test_a_regression_after_a_speed_up_is_caught(night):
     assert (second.markdown, second.repeated) == (first.markdown, True)
 
 
+def test_a_night_of_single_cards_is_judged_as_a_fleet(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_config(tmp_path, ENTRY)
+
+    def night(day, **changes):
+        def measure(night, arguments):
+            runs = {card: Path("results", f"{night.date}-{card}") for card in "abc"}
+            for card, run in runs.items():
+                repeats = 1 + bool(night.recheck.get(run.name))
+                keys = changes.get(card, {}) | {"repeats": repeats, "sweep": night.date}
+                card_run(run, "node", card, **keys)
+            return [*runs.values()]
+
+        monkeypatch.setattr(nightly, "_measure", measure)
+        (digest,) = nightly.run_night(nightly.open_night(date(2030, 1, day), None), [])
+        return digest
+
+    assert not night(1).alarming
+    digest = night(2, a={"change": {"float64": 1.1}}, c={"missing": "it hung"})
+    assert digest.alarming
+    assert "2030-01-02: 3 card(s) on 1 node(s): 1 slow, 1 missing, 1 ok" in digest.markdown
+    assert len(manifest.read(Path("results/2030-01-02-a")).files) == 6  # measured again
+    assert Path("reports/fleet-2030-01-02/index.html").exists()
+    failed, series = exported("2030-01-02")
+    assert failed == {"a", "c"}
+    assert 'gpuperf_card_verdict{host="node",device_uuid="a",verdict="slow"} 1' in series
+    # All three are slow now, so only a history that did not learn from the alarms can tell.
+    for day in (3, 4, 5):
+        night(day, **{card: {"change": 1.1} for card in "abc"})
+    assert exported("2030-01-05")[0] == {"a", "b", "c"}
+
+
+def test_a_night_that_cannot_start_leaves_no_good_news(tmp_path):
+    (tmp_path / "config.yaml").write_text("sweep: [")
+    done = gpuperf("nightly", "--junit", "ci/j.xml", "--prometheus", "p.prom", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "config.yaml" in ElementTree.parse(tmp_path / "ci/j.xml").find(".//error").text
+    assert "gpuperf_night_alarm 1\n" in (tmp_path / "p.prom").read_text()
+
+
 def test_a_night_cut_short_resumes_with_its_own_date_and_config(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_config(tmp_path, ENTRY)
@@ -181,8 +238,9 @@ def test_a_real_night_reports_its_lost_jobs_and_resumes(tmp_path):
     )
     entry = {"operation": "sgemm", "sizes": [16, 24]}
     write_config(tmp_path, entry, contenders=[own("f", file=tmp_path / "mine.py")])
-    done = gpuperf("nightly", "--date", "2030-01-01", cwd=tmp_path)
+    done = gpuperf("nightly", "--date", "2030-01-01", "--junit", "night.xml", cwd=tmp_path)
     assert done.returncode == 1, done.stderr
+    assert ElementTree.parse(tmp_path / "night.xml").find("testsuite").get("errors") == "3"
     assert "2030-01-01-cpu: no regression, 3 job(s) lost" in done.stdout
     report = tmp_path / "reports/2030-01-01-cpu"
     assert (report / "digest.md").read_text() == done.stdout

@@ -11,12 +11,13 @@ import pytest
 import gpuperf
 from gpuperf.core.errors import UsageError
 from gpuperf.history import drawing
-from gpuperf.history.steps import find_steps, step_ratios
+from gpuperf.history.steps import find_shifts, find_steps, step_ratios
 from gpuperf.history.trends import write_history
 from gpuperf.store import manifest
 from gpuperf.sweep.config.cluster import Compare
 from tests.helpers import DATA, ROOT
 from tests.helpers import gpuperf as command
+from tests.history.cards import card_run
 from tests.report.synthetic import GPU, usual, write_run
 
 
@@ -163,3 +164,39 @@ def test_a_run_of_format_1_opens_whole():
     cublas = summary.query("contender == 'cublas' and m == 1024").iloc[0]
     assert cublas["time_s"] == pytest.approx(62.8e-6, abs=0.05e-6)
     assert 0.4 < cublas["roofline_share"] < 0.6
+
+
+def turns(cards, nights):
+    """Synthetic nights on cards that spread by 2%, each card for some nights running."""
+    random = np.random.default_rng(cards)
+    order = np.repeat(random.integers(cards, size=120 // nights), nights)
+    return random.normal(0, 0.02, cards)[order] + noise(120), order
+
+
+@pytest.mark.parametrize(("cards", "nights"), [(2, 1), (2, 60), (4, 1), (8, 3), (256, 1), (256, 5)])
+def test_a_change_of_card_is_no_step_and_hides_none(cards, nights):
+    logs, order = turns(cards, nights)
+    assert find_shifts(logs, order, order // 8, 0.01) == []
+    size = 0.03 if cards < 256 else 0.2
+    logs[73:] += size
+    (shift,) = find_shifts(logs, order, order // 8, 0.01)
+    assert 73 <= shift.edge <= 76
+    assert shift.ratio == pytest.approx(np.exp(size), rel=size / 4)
+
+
+def test_a_move_to_a_slower_node_is_no_step():
+    cards = np.r_[np.arange(24) % 8, 8 + np.arange(24) % 8]
+    assert find_shifts(0.08 * (cards // 8) + noise(48), cards, cards // 8, 0.01) == []
+
+
+def test_a_step_names_its_card_node_and_run(tmp_path):
+    factors = {"a": [1, 1, 1, 1.05, 1.05], "b": [1.2] * 5}
+    runs = [
+        card_run(tmp_path / f"{card}{day}", f"node-{card}", f"GPU-{card}", {"float64": factor})
+        for card, own in factors.items()
+        for day, factor in enumerate(own)
+    ]
+    write_history(runs, tmp_path, Compare())
+    steps = pd.read_csv(tmp_path / "steps.csv")[["run", "host", "device_uuid"]]
+    assert steps.to_numpy().tolist() == [["a3", "node-a", "GPU-a"]]
+    assert "<b>GPU-b on node-b</b>: b0, b1" in (tmp_path / "index.html").read_text()

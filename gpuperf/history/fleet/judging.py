@@ -1,5 +1,6 @@
 """Each card's verdict, from its answers, its speed and what is missing of it."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,6 +41,7 @@ class Judged:
     ratios: dict[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     suspects: dict[str, set[str]] = field(default_factory=dict)  # by run, points to measure again
+    alarms: dict[str, set[str]] = field(default_factory=dict)  # by run, rows not to learn from
 
     @property
     def verdict(self) -> str:
@@ -114,6 +116,9 @@ def _gaps(member: Member) -> Iterator[Finding]:
 
 
 def _changes(member: Member) -> Iterator[str]:
+    if member.absent:
+        run = shlex.quote(member.latest.run)
+        yield f'If it has left: gpuperf accept {run} --retire --note "why"'
     if member.earlier and (host := member.earlier[-1].card.host) != member.latest.card.host:
         yield f"It was on {host} in {member.earlier[-1].run}."
 
@@ -223,6 +228,8 @@ def _find_slow(lines: pd.DataFrame, cards: Sequence[Judged], settings: Compare) 
             card.suspects.setdefault(runs[place], set()).update(points[row] for row in doubted)
             if not (is_slow := excess.is_slow[place]).any():
                 continue
+            if against == HISTORY:
+                card.alarms[runs[place]] = set(rows[is_slow[:-1] | is_slow[-1]])
             chosen = lines if is_slow[-1] else lines[is_slow[lines["row"]]]
             is_own, is_now = chosen["card"] == place, chosen["age"] == 0
             own = chosen[is_own & is_now]

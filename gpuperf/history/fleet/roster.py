@@ -123,7 +123,7 @@ def _is_unreached(visit: Visit) -> bool:
 def _is_replaced(latest: Visit, later: Sequence[Visit]) -> bool:
     """Whether it is of a node that was not reached, and whose cards a later sweep has found."""
     on_node = (visit for visit in later if visit.card.host == latest.card.host and visit.card.uuid)
-    return _is_unreached(latest) and any(not x.night or x.night != latest.night for x in on_node)
+    return _is_unreached(latest) and any(x.sweep not in ("", latest.sweep) for x in on_node)
 
 
 def _absence(latest: Visit, later: Sequence[Visit], last_night: str) -> str:
