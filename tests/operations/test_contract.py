@@ -4,7 +4,6 @@ import gc
 import json
 import pickle
 import re
-import sys
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -40,10 +39,10 @@ def _from_the_root(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _memory_given_back():
+def _memory_given_back(request):
     """As a worker does between points. `bandwidth` takes most of what is free."""
     yield
-    if "cupy" in sys.modules:
+    if request.node.get_closest_marker("gpu"):
         gc.collect()
         opened("cuda").clear()
 

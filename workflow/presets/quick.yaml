@@ -1,4 +1,4 @@
-# A first look at every operation.
+# A first look at every operation but those of the preset health.
 run: "{device}-quick"
 sweep:
   - operation: sgemm

@@ -6,11 +6,11 @@ from gpuperf.core.presentation import Presentation, Standard, table
 from gpuperf.core.rows import Row
 from gpuperf.operations.gemm.figures import SGEMM
 
-_BARS = {"kind": "bar", "x": "contender"}
+_BARS = {"kind": "bar", "x": "contender", "share_y": False}
 EXACT_GEMM = Presentation(
     title="Exact GEMM",
     names=SGEMM.names,
-    standards=(Standard("gflops", {"caption": "Throughput", "share_y": False, **_BARS}),),
+    standards=(Standard("gflops", {"caption": "Throughput", **_BARS}),),
     check="products of whole numbers bit for bit, against integer arithmetic",
     on_roofline=False,
 )
