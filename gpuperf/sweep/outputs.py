@@ -45,7 +45,7 @@ def outputs(loaded: Loaded, jobs: Iterable[Job]) -> dict[str, dict[str, Output]]
     tables = dict.fromkeys((OVERVIEW, CEILINGS), Output([*rows]))
     for study in loaded.studies:
         shown = presentation_of(study.operation, loaded.operations[study.operation].origin)
-        figures |= {ROOFLINE: Output([*rows])} if shown.on_roofline else {}
+        figures |= {ROOFLINE: Output([*rows])} if shown.on_roofline and rows[study.name] else {}
         for name, one, is_usual in shown.standards_of(study, rows[study.name], rows):
             figures |= {name: Output([study.name], is_usual)} if one.is_figure else {}
             tables |= {name: Output([study.name])} if one.is_table else {}

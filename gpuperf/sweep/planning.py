@@ -58,6 +58,9 @@ def plan_jobs(loaded: Loaded, device: DeviceInfo, with_ceilings: bool = True) ->
             for entry in found:
                 _add(entries.setdefault(point, {}), entry)
 
+    if loaded.entries and not studies:
+        raise loaded.entries[0][1](f"only_on: no entry is for this device, which is {device.kind}")
+
     builder = _JobBuilder(config, device)
     jobs = [
         replace(

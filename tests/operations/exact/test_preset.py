@@ -55,3 +55,5 @@ def test_an_entry_can_be_for_one_kind_of_device():
     assert [job.point.m for job in jobs] == [9]
     with pytest.raises(UsageError, match="only_on"):
         loaded(entry | {"only_on": "tpu"})
+    with pytest.raises(UsageError, match="no entry is for this device, which is cpu"):
+        jobs_for("cpu", entry | {"only_on": "cuda"})
