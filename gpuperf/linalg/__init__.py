@@ -1,7 +1,6 @@
-"""gpuperf's own kernels, for use on CuPy arrays. docs/python.md describes them."""
+"""matmul, qr and lstsq on NumPy's, CuPy's and PyTorch's arrays. docs/linalg.md describes them."""
 
-from gpuperf.linalg.factors import qr
-from gpuperf.linalg.gemm.arrays import matmul
-from gpuperf.linalg.least_squares.arrays import lstsq
+from gpuperf.linalg.earning import at_once
+from gpuperf.linalg.functions import lstsq, matmul, qr
 
-__all__ = ["lstsq", "matmul", "qr"]
+__all__ = ["at_once", "lstsq", "matmul", "qr"]

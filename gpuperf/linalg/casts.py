@@ -46,12 +46,25 @@ def convert(source: Array, target: Array) -> None:
     if isinstance(source, np.ndarray):
         target[...] = source
     else:
-        _kernel(source.dtype.kind == "c")(source.T, target.T)  # quick along the last side only
+        # It is quick along the last side only.
+        turned = (x.swapaxes(-2, -1) if x.ndim > 1 else x for x in (source, target))
+        _kernel(source.dtype.kind == "c")(*turned)
 
 
-def converted(x: Array, dtype: Any) -> Array:
-    """Column-major, in this precision or the other. It is x itself if nothing changes."""
+def converted(x: Array, dtype: Any, is_new: bool = False) -> Array:
+    """Column-major matrices without gaps. Unless `is_new`, it is x if nothing changes."""
+    turned = x.swapaxes(-2, -1)
     if x.dtype == dtype:
-        return x if x.flags.f_contiguous else x.T.copy().T
-    convert(x, out := matrices_like(x, x.shape, dtype))
+        return x if turned.flags.c_contiguous and not is_new else turned.copy().swapaxes(-2, -1)
+    assign(out := matrices_like(x, x.shape, dtype), x)
     return out
+
+
+def assign(target: Array, source: Array) -> None:
+    """Of any dtypes. The target's matrices are column-major."""
+    if source.dtype.kind == target.dtype.kind and source.dtype != target.dtype:
+        convert(source, target)
+    elif source.dtype.char == "f" and target.dtype.char == "D":
+        target[...] = converted(source, float)
+    else:
+        target[...] = source

@@ -1,78 +1,105 @@
-"""`qr`: from a caller's array to its factors, by the method that suits its shape."""
+"""`qr`: by the array's own library, or by the method of ours that gains on its shape."""
 
 from math import prod
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from gpuperf.core.device import Array
-from gpuperf.core.errors import Unsupported
-from gpuperf.core.precision import BLAS_DTYPES
-from gpuperf.linalg import usage
-from gpuperf.linalg.casts import converted, matrices_like
-from gpuperf.linalg.cholesky.factorisations import ExplicitQr
-from gpuperf.linalg.cholesky.paths import HOUSEHOLDER
-from gpuperf.linalg.householder.factorisations import ExplicitHouseholder
-from gpuperf.linalg.usage import UsageValueError
+from gpuperf.linalg import earning, gains
+from gpuperf.linalg.cholesky import paths
+from gpuperf.linalg.cholesky.factorisations import steps_for
+from gpuperf.linalg.cholesky.passes import run_passes
+from gpuperf.linalg.gains import CHOLESKY, HOUSEHOLDER, Gain
+from gpuperf.linalg.householder.factorisations import ExplicitHouseholder, ReflectorHouseholder
+from gpuperf.linalg.libraries import Library
 
 
-def qr(a: Array) -> tuple[Array, Array]:
-    """The thin Q and the upper triangular R of a matrix, or of each in a stack, column-major.
-
-    `a` is float32, float64, complex64 or complex128, and is left as it is. An array on the GPU,
-    CuPy's or any that offers DLPack, is factored on CuPy's current stream, and a NumPy array on
-    the host. docs/python.md says when the host waits for that stream.
-    """
-    a = usage.on_either("qr", "a", a)
-    usage.require_dtype("qr", "a", a, BLAS_DTYPES)
-    if a.ndim < 2:
-        raise UsageValueError(f"qr: a must be a matrix or a stack of them, but has shape {a.shape}")
-    try:
-        return factored(a)[:2] if a.ndim == 2 and a.size else _by_householder(a)
-    except (Unsupported, MemoryError) as cause:
-        raise usage.unfactored("qr", cause) from None
+class QRResult(NamedTuple):
+    Q: Array
+    R: Array
 
 
-def factored(a: Array) -> tuple[Array, Array, int | None]:
-    """Of one matrix that is not empty: Q, R, and CholeskyQR's passes unless Householder ran."""
-    if not isinstance(a, np.ndarray) and _suits_householder(*a.shape):
-        return *_by_householder(a), None
-    call = ExplicitQr(converted(a, a.dtype), *_new_factors(a))
-    return *call(), None if call.route.path == HOUSEHOLDER else call.route.passes
+def factors(library: Library, a: Array, mode: str) -> Any:
+    gain, form = gain_of(library, a, mode), form_of(a, mode)
+    if form and library.is_capturing(a) and _suits_kernels(library, a):
+        # CholeskyQR waits for the host.
+        is_ours = not library.CAN_BE_CAPTURED or (gain and gain.method == HOUSEHOLDER)
+        gain = Gain(HOUSEHOLDER, 0) if is_ours else None
+    if gain and form:
+        key, method = ("qr", form, a.shape, a.dtype, library.place(a)), gain.method
+        found = earning.attempt(key, gain.price, lambda: by_kernels(library, a, form, method))
+        if found is not None:
+            return found
+    return by_library(library, a, mode)
 
 
-def _suits_householder(m: int, n: int) -> bool:
-    """CholeskyQR has twice the flops, and its small factorisations grow with n^3."""
-    import cupy
-
-    return m < n or (n > 2560 and m <= 2 * n) or cupy.cuda.get_current_stream().is_capturing()
-
-
-def _make_diagonal_positive(q: Array, r: Array) -> None:
-    """As CholeskyQR's is."""
-    import cupy
-
-    # On the bits, since CuPy's arithmetic would flush single precision's subnormals.
-    kind, side = f"u{r.real.itemsize}", len(r)
-    signs = r.diagonal().real.view(kind) & cupy.dtype(kind).type(1 << 8 * r.real.itemsize - 1)
-    for factor, sign in ((q, signs[:, None, None]), (r, signs[:, None])):
-        bits = factor.T.view(kind).reshape(side, len(factor), -1)
-        bits ^= sign
+def form_of(a: Array, mode: str) -> str | None:
+    """The mode of our kernels that gives this one's results."""
+    if mode == "complete" and a.ndim > 1 and a.shape[-2] <= a.shape[-1]:
+        return "reduced"
+    return mode if mode in ("reduced", "r", "raw") else None
 
 
-def _new_factors(a: Array) -> tuple[Array, Array]:
+def gain_of(library: Library, a: Array, mode: str) -> Gain | None:
+    if not ((form := form_of(a, mode)) and _suits_kernels(library, a)):
+        return None
+    *stack, m, n = a.shape
+    gain = gains.of_qr(library.xp.__name__, library.DTYPES[a.dtype], prod(stack), m, n, form)
+    is_ours = gain and gains.is_measured(library.card(a))
+    return gain if is_ours and not library.is_particular(a, is_product=False) else None
+
+
+def _suits_kernels(library: Library, a: Array) -> bool:
+    return a.ndim > 1 and a.dtype in library.DTYPES and 0 not in a.shape
+
+
+def by_library(library: Library, a: Array, mode: str) -> Any:
+    found = library.qr(a, mode)
+    if mode == "raw":
+        return found
+    if isinstance(found, tuple):
+        return QRResult(*(library.converted(x, x.dtype) for x in found))
+    return library.converted(found, found.dtype)
+
+
+def by_kernels(library: Library, a: Array, form: str, method: str, any_signs: bool = False) -> Any:
+    """None if CholeskyQR leaves this matrix to Householder."""
+    if method == CHOLESKY:
+        return _by_cholesky(library, a, form, any_signs)
     (*stack, m, n), side = a.shape, min(a.shape[-2:])
-    return matrices_like(a, (*stack, m, side)), matrices_like(a, (*stack, side, n))
+    members = (prod(stack),) if stack else ()
+    r = library.empty(a, (*stack, side, n))
+    if form == "reduced":
+        q = library.empty(a, (*stack, m, side))
+        with library.on_card(a):
+            given = library.shared(a.reshape(*members, m, n) if a.ndim > 3 else a)
+            ExplicitHouseholder(given, library.shared(q), library.shared(r))()
+        return QRResult(q, r)
+
+    def reflected() -> tuple[Array, Array]:
+        return library.empty(a, a.shape), library.empty(a, (*stack, side, 1))[..., 0]
+
+    results = reflected() if form == "raw" else None
+    with library.on_card(a):
+        work, tau = results or reflected()
+        work[...] = a
+        flat = work.swapaxes(-2, -1).reshape(*members, n, m).swapaxes(-2, -1)
+        ReflectorHouseholder(library.shared(flat), library.shared(tau))()
+        if form == "raw":
+            return work.swapaxes(-2, -1), tau
+        r[...] = library.xp.triu(work[..., :side, :])
+    return r
 
 
-def _by_householder(a: Array) -> tuple[Array, Array]:
-    (*stack, m, n), (q, r) = a.shape, _new_factors(a)
-    if a.size and isinstance(a, np.ndarray):
-        q[...], r[...] = np.linalg.qr(a)
-    elif a.size:
-        from gpuperf.backends.cuda.card import temporaries
-
-        with temporaries():
-            ExplicitHouseholder(a.reshape(prod(stack), m, n) if a.ndim > 3 else a, q, r)()
-            if not stack and m >= n:
-                _make_diagonal_positive(q, r)
-    return q, r
+def _by_cholesky(library: Library, a: Array, form: str, any_signs: bool) -> Any:
+    """Of one matrix that is not wide. In double, since a Gram matrix squares the condition."""
+    (*stack, m, n), xp = a.shape, library.xp
+    x = library.converted(a, xp.promote_types(a.dtype, xp.float64))
+    q, r = library.empty(x, x.shape) if x is a else x, library.empty(x, (*stack, n, n))
+    with library.on_card(a):
+        target = library.shared(q.reshape(m, n) if stack else q)
+        source = target if x is q else library.shared(x.reshape(m, n) if stack else x)
+        steps = steps_for(source, target, library.shared(r), None, signs=not any_signs)
+        if run_passes(steps).path == paths.HOUSEHOLDER or not (any_signs or steps.sign()):
+            return None
+    r = library.converted(r, a.dtype)
+    return r if form == "r" else QRResult(library.converted(q, a.dtype), r)

@@ -4,6 +4,7 @@ import cupy
 import numpy as np
 from scipy.linalg.lapack import get_lapack_funcs
 
+from benchmarks.drop_in.forcing import force
 from gpuperf.linalg import qr
 from gpuperf.linalg.cholesky.factorisations import ReflectorQr
 from gpuperf.linalg.householder import schedule
@@ -15,6 +16,7 @@ from tests.linalg.matrices import errors
 
 def main():
     cupy.cuda.set_allocator(None)
+    force(setattr)
     shapes = [(203, 125, "complex128"), (301, 19, "complex128")]
     shapes += [(40001, 5, "float64"), (171, 141, "float64")]
     for a in [*(make_matrix(np, *x, "conditioned", 1e10) for x in shapes), np.ones((50, 5))]:

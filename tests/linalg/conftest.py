@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.drop_in.forcing import force
+
 
 @pytest.fixture
 def cupy():
@@ -8,11 +10,13 @@ def cupy():
 
 
 @pytest.fixture
-def card(cupy):
+def card(cupy, monkeypatch):
+    """With it, our kernels take every call that they can."""
     from gpuperf.backends.cuda.card import current_card
 
     if current_card().hardware.capability < 80:
         pytest.skip("the kernels need compute capability 8.0")
+    force(monkeypatch.setattr)
     return current_card()
 
 

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+from gpuperf.core.precision import own_arithmetic
 from gpuperf.linalg import matmul
 from gpuperf.linalg.gemm.batched_tilings import CANDIDATES
 from tests.helpers import jobs_for, measure_here, sanitized, statuses
@@ -62,7 +63,8 @@ def test_stacks_in_any_memory_order(cupy, card, dtype):
     ]
     for left, right, result in itertools.product(layouts, repeat=3):
         out = result(c)
-        assert matmul(left(a), right(b), out, alpha=2, beta=-1) is out
+        keys = {"alpha": 2, "beta": -1, "arithmetic": own_arithmetic(dtype)}
+        assert matmul(left(a), right(b), out, **keys) is out
         np.testing.assert_array_equal(out.get(), 2 * a @ b - c)
 
 
@@ -117,12 +119,12 @@ def test_with_alpha_zero_the_factors_are_not_read(cupy, card):
 def test_bad_stacks_are_named(cupy, card):
     a = cupy.ones((3, 2, 2))
     for arguments, keys, kind, message in [
-        ((a, a[:2]), {}, ValueError, "stacks must be equally long"),
-        ((a, a, a[0]), {}, ValueError, "out must have shape (3, 2, 2), not (2, 2)"),
-        ((a[0, 0, 0], a), {}, ValueError, "each needs a dimension"),
+        ((a, a[:2]), {"alpha": 2}, ValueError, "stacks must be equally long"),
+        ((a, a, a[0]), {"beta": 2}, ValueError, "out must have shape (3, 2, 2), not (2, 2)"),
+        ((a[0, 0, 0], a), {"arithmetic": "fp64"}, ValueError, "each needs a dimension"),
         ((a, a), {"arithmetic": "fp16x3"}, ValueError, "float64 multiplies in fp64, not in fp16x3"),
         ((a, a), {"alpha": 1j}, TypeError, "alpha must be a real number"),
-        ((a.astype("float16"), a), {}, TypeError, "complex64 or complex128, not float16"),
+        ((a.astype("float16"), a), {"arithmetic": "fp32"}, TypeError, "does not multiply in fp32"),
     ]:
         with pytest.raises(kind, match=re.escape(message)):
             matmul(*arguments, **keys)

@@ -126,22 +126,22 @@ def test_an_unsigned_64_bit_argument_is_no_address():
 
 
 @pytest.mark.parametrize(
-    ("sides", "keys", "card", "is_ours"),
+    ("sides", "keys", "is_measured", "is_ours"),
     [
-        ((4096, 4096, 4096), {}, {}, True),
-        ((4096, 1, 4096), {}, {}, False),
-        ((4096, 4096, 4096), {"dtype": "float64"}, {}, False),
-        ((4096, 4096, 4096), {"dtype": "float64", "a": Matrices(0, -4096)}, {}, True),
-        ((64, 64, 64), {"count": 1024}, {}, True),
-        ((64, 64, 64), {"count": 1024}, {"has_fast_fp64": False}, False),
-        ((512, 512, 512), {}, {"capability": 75}, False),
+        ((4096, 4096, 4096), {}, True, True),
+        ((4096, 1, 4096), {}, True, False),
+        ((4096, 4096, 4096), {"dtype": "float64"}, True, False),
+        ((4096, 4096, 4096), {"dtype": "float64", "a": Matrices(0, -4096)}, False, True),
+        ((64, 64, 64), {"count": 1024}, True, True),
+        ((64, 64, 64), {"count": 1024}, False, False),
+        ((4096, 4096, 4096), {}, False, False),
     ],
 )
-def test_the_vendor_gets_what_it_is_faster_at_and_can_take(sides, keys, card, is_ours):
-    plan = routes.own_plan(replace(H100, **card), replace(product(*sides), **keys), "own")
+def test_the_vendor_gets_what_it_is_faster_at_and_can_take(sides, keys, is_measured, is_ours):
+    plan = routes.own_plan(H100, replace(product(*sides), **keys), "own", is_measured)
     assert (plan is not None) == is_ours
 
 
 def test_an_environment_that_forces_tf32_on_the_vendor_keeps_single_precision_ours(monkeypatch):
     monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "1")
-    assert routes.own_plan(H100, product(4096, 4096, 4096, dtype="complex64"), "fp32")
+    assert routes.own_plan(H100, product(4096, 4096, 4096, dtype="complex64"), "fp32", False)

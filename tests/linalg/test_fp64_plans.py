@@ -14,6 +14,7 @@ from gpuperf.linalg.cholesky import launches
 from gpuperf.linalg.cholesky.launches import CholeskyLaunches
 from gpuperf.linalg.fp64 import TYPES
 from gpuperf.linalg.gemm import batched, batched_tilings
+from gpuperf.linalg.least_squares import tree
 from tests.helpers import compiler
 from tests.linalg.test_plans import CARDS, H100, SIDES, product
 
@@ -22,6 +23,10 @@ cards, dtypes = st.sampled_from(CARDS), st.sampled_from([*TYPES])
 
 def batch(dtype, m, n, k, count, card=H100, **keys):
     return batched.plan(card, product(m, n, k, dtype=dtype, count=count, **keys))
+
+
+def system(dtype, members, m, n, k, card=H100):
+    return tree.Tree(card, dtype, members, m, n, k, (m * n, n, 1), (m * k, k, 1), 1e-12)
 
 
 def assert_fits(card, launch):
@@ -46,11 +51,26 @@ def test_any_batch_fits_the_card(card, dtype, m, n, k, count):
 @given(cards, dtypes, SIDES, SIDES)
 def test_any_qr_fits_the_card_and_its_panels_cover_it(card, dtype, n, more_rows):
     plan = CholeskyLaunches(card, dtype, n + more_rows, n)
-    for launch in plan.samples(reflectors=True):
+    for launch in plan.samples(reflectors=True, signs=True):
         assert_fits(card, launch)
     assert [column for panel in plan.panels for column in panel] == list(range(n))
     squares = plan.reflectors(0, 0, 0, 0, 0, 0)[0].blocks
     assert 8 * squares <= plan.partial_bytes
+
+
+@given(cards, st.sampled_from(BLAS_DTYPES), SIDES, st.integers(1, 130), st.integers(1, 70))
+def test_any_tree_fits_the_card_and_its_pieces_cover_the_rows(card, dtype, long, short, k):
+    for m, n in ((long, short), (short, long)):
+        if not tree.takes(dtype, m, n, k, card):
+            continue
+        steps = [*system(dtype, 3, m, n, k, card).steps()]
+        for launch in steps:
+            assert_fits(card, launch)
+            level = launch.arguments[0]
+            assert 0 < level.rows - (level.pieces - 1) * level.piece_rows <= level.piece_rows
+            assert level.piece_rows >= level.n
+        assert steps[0].arguments[0].rows == max(m, n)
+        assert [x.arguments[0].out.is_callers for x in steps] == [0] * (len(steps) - 1) + [1]
 
 
 def test_an_old_card_and_too_large_a_problem_are_refused():
@@ -77,8 +97,9 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architec
         for index, x in enumerate(batched_tilings.CANDIDATES[dtype])
     ]
     for dtype, n in zip(TYPES, (70, 20), strict=True):
-        found += CholeskyLaunches(H100, dtype, 1000, n).samples(reflectors=True)
-    files = {*batched_tilings.FILES, *launches.FOLDER.glob("*.cu")}
+        found += CholeskyLaunches(H100, dtype, 1000, n).samples(reflectors=True, signs=True)
+    found.append(next(system("complex64", 1, 9, 3, 1).steps()))
+    files = {*batched_tilings.FILES, tree.FILE, *launches.FOLDER.glob("*.cu")}
     assert {launch.kernel.source.path for launch in found} == files
     for launch in found:
         binary = built.compile_kernel(launch.kernel.source, architecture)

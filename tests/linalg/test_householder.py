@@ -7,7 +7,6 @@ from gpuperf.core.precision import BLAS_DTYPES, own_arithmetic
 from gpuperf.linalg import qr
 from gpuperf.linalg.householder.factorisations import ExplicitHouseholder, ReflectorHouseholder
 from gpuperf.operations.qr import check, reflectors
-from gpuperf.operations.qr.inputs import make_matrix
 from tests.helpers import point_at
 from tests.linalg.matrices import MATRICES, mixed_batch
 
@@ -151,10 +150,3 @@ def test_a_graph_holds_the_call_and_follows_its_input(cupy, shape):
             graph.launch(stream)
             assert float(cupy.abs(q @ r - a).max()) < 1e-11
         assert (bystander == 1).all()
-
-
-def test_a_pytorch_stack_is_taken_without_a_copy(cupy):
-    torch = pytest.importorskip("torch")
-    a = make_matrix(cupy, 60, 12, "float32").reshape(5, 12, 12)
-    for ours, theirs in zip(qr(torch.from_dlpack(a)), qr(a), strict=True):
-        assert (ours == theirs).all()

@@ -19,9 +19,29 @@ gpu = pytest.mark.gpu
 integers = partial(matrices.integers, "float32")
 
 
-def test_it_is_reached_from_the_package_and_refuses_host_arrays_without_a_gpu():
-    with pytest.raises(gpuperf.UsageError, match=r"a must be a CuPy array, not numpy\.ndarray"):
-        gpuperf.linalg.matmul(integers(2, 2), integers(2, 2))
+def test_it_is_reached_from_the_package_and_leaves_host_arrays_to_numpy():
+    a, out = integers(3, 3), integers(3, 3, seed=1)
+    expected = 2 * a @ a - out
+    assert gpuperf.linalg.matmul(a, a, out, alpha=2, beta=-1) is out
+    np.testing.assert_array_equal(out, expected)
+    with pytest.raises(gpuperf.UsageError, match="fp16x3 needs all arrays on the current GPU"):
+        matmul(a, a, arithmetic="fp16x3")
+
+
+def test_what_has_no_kernel_is_as_in_the_arrays_own_library(xp):
+    whole = xp.arange(12).reshape(3, 4)
+    for a, b in [
+        (whole, whole.T),
+        (whole.astype("float32"), whole.T.astype("complex128")),
+        (whole.astype("float16"), whole[0].astype("float16")),
+        (whole[:, :0], whole[:0].astype(bool)),
+    ]:
+        found, expected = matmul(a, b), xp.matmul(a, b)
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+        assert (found == expected).all()
+    assert matmul(whole, whole.T, dtype="float32", casting="unsafe").dtype == "float32"
+    with pytest.raises(TypeError, match="out must be float64, not int64"):
+        matmul(whole, whole.T, whole[:, :3], alpha=0.5)
 
 
 @pytest.mark.parametrize(
@@ -42,14 +62,14 @@ def test_bad_arrays_are_named_and_out_is_left_alone(cupy):
     a, b, out = (cupy.ones(shape, "float32") for shape in ((2, 3), (3, 4), (2, 4)))
     for arguments, kind, message in [
         ((a, b.astype("float64"), out), TypeError, "b must be float32, not float64"),
-        ((a, b, out.get()), TypeError, "out must be a CuPy array"),
+        ((a, b, out.get()), TypeError, "out must be on the GPU like the others"),
         ((a[0], b, out), ValueError, "out must have shape (4,), not (2, 4)"),
         ((a, a, out), ValueError, "a is (2, 3) and b is (2, 3)"),
         ((a, b, out.T), ValueError, "out must have shape (2, 4), not (4, 2)"),
         ((a, b, cupy.broadcast_to(out[0], (2, 4))), ValueError, "make its elements overlap"),
     ]:
         with pytest.raises(kind, match=re.escape(message)) as caught:
-            matmul(*arguments)
+            matmul(*arguments, arithmetic="fp32")
         assert isinstance(caught.value, gpuperf.UsageError)
     assert (out.get() == 1).all()
 
@@ -210,23 +230,6 @@ def test_threads_on_their_own_streams_do_not_disturb_each_other(cupy, arithmetic
 
 
 @gpu
-def test_tensors_are_used_where_they_lie(cupy, card):
-    torch = pytest.importorskip("torch")
-    a, b = integers(3, 70, 33), integers(33, 20)
-    x, y = (torch.from_numpy(host).cuda() for host in (a, b))
-    out = torch.zeros(3, 20, 70, device="cuda").transpose(1, 2)
-    assert matmul(x, y, out) is out
-    np.testing.assert_array_equal(out.cpu().numpy(), a @ b)
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(50_000_000)
-        found = matmul(2 * x, cupy.asarray(b))
-    np.testing.assert_array_equal(found.get(), 2 * a @ b)
-    for bad, message in [(x.cpu(), "not torch.Tensor"), (x.clone().requires_grad_(), "detach")]:
-        with pytest.raises(gpuperf.UsageError, match=message):
-            matmul(bad, y)
-
-
-@gpu
 @pytest.mark.parametrize("operation", ["sgemm", "gemm", "batched_gemm"])
 def test_both_calls_from_python_are_eager_contenders_beside_an_eager_baseline(card, operation):
     entry = {"operation": operation, "sizes": "70x33x150", "contenders": ["cupy", "linalg"]}
@@ -239,7 +242,8 @@ def test_both_calls_from_python_are_eager_contenders_beside_an_eager_baseline(ca
         assert (eager, len(found)) == ({job.baseline, "cupy", "linalg"}, 4)
 
 
-def test_the_documented_way_to_work_on_a_stream_of_pytorchs(cupy):
+@gpu
+def test_a_program_may_still_set_cupys_stream_and_convert_the_result(card, cupy):
     torch = pytest.importorskip("torch")
     a, stream = torch.randn(512, 512, device="cuda"), torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())

@@ -9,6 +9,7 @@ import pytest
 
 import gpuperf
 from gpuperf.core.errors import Unsupported
+from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg import qr
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr, ReflectorQr
 from gpuperf.linalg.cholesky.paths import Route
@@ -45,7 +46,7 @@ def assert_as_good_as_the_vendor(xp, name, m, n, dtype):
     a = xp.asfortranarray(MATRICES[name](xp, m, n, dtype))
     theirs = errors(xp, a, *expanded(xp, *reflected(xp, a, vendor(xp).householder)))
     limits = np.maximum(10 * np.array(theirs), 10 * n * EPS)
-    for q, r in (qr(a), expanded(xp, *reflected(xp, a))):
+    for q, r in (explicit(xp, a)(), expanded(xp, *reflected(xp, a))):
         assert (errors(xp, a, q, r) <= limits).all(), name
         assert not xp.tril(r, -1).any(), name
         check.judge(xp, point_at("qr", dtype, m, n), "fp64", a.T, q.T, r.T)
@@ -87,7 +88,9 @@ def test_a_huge_square_matrix_loses_no_small_products(cupy, card, dtype):
 def test_single_precision_passes_the_check_on_every_input(xp, shape, dtype):
     double, point = np.promote_types(dtype, float), point_at("qr", dtype, *shape)
     for a in map(xp.asfortranarray, map(xp.asarray, mixed_batch(*shape, dtype))):
-        explicit_q, explicit_r = qr(a)
+        side = min(shape)
+        empty = (xp.empty(x, dtype, "F") for x in ((shape[0], side), (side, shape[1])))
+        explicit_q, explicit_r = ExplicitQr(a, *empty)()
         assert explicit_q.dtype == explicit_r.dtype == dtype
         for factors in (
             [x.astype(double) for x in (explicit_q, explicit_r)],
@@ -105,13 +108,41 @@ def test_a_stack_has_numpys_factors(xp, shape):
         assert xp.allclose(ours, xp.asarray(numpys), atol=1e-5)
 
 
-@gpu
-def test_a_square_matrix_has_a_positive_diagonal_by_either_method(cupy, card):
-    for side in (40, 2600):
-        a = make_matrix(cupy, side, side, "complex128")
-        q, r = qr(a)
-        assert (r.diagonal().real > 0).all()
-        assert max(errors(cupy, a, q, r)) < side * EPS
+def _zero_corner(xp, m, n, dtype):
+    a = make_matrix(xp, m, n, dtype)
+    a[: n // 2, : n // 2] = 0
+    return a
+
+
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
+@pytest.mark.parametrize("shape", [(5, 3), (40, 40), (701, 21), (1000, 150)], ids=str)
+def test_every_route_has_lapacks_signs(xp, shape, dtype):
+    makers = [MATRICES[name] for name in ("normal", "identity", "upper")] + [_zero_corner]
+    for index, make in enumerate(makers):
+        a = make(np, *shape, dtype)
+        a += 30 * np.eye(*shape, dtype=dtype) * (index == 2)
+        q, r = np.linalg.qr(a)
+        on_device = xp.asarray(a)
+        alone, stacked = qr(on_device), qr(xp.stack([on_device] * 2))
+        for found, expected in [
+            *zip(alone, (q, r), strict=True),
+            *zip(qr(on_device[None]), (q[None], r[None]), strict=True),
+            *((x[1], y) for x, y in zip(stacked, (q, r), strict=True)),
+            (qr(on_device, "r"), r),
+        ]:
+            assert xp.allclose(found, xp.asarray(expected), atol=2e-3), index
+
+
+@pytest.mark.parametrize("mode", ["reduced", "complete", "r", "raw"])
+@pytest.mark.parametrize("dtype", ["complex128", "int32"])
+def test_modes_and_integers_are_as_in_numpy(xp, mode, dtype):
+    for shape in [(9, 4), (4, 9), (2, 3, 6, 5), (0, 3)]:
+        a = (9 * np.random.default_rng(0).standard_normal(shape)).astype(dtype)
+        found, expected = qr(xp.asarray(a), mode), np.linalg.qr(a, mode)
+        pairs = [(found, expected)] if mode == "r" else zip(found, expected, strict=True)
+        for ours, numpys in pairs:
+            assert (ours.shape, ours.dtype) == (numpys.shape, numpys.dtype)
+            assert xp.allclose(ours, xp.asarray(numpys))
 
 
 @gpu
@@ -210,10 +241,9 @@ def test_any_shape_and_layout_and_the_input_is_kept(xp, shape):
 
 def test_bad_input_is_named(xp):
     for a, kind, message in [
-        ([[1.0]], TypeError, "a must be a CuPy or NumPy array, not list"),
-        (xp.ones((3, 2), "float16"), TypeError, "complex64 or complex128, not float16"),
+        (xp.ones((3, 2), "float16"), TypeError, "float16 is unsupported in linalg"),
         (np.ma.masked_equal(np.eye(2), 0), ValueError, "a has masked elements"),
-        (xp.ones(3), ValueError, "a must be a matrix or a stack of them, but has shape (3,)"),
+        (xp.ones(3), np.linalg.LinAlgError, "qr: "),
     ]:
         with pytest.raises(kind, match=re.escape(message)) as caught:
             qr(a)

@@ -86,11 +86,8 @@ class Card:
             int(device.compute_capability),
             map(device.attributes.get, facts),
         )
-        # Later tensor cores have no more FP64 than the other units, and most cards have far less.
-        is_fast = (
-            capability in (80, 90) and device.attributes["SingleToDoublePrecisionPerfRatio"] <= 2
-        )
-        self.hardware = Hardware(capability, sm_count, shared_bytes, is_fast)
+        self.hardware = Hardware(capability, sm_count, shared_bytes)
+        self.name: str = cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
         self.most_shared_bytes: int = device.attributes["MaxSharedMemoryPerBlockOptin"]
         self.architecture = compiler.architecture(self.hardware.capability)
         self._loaded: dict[Source, Loaded] = {}

@@ -13,6 +13,7 @@ from pathlib import Path
 from gpuperf.backends.cuda import nvcc, nvrtc
 from gpuperf.backends.cuda.binary import Binary
 from gpuperf.backends.cuda.plan import Source
+from gpuperf.backends.cuda.waiting import StillCompiling, patient
 from gpuperf.core import sources
 from gpuperf.core.errors import CompileError
 from gpuperf.core.files import cache_folder, write_atomically
@@ -32,6 +33,8 @@ def compile_ahead(wanted: Iterable[Source], architecture: str, apart: bool = Fal
     Users' code is compiled `apart`, in other processes, where a compiler's crash costs no row.
     """
     modules = dict.fromkeys(source.module for source in wanted)
+    if not apart:  # Our own files do not change.
+        modules = {x: None for x in modules if (x, architecture) not in _under_way}
     workers = max(1, min(len(os.sched_getaffinity(0)), len(modules)))
     pool = (
         ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
@@ -50,6 +53,10 @@ def forget_unclaimed() -> None:
 
 
 def compile_kernel(source: Source, architecture: str) -> Binary:
+    if not patient.get():
+        compile_ahead([source], architecture)
+        if (asked := _under_way.get((source.module, architecture))) and not asked.done():
+            raise StillCompiling([*_under_way.values()])
     if begun := _under_way.pop((source.module, architecture), None):
         with suppress(BrokenExecutor):
             return begun.result()

@@ -18,7 +18,6 @@ class Hardware:
     capability: int
     sm_count: int
     sm_shared_bytes: int
-    has_fast_fp64: bool = True  # on tensor cores, at the rate of its FP32 units
 
     def blocks_that_fit(self, shared_bytes: int) -> int:
         """Into one SM's shared memory."""

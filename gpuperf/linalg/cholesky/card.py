@@ -28,9 +28,9 @@ class _Planned:
     def __init__(
         self, device: int, thread: int, dtype: cupy.dtype, m: int, n: int, *flags: bool
     ) -> None:
-        self._card, (in_place, reflectors) = current_card(), flags
+        self._card, (in_place, *needs) = current_card(), flags
         plan = CholeskyLaunches(self._card.hardware, dtype.name, m, n)
-        self._card.compile_ahead(launch.kernel.source for launch in plan.samples(reflectors))
+        self._card.compile_ahead(launch.kernel.source for launch in plan.samples(*needs))
         self.schedule = CholeskySchedule(plan, in_place)
         self.verdict = np.frombuffer(cupy.cuda.alloc_pinned_memory(4), np.int32, 1)
         self.verdict_address = self.verdict.ctypes.data
@@ -51,9 +51,12 @@ class CardSteps:
     `a` may be `q`.
     """
 
-    def __init__(self, a: Array, q: Array, r: Array, tau: Array | None) -> None:
+    def __init__(
+        self, a: Array, q: Array, r: Array, tau: Array | None, signs: bool = False
+    ) -> None:
         place = cupy.cuda.runtime.getDevice(), threading.get_ident()
-        self._planned = planned = _Planned(*place, a.dtype, *a.shape, a is q, tau is not None)
+        flags = a is q, tau is not None, signs
+        self._planned = planned = _Planned(*place, a.dtype, *a.shape, *flags)
         sizes = planned.schedule.scratch_bytes, planned.workspace_bytes
         self._memory = a.data, q.data, r.data, (r if tau is None else tau).data
         self._memory += (*map(cupy.cuda.alloc, sizes),)
@@ -78,6 +81,13 @@ class CardSteps:
     def rebuild_reflectors(self) -> None:
         """Overwrites a and tau with LAPACK's form of q and r."""
         self._start(CholeskySchedule.rebuild)
+
+    def sign(self) -> bool:
+        """Gives q and r LAPACK's signs, and says whether it could tell them."""
+        self._start(CholeskySchedule.sign)
+        self._planned.judged.record()
+        self._planned.judged.synchronize()
+        return bool(self._planned.verdict[0] != Verdict.GIVE_UP)
 
     def _start(self, part: _Part, *arguments: object) -> None:
         self._planned.program(part, *arguments).start(self._addresses)

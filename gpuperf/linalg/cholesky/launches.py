@@ -171,15 +171,21 @@ class CholeskyLaunches:
             self._launch("reflectors", "reflector_tau", self.n, 32, scales),
         ]
 
-    def samples(self, reflectors: bool) -> list[Launch]:
+    def signs(self, upper: int, q: int, r: int, verdict: int) -> Launch:
+        pieces = max(1, min(64 * self.hardware.sm_count // self.n, self.m // 1024))
+        matrices = self.triangle(upper), self.tall(q), Matrix(r, self.n, self.n, self.n)
+        arguments = *matrices, c_int(pieces), Address(verdict)
+        return self._launch("signs", "signs", self.n * pieces, 256, arguments)
+
+    def samples(self, reflectors: bool, signs: bool = False) -> list[Launch]:
         """One launch of each kernel that a factorisation needs, on no memory."""
         found = [self.gram(0, 0, solves=solves) for solves in {False, self.fuses}]
         found += [self.solve(0, 0, 0, self.panels[0], True), self.cholesky(0, 0, 0)]
         found += [self.judge(0, False, 0, 0, Rule(0, 0, 0), 0, 0), self.chain(0, 0, 0, True)]
         found += [self.dither(0)]
-        if reflectors:
-            found += [self.signed_lu(0, 0, 0, 0), *self.reflectors(0, 0, 0, 0, 0, 0)]
-        return found
+        found += [self.signed_lu(0, 0, 0, 0)] if reflectors or signs else []
+        found += self.reflectors(0, 0, 0, 0, 0, 0) if reflectors else []
+        return found + [self.signs(0, 0, 0, 0)] * signs
 
     def _launch(
         self,

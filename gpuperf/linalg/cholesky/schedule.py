@@ -57,11 +57,18 @@ class CholeskySchedule:
 
     def rebuild(self) -> Iterator[Step]:
         plan, (lower, upper) = self._plan, self._totals
-        for triangle in (lower, upper):
-            yield Fill(triangle, _PENDING_BYTE, plan.square_bytes)
-        yield plan.signed_lu(Q, lower, upper, self._tally)
+        yield from self._signed_lu()
         yield from self._solve(Q, self._a, upper, refine=True)
         yield from plan.reflectors(lower, upper, R, self._a, self._partials, TAU)
+
+    def sign(self) -> Iterator[Step]:
+        yield from self._signed_lu()
+        yield self._plan.signs(self._totals[1], Q, R, VERDICT)
+
+    def _signed_lu(self) -> Iterator[Step]:
+        lower, upper = self._totals
+        yield Fill(lower, _PENDING_BYTE, upper - lower + self._plan.square_bytes)
+        yield self._plan.signed_lu(Q, lower, upper, self._tally)
 
     def _places(self, index: int) -> tuple[int, int]:
         """Of the pass's X and of its factor."""

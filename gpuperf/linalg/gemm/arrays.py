@@ -1,59 +1,139 @@
-"""`matmul`, up to where it needs CuPy."""
+"""`matmul`: by the arrays' own library, or by our kernels where they gain or are asked for."""
 
-import numbers
 from collections.abc import Callable
-from functools import cache
+from math import prod
+from typing import Any, NamedTuple
 
 from gpuperf.core.device import Array
-from gpuperf.core.errors import unknown
-from gpuperf.linalg.usage import UsageTypeError, UsageValueError, as_cupy, type_name
-
-_ARITHMETICS = ("fp32", "fp16x3", "fp64")
-
-
-def matmul(
-    a: Array,
-    b: Array,
-    out: Array | None = None,
-    *,
-    alpha: complex = 1.0,
-    beta: complex = 0.0,
-    arithmetic: str | None = None,
-) -> Array:
-    """alpha * a @ b + beta * out by NumPy's rules, on CuPy's current stream.
-
-    The arrays are CuPy's, or any on the GPU that offer DLPack. They are float32, float64,
-    complex64 or complex128, and `arithmetic` is their own unless it is "fp16x3". That takes single
-    precision to Hopper's tensor cores. It is as accurate as FP32 relative to |a| @ |b|, but not
-    exact wherever FP32 is; docs/kernels.md has its limits.
-    Returns `out`, or a new CuPy array whose matrices are column-major if those of a and b both are.
-    """
-    if arithmetic is not None and not (isinstance(arithmetic, str) and arithmetic in _ARITHMETICS):
-        raise UsageValueError(f"matmul: {unknown('arithmetic', arithmetic, _ARITHMETICS)}")
-    if type(alpha) is not float or type(beta) is not float:
-        _check_scalars(a, alpha=alpha, beta=beta)
-    if beta and out is None:
-        raise UsageValueError(f"matmul: beta is {beta}, but there is no `out` for it to scale")
-    a, b = as_cupy("matmul", "a", a), as_cupy("matmul", "b", b)
-    c = None if out is None else as_cupy("matmul", "out", out)
-    c = _multiply()(a, b, c, (complex(alpha), complex(beta)), arithmetic)
-    return c if out is None else out
+from gpuperf.core.errors import Unsupported
+from gpuperf.core.precision import own_arithmetic
+from gpuperf.linalg import earning, gains
+from gpuperf.linalg.gemm.broadcasting import result_shape
+from gpuperf.linalg.libraries import Library
+from gpuperf.linalg.usage import UsageTypeError, UsageValueError
 
 
-@cache
-def _multiply() -> Callable[..., Array]:
+class Request(NamedTuple):
+    a: Array
+    b: Array
+    out: Array | None = None
+    alpha: complex = 1.0
+    beta: complex = 0.0
+    arithmetic: str | None = None
+    keys: dict[str, Any] = {}  # noqa: RUF012
+
+
+def product(library: Library, request: Request) -> Array:
+    a, b, arithmetic = request.a, request.b, request.arithmetic
+    if arithmetic is not None:
+        require_arithmetic(library, request)
+    is_bound = arithmetic is not None or (not library.CAN_BE_CAPTURED and library.is_capturing(a))
+    if is_bound and _suits_kernels(library, request) and library.card(*_arrays(request)):
+        try:
+            return _by_kernels(library, request, is_optional=False)
+        except Unsupported as cause:
+            raise UsageValueError(f"matmul cannot run: {cause}") from None
+    if arithmetic is None and (gain := gain_of(library, request)):
+        key = "matmul", a.shape, b.shape, a.dtype, *map(library.place, _arrays(request))
+        price = 0 if library.is_capturing(a) else gain.price
+        found = earning.attempt(key, price, lambda: _by_kernels(library, request, is_optional=True))
+        if found is not None:
+            return found
+    return by_library(library, request)
+
+
+def gain_of(library: Library, request: Request) -> gains.Gain | None:
+    a, b = request.a, request.b
+    if a.ndim < 2 or b.ndim < 2 or not (dtype := library.DTYPES.get(a.dtype)):
+        return None
+    (*left, m, k), (*right, _, n) = a.shape, b.shape
+    count = max(prod(left), prod(right))
+    if not right:  # A stack times one matrix is one product.
+        m, count = m * count, 1
+    if (gain := gains.of_matmul(library.xp.__name__, dtype, count, m, n, k)) is None:
+        return None
+    is_ours = _suits_kernels(library, request) and gains.is_measured(
+        library.card(*_arrays(request))
+    )
+    return gain if is_ours and not library.is_particular(a, is_product=True) else None
+
+
+def require_arithmetic(library: Library, request: Request) -> None:
+    a, given = request.a, request.arithmetic
+    if not (dtype := library.DTYPES.get(a.dtype)):
+        raise UsageTypeError(f"matmul: {a.dtype} does not multiply in {given}")
+    own = own_arithmetic(dtype)
+    if given not in (choices := [own, "fp16x3"] if own == "fp32" else [own]):
+        raise UsageValueError(
+            f"matmul: {dtype} multiplies in {' or '.join(choices)}, not in {given}"
+        )
+    for name, x in zip(("b", "out"), _arrays(request)[1:], strict=False):
+        if x.dtype != a.dtype:
+            raise UsageTypeError(f"matmul: in {given}, {name} must be {a.dtype}, not {x.dtype}")
+    if request.keys:
+        raise UsageTypeError(f"matmul: `arithmetic` does not go with `{next(iter(request.keys))}`")
+    if given != own and not library.card(*_arrays(request)):
+        raise UsageValueError(f"matmul: {given} needs all arrays on the current GPU")
+
+
+def by_library(library: Library, request: Request) -> Array:
+    a, b, out, alpha, beta, _, keys = request
+    if alpha == 1 and not beta:
+        return library.matmul(a, b, out, keys)
+    return scaled(request, lambda left, right: library.matmul(left, right, None, keys))
+
+
+def scaled(request: Request, multiply: Callable[[Array, Array], Array]) -> Array:
+    """As in the BLAS, what a zero multiplies is not read, and may hold NaN."""
+    a, b, out, alpha, beta, *_ = request
+    _require_shapes(request)
+    if not alpha:
+        a, b = a[..., :0], b[:0] if b.ndim == 1 else b[..., :0, :]
+    found = multiply(a, b)
+    if alpha not in (0, 1):
+        found = found * (alpha if alpha.imag else alpha.real)
+    if out is None:
+        return found
+    if found.dtype != out.dtype:
+        raise UsageTypeError(f"matmul: out must be {found.dtype}, not {out.dtype}")
+    if beta not in (0, 1):
+        out *= beta if beta.imag else beta.real
+    if beta:
+        out += found
+    else:
+        out[...] = found
+    return out
+
+
+def _arrays(request: Request) -> tuple[Array, ...]:
+    return request[: 2 if request.out is None else 3]
+
+
+def _suits_kernels(library: Library, request: Request) -> bool:
+    a, b, out, *_, keys = request
+    is_alike = b.dtype == a.dtype and (out is None or out.dtype == a.dtype)
+    return is_alike and a.dtype in library.DTYPES and not keys
+
+
+def _require_shapes(request: Request) -> tuple[int, ...]:
+    shape, out = result_shape(tuple(request.a.shape), tuple(request.b.shape)), request.out
+    if out is not None and out.shape != shape:
+        raise UsageValueError(f"matmul: out must have shape {shape}, not {tuple(out.shape)}")
+    return shape
+
+
+def _by_kernels(library: Library, request: Request, is_optional: bool) -> Array | None:
     from gpuperf.linalg.gemm.calls import multiply
 
-    return multiply
-
-
-def _check_scalars(a: object, **scalars: object) -> None:
-    for name, scalar in scalars.items():
-        # Naming a dtype takes microseconds.
-        if not isinstance(scalar, numbers.Real):
-            is_complex = "complex" in str(getattr(a, "dtype", ""))
-            if not (is_complex and isinstance(scalar, numbers.Complex)):
-                kind = "number" if is_complex else "real number"
-                raise UsageTypeError(
-                    f"matmul: {name} must be a {kind} on the host, not {type_name(scalar)}"
-                )
+    a, b, out, alpha, beta, arithmetic, _ = request
+    try:
+        shape = _require_shapes(request)
+    except UsageValueError:
+        if is_optional:
+            return None
+        raise
+    c = library.new_product(a, b, shape) if out is None else out
+    with library.on_card(a):
+        arrays = library.shared(a), library.shared(b), library.shared(c, is_written=out is not None)
+        multiply(*arrays, (complex(alpha), complex(beta)), arithmetic, is_optional)
+    return c

@@ -8,12 +8,14 @@ from typing import Any
 
 import cupy
 
-from gpuperf.backends.cuda.card import Card, Workspace, current_card, temporaries
+from gpuperf.backends.cuda.card import Card, current_card
 from gpuperf.backends.cuda.plan import Plan
 from gpuperf.core.device import Array
-from gpuperf.linalg import placeholders
+from gpuperf.core.errors import Unsupported
+from gpuperf.linalg import gains, placeholders
 from gpuperf.linalg.gemm import routes
 from gpuperf.linalg.gemm.broadcasting import arrange
+from gpuperf.linalg.gemm.product import ceil_div
 from gpuperf.linalg.gemm.strides import View
 from gpuperf.linalg.usage import UsageMemoryError
 
@@ -38,15 +40,20 @@ class _Own:
 
 
 class Prepared:
-    """For arrays that lie as these do, on this thread and stream.
+    """For arrays that lie as these do, on this thread.
 
-    Each has a unit stride and none is empty. If `is_plain`, alpha is 1 and beta 0.
+    Each has a unit stride and none is empty. If `is_plain`, alpha is 1 and beta 0. If it
+    `is_optional`, what takes several calls is Unsupported.
     """
 
-    def __init__(self, a: Array, b: Array, c: Array, is_plain: bool, arithmetic: str) -> None:
+    def __init__(
+        self, a: Array, b: Array, c: Array, is_plain: bool, arithmetic: str, is_optional: bool
+    ) -> None:
         card, item_bytes, views = current_card(), a.itemsize, [View.of(x) for x in (a, b, c)]
         most_joined = _MOST_SPLIT_BYTES / item_bytes if arithmetic == "fp16x3" else math.inf
         arranged = arrange(a.dtype.name, views[0], views[1], views[2], most_joined)
+        if is_optional and arranged.outer:
+            raise Unsupported("one stride does not cover the stacks")
         self._swapped, self._arithmetic = arranged.swapped, arithmetic
         # The worst alignment that any member will have.
         lows = [
@@ -64,7 +71,8 @@ class Prepared:
         pointed |= {} if is_plain else {"alpha": placeholders.SCALAR, "beta": placeholders.SCALAR}
         product = replace(arranged.product, **pointed)
         self._route: Any
-        if plan := routes.own_plan(card.hardware, product, arithmetic):
+        is_measured = gains.is_measured((card.name, card.hardware.sm_count))
+        if plan := routes.own_plan(card.hardware, product, arithmetic, is_measured):
             self._route = _Own(card, plan, addresses)
             arranged = arranged if plan.takes_stacks else arranged.one_by_one()
         else:
@@ -77,42 +85,32 @@ class Prepared:
             range(item_bytes * (low - end) + 1, item_bytes * (high - begin))
             for begin, end in factors
         ]
-        self._needs_memory = bool(self._route.scratch_bytes or self._route.counter_bytes)
-        self._counters: Array | None = None
 
     def overlaps(self, a: int, b: int, c: int) -> bool:
         """By address, since cupy.may_share_memory trusts two imports of one buffer to be apart."""
         return a - c in self._too_near[0] or b - c in self._too_near[1]
 
     def __call__(
-        self, a: int, b: int, c: int, scalars: tuple[complex, complex], stream: Any
+        self, a: int, b: int, c: int, scalars: tuple[complex, complex], stream: int
     ) -> None:
+        route, scratch, counters = self._route, 0, 0
         if self._swapped:
             a, b = b, a
-        if not self._needs_memory:
-            self._start(a, b, c, 0, 0, scalars, stream.ptr)
-            return
-        route = self._route
+        if route.scratch_bytes or route.counter_bytes:
+            memory = self._workspace(counter_bytes := ceil_div(route.counter_bytes, 256) * 256)
+            counters, scratch = memory.ptr, memory.ptr + counter_bytes
+            if counter_bytes:
+                cupy.cuda.runtime.memsetAsync(counters, 0, counter_bytes, stream)
+        for to_a, to_b, to_c in self._offsets:
+            route.start((a + to_a, b + to_b, c + to_c, scratch, counters), scalars, stream)
+
+    def _workspace(self, counter_bytes: int) -> Any:
+        """One for each call, so that no stream or graph shares another's."""
         try:
-            if stream.ptr and stream.is_capturing():
-                with temporaries():
-                    own = Workspace(route.scratch_bytes, route.counter_bytes)
-                    pointers = own.scratch.data.ptr, own.counters.data.ptr
-                    self._start(a, b, c, *pointers, scalars, stream.ptr)
-                return
-            if self._counters is None:
-                self._counters = cupy.zeros(route.counter_bytes, "uint8")
-            scratch = cupy.cuda.alloc(route.scratch_bytes)
+            return cupy.cuda.alloc(counter_bytes + self._route.scratch_bytes)
         except MemoryError:
             advice = "; fp32 needs far less" if self._arithmetic == "fp16x3" else ""
-            size = f"{route.scratch_bytes / 2**20:,.0f} MiB"
+            size = f"{self._route.scratch_bytes / 2**20:,.0f} MiB"
             raise UsageMemoryError(
                 f"matmul: the GPU has no room for a workspace of {size}{advice}"
             ) from None
-        self._start(a, b, c, scratch.ptr, self._counters.data.ptr, scalars, stream.ptr)
-
-    def _start(
-        self, a: int, b: int, c: int, scratch: int, counters: int, scalars: object, stream: int
-    ) -> None:
-        for to_a, to_b, to_c in self._offsets:
-            self._route.start((a + to_a, b + to_b, c + to_c, scratch, counters), scalars, stream)

@@ -12,11 +12,13 @@ _FILL = 8192  # elements of C for each SM
 _THIN = 32  # Under this, most of any tile of ours is padding, and cuBLAS has kernels for vectors.
 
 
-def own_plan(hardware: Hardware, product: Product, arithmetic: str) -> Plan | None:
+def own_plan(
+    hardware: Hardware, product: Product, arithmetic: str, is_measured: bool
+) -> Plan | None:
     """None leaves it to cuBLAS. Only a plan that `takes_stacks` does more than the first member."""
     if arithmetic == "fp16x3":
         return split_fp16.plan(hardware, product)
-    if _vendor_can(product) and _vendor_is_faster(hardware, product):
+    if _vendor_can(product) and (not is_measured or _vendor_is_faster(hardware, product)):
         return None
     if product.dtype == "float32" and product.count == 1:
         return stream_k.plan(hardware, product)
@@ -24,8 +26,6 @@ def own_plan(hardware: Hardware, product: Product, arithmetic: str) -> Plan | No
 
 
 def _vendor_is_faster(hardware: Hardware, product: Product) -> bool:
-    if hardware.capability < 80:
-        return True
     is_small = max(product.m, product.n, product.k) <= _SMALL
     is_thin = min(product.m, product.n) < _THIN
     if product.dtype == "float32" and product.count == 1:
@@ -33,7 +33,7 @@ def _vendor_is_faster(hardware: Hardware, product: Product) -> bool:
     # In single precision, FP64 tensor cores beat the FP32 units once C gives them enough tiles.
     fills_the_card = product.m * product.n * product.count >= _FILL * hardware.sm_count
     wins_at_length = own_arithmetic(product.dtype) == "fp32" and fills_the_card and not is_thin
-    return not (hardware.has_fast_fp64 and (is_small or wins_at_length))
+    return not (is_small or wins_at_length)
 
 
 def is_forced_to_tf32(dtype: str) -> bool:

@@ -1,49 +1,32 @@
-"""A solve's steps on the current GPU and stream, in double precision.
+"""A tree on the current GPU and stream. Only the first call with a shape plans and compiles."""
 
-They call cuBLAS directly, since CuPy's wrappers copy their operands and cost more on the host.
-"""
+import threading
+from functools import lru_cache
 
 import cupy
-from nvmath.bindings import cublas as bindings
 
-from gpuperf.backends.cuda import cublas
+from gpuperf.backends.cuda.card import current_card
 from gpuperf.core.device import Array
-from gpuperf.linalg.least_squares.steps import piece_rows
-
-_PLAIN, _ADJOINT = 0, 2  # cublasOperation_t
-_LEFT, _UPPER, _NON_UNIT = 0, 1, 0
-_NAMES = {"d": "float64", "D": "complex128"}  # NumPy takes microseconds to spell a dtype's name.
-
-to_host = cupy.asnumpy
+from gpuperf.linalg.least_squares.tree import PLACEHOLDERS, Tree
+from gpuperf.linalg.program import Program
 
 
-def project(q: Array, b: Array) -> Array:
-    """Q^H b."""
-    q, b, dtype = cupy.asfortranarray(q), cupy.asfortranarray(b), _NAMES[q.dtype.char]
-    (m, n), count = q.shape, b.shape[1]
-    rows = piece_rows(m, n)
-    whole, rest = divmod(m, rows)
-    partials = cupy.empty((whole + bool(rest), count, n), q.dtype)
-    multiply = getattr(bindings, cublas.PREFIXES[dtype] + "gemm_strided_batched")
-    one, zero = (cublas.scalar(x, dtype).ctypes.data for x in (1, 0))
-    for first, pieces, length in ((0, whole, rows), (whole, bool(rest), rest)):
-        if pieces:
-            left, right = ((x.data.ptr + first * rows * q.itemsize, m, rows) for x in (q, b))
-            out = partials.data.ptr + first * n * count * q.itemsize, n, n * count
-            sizes = _ADJOINT, _PLAIN, n, count, length
-            multiply(cublas.handle(), *sizes, one, *left, *right, zero, *out, int(pieces))
-    return partials.sum(axis=0).T
+@lru_cache(maxsize=256)
+def _planned(
+    device: int, thread: int, dtype: cupy.dtype, rcond: float, k: int, *layout: tuple[int, ...]
+) -> tuple[Program, int]:
+    card, (shape, *strides) = current_card(), layout
+    members, m, n = (1, *shape)[-3:]
+    of_a, of_b = (tuple(x // dtype.itemsize for x in (0, *each)[-3:]) for each in strides)
+    tree = Tree(card.hardware, dtype.name, members, m, n, k, of_a, of_b, rcond)
+    return Program(card, tree.steps(), PLACEHOLDERS), tree.scratch_bytes
 
 
-def substitute(r: Array, c: Array, adjoint: bool = False) -> Array:
-    """R^-1 c or R^-H c for an upper triangular R, which may overwrite c."""
-    r, x, dtype = cupy.asfortranarray(r), cupy.asfortranarray(c), _NAMES[r.dtype.char]
-    form = _LEFT, _UPPER, _ADJOINT if adjoint else _PLAIN, _NON_UNIT
-    operands = cublas.scalar(1, dtype).ctypes.data, r.data.ptr, len(r), x.data.ptr, len(x)
-    getattr(bindings, cublas.PREFIXES[dtype] + "trsm")(cublas.handle(), *form, *x.shape, *operands)
-    return x
-
-
-def svd(x: Array) -> tuple[Array, Array, Array]:
-    factors: tuple[Array, Array, Array] = cupy.linalg.svd(x, full_matrices=False)
-    return factors
+def solve(a: Array, b: Array, x: Array, rcond: float) -> None:
+    """Of matrices, or of stacks with one axis. x is column-major without gaps."""
+    place = a.data.device_id, threading.get_ident()
+    program, size_bytes = _planned(
+        *place, a.dtype, rcond, b.shape[-1], a.shape, a.strides, b.strides
+    )
+    scratch = cupy.cuda.alloc(size_bytes) if size_bytes else x.data
+    program.start([a.data.ptr, b.data.ptr, x.data.ptr, scratch.ptr])

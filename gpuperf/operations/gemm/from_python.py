@@ -5,7 +5,7 @@ from typing import Any
 
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Array
-from gpuperf.linalg.gemm.arrays import matmul
+from gpuperf.linalg import at_once, matmul
 from gpuperf.operations.gemm.operands import Gemm
 
 
@@ -14,7 +14,7 @@ def by_cupy(device: Any, gemm: Gemm) -> Call:
 
 
 def by_linalg(device: Any, gemm: Gemm) -> Call:
-    return _row_major(matmul, gemm)
+    return at_once()(_row_major(matmul, gemm))
 
 
 def _row_major(multiply: Callable[[Array, Array], Array], gemm: Gemm) -> Call:

@@ -6,9 +6,13 @@ import numpy as np
 
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Array, Device
-from gpuperf.linalg.least_squares.arrays import lstsq
-from gpuperf.linalg.least_squares.solving import solution
+from gpuperf.linalg import at_once, libraries, lstsq
+from gpuperf.linalg.gains import CHOLESKY
+from gpuperf.linalg.least_squares.solving import solved
 from gpuperf.operations.lstsq.problem import Lstsq
+
+# The default, eps * max(m, n), would solve another problem than the baselines do.
+_RCOND = 2.0**-53
 
 
 def by_lapack(device: Device, operands: Lstsq) -> Call:
@@ -31,13 +35,13 @@ def by_lapack(device: Device, operands: Lstsq) -> Call:
 
 
 def by_cholesky_qr(device: Device, operands: Lstsq) -> Call:
-    return partial(solution, device.xp, operands.a, operands.b)
+    library = libraries.of(operands.a)
+    return lambda: solved(library, operands.a, operands.b, _RCOND, False, CHOLESKY)[0]
 
 
 def by_cupy(device: Device, operands: Lstsq) -> Call:
-    """With the cutoff eps. The default, eps * max(m, n), would solve another problem."""
-    return lambda: device.xp.linalg.lstsq(operands.a, operands.b, rcond=-1)[0]
+    return lambda: device.xp.linalg.lstsq(operands.a, operands.b, _RCOND)[0]
 
 
 def by_linalg(device: Device, operands: Lstsq) -> Call:
-    return operands.apply(lstsq)
+    return at_once()(operands.apply(partial(lstsq, rcond=_RCOND)))

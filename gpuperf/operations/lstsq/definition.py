@@ -1,11 +1,12 @@
 """Least squares: the x that minimises the norm of Ax - b, and the shortest such x if A is wide."""
 
 from gpuperf.backends.buffers import MOST_GUARD_BYTES
-from gpuperf.core import values
+from gpuperf.core import sources, values
 from gpuperf.core.axes import Axis
 from gpuperf.core.contender import Contender, calls_from_python, vendor_contender
 from gpuperf.core.operation import Interface, Operation
 from gpuperf.core.points import Point
+from gpuperf.linalg.least_squares import tree
 from gpuperf.operations.lstsq import contenders
 from gpuperf.operations.lstsq.problem import LstsqProblem
 from gpuperf.operations.qr import common
@@ -46,7 +47,9 @@ OPERATION = Operation(
         Contender("host_lapack", contenders.by_lapack, origin="vendor", device="cpu"),
         Contender("cholesky_qr", contenders.by_cholesky_qr, sources=common.CHOLESKY_FILES),
         Contender("host_cholesky_qr", contenders.by_cholesky_qr, device="cpu"),
-        *calls_from_python(contenders.__name__, common.CHOLESKY_FILES),
+        *calls_from_python(
+            contenders.__name__, (*common.CHOLESKY_FILES, *sources.with_headers([tree.FILE]))
+        ),
     ),
     baselines={"cuda": "cusolver", "cpu": "host_lapack"},
     interface=Interface(forms=("python",)),

@@ -4,7 +4,7 @@ from typing import Any
 
 from gpuperf.backends.opening import library_for
 from gpuperf.core.contender import Call
-from gpuperf.linalg.factors import qr
+from gpuperf.linalg import at_once, qr
 
 
 def by_cupy(device: Any, operands: Any) -> Call:
@@ -14,5 +14,5 @@ def by_cupy(device: Any, operands: Any) -> Call:
 
 
 def by_linalg(device: Any, operands: Any) -> Call:
-    call: Call = operands.apply(qr)
+    call: Call = at_once()(operands.apply(qr))
     return call

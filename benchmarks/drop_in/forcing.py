@@ -1,0 +1,26 @@
+"""Sends every call that our kernels can take to them, so that tests of small arrays reach them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from gpuperf.linalg import earning, gains
+from gpuperf.linalg.gains import CHOLESKY, GEMM, HOUSEHOLDER, TREE, Gain
+from gpuperf.linalg.least_squares import tree
+
+
+def force(patch: Callable[[Any, str, Any], object], uses_tree: bool = True) -> None:
+    """`patch` is setattr, or pytest's."""
+
+    def of_qr(library: str, dtype: str, count: int, m: int, n: int, form: str) -> Gain:
+        return Gain(CHOLESKY if count == 1 and m > n and form != "raw" else HOUSEHOLDER, 0)
+
+    def of_lstsq(library: str, dtype: str, count: int, m: int, n: int, k: int, can: bool) -> Gain:
+        if uses_tree and can and tree.takes(dtype, m, n, k):
+            return Gain(TREE, 0)
+        return of_qr(library, dtype, count, max(m, n), min(m, n), "reduced")
+
+    patch(gains, "is_measured", lambda card: card is not None)
+    patch(gains, "of_matmul", lambda *sizes: Gain(GEMM, 0))
+    patch(gains, "of_qr", of_qr)
+    patch(gains, "of_lstsq", of_lstsq)
+    earning.forget()

@@ -1,0 +1,100 @@
+"""The three functions: their arguments, their errors, and whose arrays they work on."""
+
+import numbers
+from typing import Any
+
+from gpuperf.core.device import Array
+from gpuperf.core.errors import unknown
+from gpuperf.linalg import factors, libraries
+from gpuperf.linalg.gemm import arrays as products
+from gpuperf.linalg.least_squares import arrays as systems
+from gpuperf.linalg.libraries import Library
+from gpuperf.linalg.usage import UsageTypeError, UsageValueError, restated, type_name
+
+_ARITHMETICS = ("fp32", "fp16x3", "fp64")
+_COMPLAINTS = (TypeError, ValueError, RuntimeError, MemoryError)
+
+
+def matmul(
+    a: Array,
+    b: Array,
+    out: Array | None = None,
+    *,
+    alpha: complex = 1.0,
+    beta: complex = 0.0,
+    arithmetic: str | None = None,
+    **keys: Any,
+) -> Array:
+    """alpha * a @ b + beta * out, by the rules of the arrays' own library, which gets `keys`.
+
+    `arithmetic` names what to multiply in, whatever that library is set to: the dtype's own "fp32"
+    or "fp64", or "fp16x3". That takes single precision to Hopper's tensor cores. It is as accurate
+    as FP32 relative to |a| @ |b|, but not exact wherever FP32 is; docs/kernels.md has its limits.
+    """
+    if arithmetic is not None and not (isinstance(arithmetic, str) and arithmetic in _ARITHMETICS):
+        raise UsageValueError(f"matmul: {unknown('arithmetic', arithmetic, _ARITHMETICS)}")
+    if type(alpha) is not float or type(beta) is not float:
+        _check_scalars((a, b), alpha=alpha, beta=beta)
+    if beta and out is None:
+        raise UsageValueError(f"matmul: beta is {beta}, but there is no `out` for it to scale")
+    library = libraries.of(a, b) if out is None else libraries.of(out, a, b)
+    try:
+        a, b = library.adopted("matmul", "a", a), library.adopted("matmul", "b", b)
+        c = None if out is None else library.adopted("matmul", "out", out)
+        request = products.Request(a, b, c, alpha, beta, arithmetic, keys)
+        if operators := _operators(library, a, b, c):
+            c = operators.matmul(request)
+        else:
+            c = products.product(library, request)
+    except _COMPLAINTS as error:
+        raise restated("matmul", error, _is_torch(library)) from None
+    return c if out is None else out
+
+
+def qr(a: Array, mode: str = "reduced") -> Any:
+    """numpy.linalg.qr, with LAPACK's signs, in arrays of a's own library."""
+    library = libraries.of(a)
+    try:
+        a = library.adopted("qr", "a", a)
+        if operators := _operators(library, a):
+            return operators.qr(a, mode)
+        return factors.factors(library, a, mode)
+    except _COMPLAINTS as error:
+        raise restated("qr", error, _is_torch(library)) from None
+
+
+def lstsq(a: Array, b: Array, rcond: float | None = None, full: bool = False) -> Any:
+    """The x of least norm among those that minimise the norm of a @ x - b, for stacks too.
+
+    `rcond` is that of numpy.linalg.lstsq, and with `full` the results are its four.
+    """
+    library = libraries.of(a, b)
+    try:
+        a, b = library.adopted("lstsq", "a", a), library.adopted("lstsq", "b", b)
+        operators = _operators(library, a, b)
+        return systems.solution(library, a, b, rcond, full, operators and operators.lstsq)
+    except _COMPLAINTS as error:
+        raise restated("lstsq", error, _is_torch(library)) from None
+
+
+def _is_torch(library: Library) -> bool:
+    return bool(library.xp.__name__ == "torch")
+
+
+def _operators(library: Library, *arrays: Array | None) -> Any:
+    """Their module, if PyTorch must see this call."""
+    if not _is_torch(library):
+        return None
+    return library.operators(arrays)
+
+
+def _check_scalars(factors: tuple[object, object], **scalars: object) -> None:
+    for name, scalar in scalars.items():
+        # Naming a dtype takes microseconds.
+        if not isinstance(scalar, numbers.Real):
+            is_complex = any("complex" in str(getattr(x, "dtype", "")) for x in factors)
+            if not (is_complex and isinstance(scalar, numbers.Complex)):
+                kind = "number" if is_complex else "real number"
+                raise UsageTypeError(
+                    f"matmul: {name} must be a {kind} on the host, not {type_name(scalar)}"
+                )

@@ -1,0 +1,50 @@
+"""NumPy, CuPy and PyTorch behind one interface. Each of the three modules here has:
+
+    xp, DTYPES       the library, and the names of the dtypes that we have kernels for
+    adopted          another library's array as one of this
+    empty, converted new matrices, and a matrix in a dtype, all column-major
+    zeros, identity, assign
+    norms            Frobenius, of each matrix
+    matmul, qr       the library's own calls, with NumPy's results
+    substituted      R^-1 C or R^-H C
+    common_dtype     that of a least-squares solution
+    card             the name and SM count of the GPU that holds all of these arrays, or None
+    to_host, is_capturing, CAN_BE_CAPTURED
+
+The two that have arrays on GPUs also have:
+
+    new_product      an empty result for matmul
+    place            an array's strides and device
+    is_particular    whether the library's settings ask for what our kernels do not do
+    on_card, shared  a context in which CuPy uses the library's stream and allocator, and an array
+                     as CuPy's
+"""
+
+import sys
+from typing import Any
+
+Library = Any
+_DLPACK_GPU = (2, 13)  # device and managed memory
+
+
+def of(*arguments: Any) -> Library:
+    """That of the first which is a tensor or on a GPU, or else NumPy."""
+    # Whoever has a library's array has imported that library.
+    torch: Any = sys.modules.get("torch")
+    cupy: Any = sys.modules.get("cupy")
+    for x in arguments:
+        if torch is not None and isinstance(x, torch.Tensor):
+            from gpuperf.linalg.libraries import tensors
+
+            return tensors
+        if (cupy is not None and isinstance(x, cupy.ndarray)) or is_on_gpu(x):
+            from gpuperf.linalg.libraries import cupy_arrays
+
+            return cupy_arrays
+    from gpuperf.linalg.libraries import numpy_arrays
+
+    return numpy_arrays
+
+
+def is_on_gpu(x: Any) -> bool:
+    return hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] in _DLPACK_GPU

@@ -1,0 +1,175 @@
+"""PyTorch's tensors, on any device. torch.compile traces what comes before an operator."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+
+from gpuperf.core.device import Array
+from gpuperf.core.precision import BLAS_DTYPES
+from gpuperf.linalg import libraries
+from gpuperf.linalg.gemm.routes import is_forced_to_tf32
+from gpuperf.linalg.usage import UsageTypeError, type_name
+
+xp, DTYPES = torch, {getattr(torch, name): name for name in BLAS_DTYPES}
+CAN_BE_CAPTURED = True
+
+
+def adopted(function: str, name: str, x: Any) -> Array:
+    if isinstance(x, torch.Tensor):
+        return x
+    if not libraries.is_on_gpu(x):
+        raise UsageTypeError(f"{function}: {name} must be a tensor too, not a {type_name(x)}")
+    # A negative stride would end the process.
+    return torch.from_dlpack(x.copy() if min(getattr(x, "strides", ()), default=0) < 0 else x)
+
+
+def resolved(x: Array) -> Array:
+    """With its values in its memory. A view can conjugate or negate them as they are read."""
+    return x.resolve_conj().resolve_neg()
+
+
+def empty(like: Array, shape: tuple[int, ...], dtype: Any = None) -> Array:
+    """No view, since autograd lets nobody write to a view that an operator has returned."""
+    strides, step = [1, max(shape[-2], 1)], max(shape[-2], 1) * max(shape[-1], 1)
+    for side in reversed(shape[:-2]):
+        strides, step = [step, *strides], step * max(side, 1)
+    return like.new_empty_strided(shape, strides, dtype=dtype)
+
+
+def zeros(like: Array, shape: tuple[int, ...], dtype: Any) -> Array:
+    return like.new_zeros(shape, dtype=dtype)
+
+
+def identity(like: Array) -> Array:
+    return torch.eye(like.shape[-1], dtype=like.dtype, device=like.device)
+
+
+def norms(x: Array) -> Array:
+    return torch.linalg.vector_norm(x, dim=(-2, -1))
+
+
+assign = torch.Tensor.copy_
+
+
+def converted(x: Array, dtype: Any, is_new: bool = False) -> Array:
+    if x.dtype == dtype and not is_new and x.mT.is_contiguous():
+        return resolved(x)
+    return empty(x, x.shape, dtype).copy_(x)
+
+
+def new_product(a: Array, b: Array, shape: tuple[int, ...]) -> Array:
+    return a.new_empty(shape)
+
+
+def matmul(a: Array, b: Array, out: Array | None, keys: dict[str, Any]) -> Array:
+    if out is None:
+        return torch.matmul(a, b, **keys)
+    return torch.matmul(*apart_from(out, a, b), out=out, **keys)
+
+
+def apart_from(out: Array, *factors: Array) -> list[Array]:
+    """PyTorch would read what it has overwritten."""
+    return [x.clone() if torch._C._is_alias_of(x, out) else x for x in factors]
+
+
+def qr(a: Array, mode: str) -> Any:
+    if mode == "raw":
+        reflectors, tau = torch.geqrf(a)
+        return reflectors.mT, tau
+    # PyTorch differentiates R only beside Q.
+    is_differentiated = mode == "r" and a.requires_grad
+    factors = torch.linalg.qr(a, "reduced" if is_differentiated else mode)
+    return factors.R if mode == "r" else factors
+
+
+def substituted(r: Array, c: Array, adjoint: bool) -> Array:
+    return torch.linalg.solve_triangular(r.mH if adjoint else r, c, upper=not adjoint)
+
+
+def common_dtype(a: Array, b: Array) -> Any:
+    if a.dtype not in DTYPES:
+        raise UsageTypeError(f"lstsq: a must be one of {', '.join(BLAS_DTYPES)}, not {a.dtype}")
+    if (b.dtype, b.device) != (a.dtype, a.device):
+        raise UsageTypeError(
+            f"lstsq: b must be {a.dtype} on {a.device}, like a, not {b.dtype} on {b.device}"
+        )
+    return a.dtype
+
+
+def to_host(x: Array) -> Any:
+    return x.numpy(force=True)
+
+
+def is_capturing(x: Array) -> bool:
+    return bool(
+        x.is_cuda and not torch.compiler.is_compiling() and torch.cuda.is_current_stream_capturing()
+    )
+
+
+def card(*arrays: Array) -> tuple[str, int] | None:
+    device = arrays[0].device
+    if device.type != "cuda" or any(x.device != device for x in arrays[1:]):
+        return None
+    facts = torch.cuda.get_device_properties(device.index)
+    return facts.name, facts.multi_processor_count
+
+
+def place(x: Array) -> tuple[Any, ...]:
+    return x.stride(), x.get_device()
+
+
+def is_particular(x: Array, is_product: bool) -> bool:
+    if torch.are_deterministic_algorithms_enabled():
+        return True
+    if not is_product or x.dtype not in (torch.float32, torch.complex64):
+        return False
+    return torch.is_autocast_enabled("cuda") or _allows_tf32()
+
+
+def _allows_tf32() -> bool:
+    """The older setting cannot be read once a program has used the newer."""
+    matmul = torch.backends.cuda.matmul
+    is_set = matmul.fp32_precision == "tf32" if torch.__version__ >= "2.9" else matmul.allow_tf32
+    return is_set or is_forced_to_tf32("float32")
+
+
+# As torch.compiler.assume_constant_result would, which takes seconds to import the compiler.
+_allows_tf32._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def on_card(x: Array) -> AbstractContextManager[object]:
+    from gpuperf.linalg.libraries.lending import Lent
+
+    return Lent(x.device.index)
+
+
+def shared(x: Array, is_written: bool = False) -> Array:
+    from gpuperf.linalg.libraries.lending import as_cupy
+
+    if is_written:
+        torch.autograd.graph.increment_version(x)
+    return as_cupy(resolved(x), DTYPES[x.dtype])
+
+
+def operators(arrays: tuple[Array | None, ...]) -> Any:
+    """Their module, unless these are plain tensors that nothing in PyTorch is following."""
+    is_seen = (
+        torch.compiler.is_compiling()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._get_tracing_state()
+        or torch._C._is_any_autocast_enabled()
+        or torch.autograd.forward_ad._current_level >= 0
+    )
+    if not is_seen:
+        for x in arrays:
+            if x is not None and (
+                type(x) is not torch.Tensor or x.requires_grad or x.is_conj() or x.is_neg()
+            ):
+                break
+        else:
+            return None
+    from gpuperf.linalg import operators
+
+    return operators
