@@ -13,6 +13,7 @@ from gpuperf.linalg.usage import UsageTypeError, type_name
 
 xp, DTYPES = torch, {getattr(torch, name): name for name in BLAS_DTYPES}
 CAN_BE_CAPTURED = True
+_HAS_PRECISIONS = torch.__version__ >= "2.9"
 
 
 def adopted(function: str, name: str, x: Any) -> Array:
@@ -130,7 +131,7 @@ def is_particular(x: Array, is_product: bool) -> bool:
 def _allows_tf32() -> bool:
     """The older setting cannot be read once a program has used the newer."""
     matmul = torch.backends.cuda.matmul
-    is_set = matmul.fp32_precision == "tf32" if torch.__version__ >= "2.9" else matmul.allow_tf32
+    is_set = matmul.fp32_precision == "tf32" if _HAS_PRECISIONS else matmul.allow_tf32
     return is_set or is_forced_to_tf32("float32")
 
 
