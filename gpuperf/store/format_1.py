@@ -13,6 +13,8 @@ _PARTNERS_REASON = "the baseline for"
 
 def upgraded(frame: "pd.DataFrame") -> "pd.DataFrame":
     """Stored rows or a summary, with the rows of format 1 filled in. Others stay as they are."""
+    if "format_version" in frame and (frame["format_version"] > 1).all():
+        return frame
     implied = {
         "size_names": frame["k"].isna().map({True: "m,n", False: "m,n,k"}),
         "axis_names": ",".join(COMMON_AXES),
