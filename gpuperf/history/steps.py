@@ -12,7 +12,8 @@ _STEP_SIGMAS = 5.0
 _NEAR_NIGHTS = 14  # on each side of a step, which give its date and its size
 _FEWEST_FOR_SLOPE = 8
 _FEWEST_CARDS = 3  # on each side of a step that no one card has seen
-_LEAST_BETWEEN_CARDS = 0.01  # A few cards may agree by chance.
+# A few cards may agree by chance, so their spread is at least this over the root of their number.
+_UNKNOWN_SPREAD = 0.06
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _between_cards(
         return []
     starts = np.flatnonzero(np.r_[True, cards[1:] != cards[:-1]])
     turns = np.array([np.median(part) for part in np.split(logs, starts[1:])])
-    edges, found = find_steps(turns, smallest, _LEAST_BETWEEN_CARDS), []
+    edges, found = find_steps(turns, smallest, _UNKNOWN_SPREAD / np.sqrt(len(turns))), []
     starts = np.r_[starts, len(logs)]
     for place, ratio in enumerate(step_ratios(turns, edges)):
         first, edge, end = starts[[*_around(edges, place, len(turns))]]

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from benchmarks.fleet import Synthetic
 from gpuperf.core.errors import UsageError
 from gpuperf.history.fleet import render
 from gpuperf.history.fleet.judging import judge_runs
@@ -235,3 +236,9 @@ def test_the_command_exits_1_unless_all_are_ok(tmp_path, night):
     done = gpuperf("fleet", tmp_path, *arguments)
     assert (done.returncode, json.loads(done.stdout)["cards"][0]["verdict"]) == (1, "slow")
     assert "1 slow, 3 ok" in (tmp_path / "out/index.html").read_text()
+
+
+def test_at_the_published_spread_alarms_are_rare_and_a_slow_card_or_node_is_named():
+    found = Synthetic("", cards=64, job_degrees=3).rates(nights=150)
+    assert found["false_alarms"] <= 0.02
+    assert min(found[name] for name in ("card_named", "node_named", "row_named")) >= 0.93

@@ -3,6 +3,7 @@
 A fleet gives chance thousands of tries a night, so each limit grows with the number of tries.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,13 +23,14 @@ from gpuperf.sweep.config.cluster import Compare
 FEWEST_CARDS = 3  # Of two that differ, either may be the odd one.
 # The chance of a false alarm on a night. Most of 1% goes to the test that has the least room: a
 # slowdown of 3% is only six times the spread of good cards.
-_CHANCE_OF_PEERS, _CHANCE_OF_OTHERS = 0.0065, 0.001
+_CHANCE_OF_PEERS, _CHANCE_OF_OTHERS = 0.007, 0.001
 _FEWEST_TO_TRUST = 8  # values, for a spread under the usual noise of their kind of row
 # A single job can be far off. It is taken to have Student's tails with these degrees of freedom,
 # at this share of the usual noise.
 _JOB_DEGREES, _JOB_SCALE, _CHANCE_OF_A_JOB = 3, 0.2, 0.003
 _DEGREES_PER_VALUE = 0.37  # A median of distances is worth this share of a standard deviation.
-_ROUNDS = 4
+# Who counts as a good card. Well inside the limit, or a slow card would widen its own.
+_FIRST_SIGMAS, _GOOD_SIGMAS, _ROUNDS = 2.5, 3.2, 4
 
 
 @dataclass(frozen=True)
@@ -77,22 +79,28 @@ class Speeds:
         count = (~np.isnan(tonight)).sum(axis=0)
         tonight = np.where(count >= FEWEST_CARDS, tonight, np.nan)
         chance = _CHANCE_OF_OTHERS / _tries(tonight)
-        width = _sigmas(count, chance)
-        level, spread = _of_the_good(tonight, -ndtri(chance) * self._usual, width)
+        sigmas = _sigmas(_DEGREES_PER_VALUE * count, chance)
+        level, spread = _of_the_good(tonight, self._usual, sigmas)
         inflation = np.sqrt(1 + 1 / count.clip(1))
         limit = self._row_limits(spread, count, chance, inflation)
 
         overall, usual, thresholds = self._overall(tonight - level)
         cards = int((~np.isnan(overall)).sum())
-        sigmas = -ndtri(_CHANCE_OF_PEERS / _tries(overall)) * np.sqrt(1 + 1 / max(cards, 1))
-        (centre,), (spread,) = _of_the_good(overall[:, None], sigmas * usual, sigmas)
-        overall_limit = _overall_limit(spread, cards, sigmas, usual, thresholds)
+        chance = _CHANCE_OF_PEERS / _tries(overall)
+
+        def level_and_limit(values: Array) -> tuple[Array, Array]:
+            centre, spread = _of_the_good(values, usual, _GOOD_SIGMAS)
+            inflation = np.sqrt(1 + 1 / max(cards, 1))
+            return centre, _overall_limit(spread, cards, chance, inflation, usual, thresholds)
+
+        on_slow_node = _on_slow_nodes(overall, self._hosts, level_and_limit)
+        (centre,), (overall_limit,) = level_and_limit(
+            np.where(on_slow_node, np.nan, overall)[:, None]
+        )
         change = np.c_[tonight - level, overall - centre]
-        limits = np.broadcast_to(np.r_[limit, overall_limit], change.shape)
+        overall_limits = np.where(on_slow_node, overall_limit / 2, overall_limit)
+        limits = np.c_[np.broadcast_to(limit, tonight.shape), overall_limits]
         is_slow = self._confirmed(change, limits, level, np.array(True))
-        # Where most of a node's cards are slow, the others need less evidence.
-        on_slow_node = pd.Series(is_slow[:, -1]).groupby(self._hosts).transform("mean") > 0.5
-        is_slow[:, -1] |= on_slow_node.to_numpy() & (change[:, -1] > overall_limit / 2)
         return Excess(change, limits, np.broadcast_to(np.r_[count, cards], change.shape), is_slow)
 
     def against_history(self) -> Excess:
@@ -113,18 +121,17 @@ class Speeds:
 
         overall, usual, thresholds = self._overall(change)
         most_runs = np.fmax.reduce(runs, axis=1)
-        sigmas = -ndtri(_CHANCE_OF_OTHERS / _tries(overall[0])) * np.sqrt(1 + 1 / most_runs)
+        chance, inflation = _CHANCE_OF_OTHERS / _tries(overall[0]), np.sqrt(1 + 1 / most_runs)
         (spread,), (values,) = _between_runs(overall[..., None])
-        overall_limit = _overall_limit(spread, values, sigmas, usual, thresholds)
+        overall_limit = _overall_limit(spread, values, chance, inflation, usual, thresholds)
         change, limits = np.c_[change[0], overall[0]], np.c_[limit, overall_limit]
         is_slow = self._confirmed(change, limits, level, runs * jobs > 1)
         return Excess(change, limits, np.c_[runs, most_runs], is_slow)
 
     def _row_limits(self, spread: Array, values: Array, chance: float, inflation: Array) -> Array:
-        """A spread beyond the least is only an estimate, so it counts by Student's quantile."""
         least = np.where(values >= _FEWEST_TO_TRUST, LEAST_SPREAD, self._usual)
         least = np.maximum(least, self._noise)
-        by_chance = -ndtri(chance) * least + _sigmas(values, chance) * np.fmax(spread - least, 0)
+        by_chance = _by_chance(spread, least, _DEGREES_PER_VALUE * values, chance)
         return np.maximum(by_chance * inflation, self._threshold)
 
     def _overall(self, change: Array) -> tuple[Array, float, tuple[float, float]]:
@@ -156,16 +163,41 @@ class Speeds:
         return is_beyond
 
 
+def _on_slow_nodes(
+    overall: Array, hosts: Array, level_and_limit: Callable[[Array], tuple[Array, Array]]
+) -> Array:
+    """Each node is held against the other cards, since its own would move level and spread.
+
+    It is slow if most of its cards are beyond the limit, and all beyond half of it.
+    """
+    is_on = (hosts[:, None] == np.unique(hosts)) & ~np.isnan(overall[:, None])
+    is_on = is_on[:, (is_on.sum(axis=0) > 1) & (is_on.sum(axis=0) <= is_on.sum() / 2)]
+    levels, limits = level_and_limit(others := np.where(is_on, np.nan, overall[:, None]))
+    levels = np.maximum(levels, -_middle(-others, axis=0))  # so that most others are faster
+    shares = np.where(is_on, (overall[:, None] - levels) / limits, np.nan)
+    return is_on[:, (_middle(shares, axis=0) > 1) & (np.fmin.reduce(shares) > 0.5)].any(axis=1)
+
+
 def _overall_limit(
-    spread: float, values: int, sigmas: Array, usual: float, thresholds: tuple[float, float]
+    spread: Array,
+    values: int,
+    chance: float,
+    inflation: Array,
+    usual: float,
+    thresholds: tuple[float, float],
 ) -> Array:
     is_trusted = values >= _FEWEST_TO_TRUST
     least, threshold = (LEAST_SPREAD, thresholds[0]) if is_trusted else (usual, thresholds[1])
-    return np.maximum(sigmas * np.fmax(spread, least), threshold)
+    return np.maximum(_by_chance(spread, least, values, chance) * inflation, threshold)
 
 
-def _sigmas(values: Array, chance: float) -> Array:
-    return -stdtrit(_DEGREES_PER_VALUE * values + BORROWED_DEGREES, chance)
+def _by_chance(spread: Array, least: Array, degrees: Array, chance: float) -> Array:
+    """A spread beyond the least is only an estimate, so it counts by Student's quantile."""
+    return -ndtri(chance) * least + _sigmas(degrees, chance) * np.fmax(spread - least, 0)
+
+
+def _sigmas(degrees: Array, chance: float) -> Array:
+    return -stdtrit(degrees + BORROWED_DEGREES, chance)
 
 
 def _tries(values: Array) -> int:
@@ -176,22 +208,23 @@ def _middle(values: Array, axis: int | tuple[int, ...]) -> Array:
     """The median without NaNs. Of two in the middle, the smaller."""
     axes = np.atleast_1d(axis)
     flat = np.moveaxis(values, axes.tolist(), range(len(axes)))
-    flat = flat.reshape(-1, *flat.shape[len(axes) :])
+    flat = flat.reshape(np.prod(flat.shape[: len(axes)]), *flat.shape[len(axes) :])
     place = ((~np.isnan(flat)).sum(axis=0, keepdims=True) - 1).clip(0) // 2
     return np.take_along_axis(np.sort(flat, axis=0), place, axis=0)[0]
 
 
-def _of_the_good(values: Array, least: Array, width: Array) -> tuple[Array, Array]:
+def _of_the_good(values: Array, usual: Array, sigmas: Array) -> tuple[Array, Array]:
     """Each column's mean and standard deviation, without the cards that stand out.
 
     The good ones are gathered from the faster half, so up to half of all may be slow.
     """
-    centre, reach = _middle(values, axis=0), least
+    centre = _middle(values, axis=0)
+    reach = least = _FIRST_SIGMAS * usual
     for _ in range(_ROUNDS):
         good = np.where(values <= centre + reach, values, np.nan)
         centre = (_middle(good, axis=0) - _middle(-good, axis=0)) / 2
         distance = -_middle(-np.abs(good - centre), axis=0)
-        reach = np.maximum(least, width * SIGMA_PER_DEVIATION * distance)
+        reach = np.maximum(least, sigmas * SIGMA_PER_DEVIATION * distance)
     is_good = np.abs(values - centre) <= reach
     count = is_good.sum(axis=0)
     mean = values.sum(axis=0, where=is_good) / np.where(count, count, np.nan)
