@@ -133,7 +133,15 @@ def _fleet(night: Night, runs: Sequence[Path], settings: Compare) -> Fleet:
         return Fleet([], [])
     every = [run for run in runs_of("*") if date_of(run) <= night.date]
     first = sorted({*map(date_of, every)})[-_FLEET_NIGHTS:][0]
-    return judge_runs([x for x in every if date_of(x) >= first and _is_a_cards(x)], settings)
+    chosen = (run for run in every if date_of(run) >= first or _is_marked(run))
+    return judge_runs([*filter(_is_a_cards, chosen)], settings)
+
+
+def _is_marked(run: Path) -> bool:
+    with suppress(UsageError):
+        record = Record.read(run)
+        return record.accepted is not None or record.retired is not None
+    return False
 
 
 def _conclude_fleet(night: Night, fleet: Fleet) -> Digest:

@@ -113,6 +113,15 @@ def test_a_slowdown_that_lasts_is_not_learnt_until_it_is_accepted(tmp_path, nigh
     assert amiss(tmp_path) == {}
 
 
+def test_a_card_that_is_accepted_as_slow_alarms_only_if_it_gets_slower(tmp_path, night):
+    night(1, b={"change": 1.05})
+    Record(accepted="known").save(tmp_path / "2030-01-01-b")
+    night(2, b={"change": 1.05})
+    assert amiss(tmp_path) == {}
+    night(3, b={"change": 1.1})
+    assert amiss(tmp_path) == {"b": "slow"}
+
+
 def test_a_wrong_answer_counts_until_a_later_run_is_accepted(tmp_path, night):
     night(1, c={"change": {"float64": WRONG, "float32": 2}})
     assert amiss(tmp_path) == {"c": "wrong"}
@@ -183,6 +192,7 @@ def test_unlike_cards_and_runs_are_never_pooled(tmp_path, night, unlike):
     cards, said = judged(tmp_path)
     assert (cards["d"].verdict, cards["d"].counts, cards["a"].counts["peers"]) == ("ok", {}, 2)
     assert "Too few cards to judge 1 against peers" in said
+    assert "1 card(s) were not held against their earlier runs" in said
 
 
 def test_each_target_of_a_sweep_is_judged_among_its_own(tmp_path):

@@ -17,6 +17,7 @@ from gpuperf.sweep.config.cluster import Compare
 
 VERDICTS = ("wrong", "slow", "missing", "ok")  # worst first
 PEERS, HISTORY = "peers", "history"
+_FAULTS = {"wrong": "was wrong", "failed": "failed", "skipped": "was skipped"}
 _READINGS = [*TELEMETRY, "is_shared"]
 
 
@@ -34,6 +35,7 @@ class Judged:
     card: Card
     device: str
     run: str  # its latest
+    has_earlier_runs: bool
     findings: list[Finding] = field(default_factory=list)
     causes: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -84,7 +86,12 @@ def judge_runs(folders: Sequence[Path], settings: Compare) -> Fleet:
 
 def judge_fleet(visits: Sequence[Visit], settings: Compare) -> Fleet:
     members, left_out = members_of(visits)
-    cards = [Judged(x.latest.card, x.latest.device, x.latest.run) for x in members]
+    cards = [
+        Judged(
+            one.latest.card, one.latest.device, one.latest.run, any(x.medians for x in one.earlier)
+        )
+        for one in members
+    ]
     measured = [(n, x) for n, one in enumerate(members) for x in (*one.earlier, *one.current)]
     measured = [(number, visit) for number, visit in measured if visit.medians]
     for member, judged in zip(members, cards, strict=True):
@@ -187,7 +194,7 @@ def _find_faults(lines: pd.DataFrame, cards: Sequence[Judged]) -> None:
         for line in records(faulty):
             row, card = line["row"], cards[line["member"]]
             earlier = "" if line["is_current"] else f" in the earlier run {line['run']}"
-            said = f"{row} is {line['status']}{earlier}: {line['reason']}"
+            said = f"{row} {_FAULTS[line['status']]}{earlier}: {line['reason']}"
             if struck[row] == tried[row] > 1:
                 said += f" (on all {tried[row]} cards, so look at the contender)"
             card.findings.append(Finding(verdict, said, line["run"], row))
@@ -209,32 +216,26 @@ def _timed(lines: pd.DataFrame) -> pd.DataFrame:
 
 
 def _find_slow(lines: pd.DataFrame, cards: Sequence[Judged], settings: Compare) -> None:
+    """Among cards of one setup."""
     (card_of, numbers), (row_of, rows) = pd.factorize(lines["member"]), pd.factorize(lines["row"])
-    lines = lines.assign(card=card_of, row=row_of)
+    lines, labels = lines.assign(card=card_of, row=row_of), rows.tolist()
     alike = [cards[number] for number in numbers]
     speeds = Speeds(lines, np.array([one.card.host for one in alike]), settings)
-    now = lines[lines["age"] == 0]
-    runs, points = now.groupby("card")["run"].last(), lines.groupby("row")["point"].first()
-    for against, excess in {
-        PEERS: speeds.against_peers(),
-        HISTORY: speeds.against_history(),
-    }.items():
-        is_suspect = excess.is_suspect
+    runs = lines[lines["age"] == 0].groupby("card")["run"].last()
+    points = lines.groupby("row")["point"].first().to_numpy()
+    # A card that has been accepted as it is alarms only if it gets slower.
+    is_accepted = lines.groupby("card")["is_accepted"].any().to_numpy()
+    tests = {PEERS: speeds.against_peers().excusing(is_accepted), HISTORY: speeds.against_history()}
+    for against, excess in tests.items():
+        is_doubted = (excess.change > excess.limit)[:, :-1] & ~excess.is_slow[:, -1:]
         for place, card in enumerate(alike):
-            _record(card, against, excess, place, [*rows], runs[place])
-            doubted = np.flatnonzero(
-                (is_suspect | excess.is_slow)[place, :-1] & ~excess.is_slow[place, -1]
-            )
-            card.suspects.setdefault(runs[place], set()).update(points[row] for row in doubted)
-            if not (is_slow := excess.is_slow[place]).any():
-                continue
-            if against == HISTORY:
-                card.alarms[runs[place]] = set(rows[is_slow[:-1] | is_slow[-1]])
-            chosen = lines if is_slow[-1] else lines[is_slow[lines["row"]]]
-            is_own, is_now = chosen["card"] == place, chosen["age"] == 0
-            own = chosen[is_own & is_now]
-            others = chosen[is_now & ~is_own if against == PEERS else is_own & ~is_now]
-            card.causes = _explained(own, others[others["row"].isin(own["row"])]) | card.causes
+            _record(card, against, excess, place, labels, run := runs[place])
+            card.suspects.setdefault(run, set()).update(points[is_doubted[place]])
+            is_slow = excess.is_slow[place, :-1] | excess.is_slow[place, -1]
+            if is_slow.any():
+                card.causes = _explained(lines[is_slow[row_of]], place, against) | card.causes
+                if against == HISTORY:
+                    card.alarms[run] = set(rows[is_slow])
 
 
 def _record(
@@ -265,7 +266,12 @@ def _record(
             card.notes.append(f"{said}, but in a single job. Measure it again.")
 
 
-def _explained(own: pd.DataFrame, others: pd.DataFrame) -> dict[str, str]:
+def _explained(lines: pd.DataFrame, place: int, against: str) -> dict[str, str]:
+    """`lines` are those of the rows in which the card is slow."""
+    is_own, is_now = lines["card"] == place, lines["age"] == 0
+    own = lines[is_own & is_now]
+    others = lines[is_now & ~is_own if against == PEERS else is_own & ~is_now]
+    others = others[others["row"].isin(own["row"])]
     readings = (x[_READINGS].astype(float).median().to_dict() for x in (own, others))
     found = causes_of(*readings)
     if len(drivers := others["driver"].mode()) and (driver := own["driver"].iloc[0]) != drivers[0]:

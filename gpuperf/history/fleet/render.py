@@ -36,6 +36,12 @@ def warnings(fleet: Fleet) -> list[str]:
             + f"{followed} had earlier runs to be judged against. " * bool(followed)
             + f"{len(alone) - followed} had only their answers checked." * (followed < len(alone))
         )
+    timed = (one for one in fleet.cards if one.verdict in ("ok", "slow"))
+    if anew := sum(one.has_earlier_runs and HISTORY not in one.counts for one in timed):
+        found.append(
+            f"{anew} card(s) were not held against their earlier runs, which have other library "
+            "versions or no usable row. `gpuperf compare` shows what a new version changed."
+        )
     return [line.strip() for line in found]
 
 

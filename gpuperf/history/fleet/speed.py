@@ -4,7 +4,7 @@ A fleet gives chance thousands of tries a night, so each limit grows with the nu
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -40,12 +40,11 @@ class Excess:
     change: Array  # NaN where there is nothing to compare with
     limit: Array
     count: Array  # the cards or runs that give the level
-    is_slow: Array
+    is_slow: Array  # beyond the limit, and not just by a little in a single job
 
-    @property
-    def is_suspect(self) -> Array:
-        """Beyond the limit, but in a single job and not by far."""
-        return (self.change > self.limit) & ~self.is_slow
+    def excusing(self, cards: Array) -> "Excess":
+        limit = np.where(cards[:, None], np.inf, self.limit)
+        return replace(self, limit=limit, is_slow=self.is_slow & ~cards[:, None])
 
 
 class Speeds:
