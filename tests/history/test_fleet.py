@@ -82,6 +82,14 @@ def test_a_card_that_is_slow_in_one_dtype_or_only_under_load_is_named(tmp_path, 
     assert cards["d"].causes == {"temperature": "too hot 80% of the time, not 0%"}
 
 
+@pytest.mark.parametrize(("change", "verdict"), [(1.03, "ok"), (1.1, "slow")])
+def test_a_load_at_the_power_cap_may_vary_more(tmp_path, night, change, verdict):
+    for day, time_s in enumerate([1e-3, 1e-3 * change], 1):
+        details = {"sustained_time_s": [time_s], "sustained_power_cap_share": [1.0]}
+        night(day, "a", a={"change": {"float32": {"details": details}}})
+    assert judged(tmp_path)[0]["a"].verdict == verdict
+
+
 def test_a_node_is_named_even_if_it_is_half_of_the_fleet(tmp_path, night):
     night(1, c={"change": 1.03}, d={"change": 1.03})
     assert amiss(tmp_path) == {"c": "slow", "d": "slow"}

@@ -23,7 +23,7 @@ _SIGNS = (
     _Sign(
         "clock",
         "SM clock {:.0f} MHz",
-        ("clock_mhz", "sustained_clock_mhz", "sm_clock_mhz", "max_sm_clock_mhz"),
+        ("clock_mhz", "sm_clock_mhz", "max_sm_clock_mhz"),
         below=0.01,
     ),
     _Sign(

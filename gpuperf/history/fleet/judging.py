@@ -18,6 +18,7 @@ from gpuperf.sweep.config.cluster import Compare
 VERDICTS = ("wrong", "slow", "missing", "ok")  # worst first
 PEERS, HISTORY = "peers", "history"
 _FAULTS = {"wrong": "was wrong", "failed": "failed", "skipped": "was skipped"}
+_NOISE_AT_THE_CAP = 0.01  # There the clock follows the card's heat.
 _READINGS = [*TELEMETRY, "is_shared"]
 
 
@@ -167,10 +168,13 @@ def _lines(members: Sequence[Member], measured: Sequence[tuple[int, Visit]]) -> 
     )
     about = about.assign(setup=_setups([visit for _, visit in measured]), visit=about.index)
     lines = jobs.merge(about.drop_duplicates(["of", "card"], keep="last"), on=["of", "card"])
+    # At the end of a sustained load, the clock is on its way back up.
+    lines["sm_clock_mhz"] = lines["sm_clock_mhz"].where(lines["sustained_time_s"].isna())
     sustained = lines.dropna(subset="sustained_time_s").assign(
         row=lambda x: x["row"] + ", sustained",
         time_s=lambda x: x["sustained_time_s"],
         clock_mhz=lambda x: x["sustained_clock_mhz"],
+        noise=lambda x: _NOISE_AT_THE_CAP * x["sustained_power_cap_share"].fillna(0),
     )
     lines = pd.concat([lines, sustained], ignore_index=True)
     alarms = {(n, row) for n, (_, visit) in enumerate(measured) for row in visit.record.alarms}
