@@ -8,18 +8,19 @@ from gpuperf.linalg.gains import CHOLESKY, GEMM, HOUSEHOLDER, TREE, Gain
 from gpuperf.linalg.least_squares import tree
 
 
-def force(patch: Callable[[Any, str, Any], object], uses_tree: bool = True) -> None:
-    """`patch` is setattr, or pytest's."""
+def force(patch: Callable[[Any, str, Any], object], method: str = TREE) -> None:
+    """`patch` is setattr, or pytest's. `method` is the one that lstsq prefers."""
 
     def of_qr(library: str, dtype: str, count: int, m: int, n: int, form: str) -> Gain:
         return Gain(CHOLESKY if count == 1 and m > n and form != "raw" else HOUSEHOLDER, 0)
 
-    def of_lstsq(library: str, dtype: str, count: int, m: int, n: int, k: int, can: bool) -> Gain:
-        if uses_tree and can and tree.takes(dtype, m, n, k):
+    def of_lstsq(dtype: str, count: int, m: int, n: int, k: int) -> Gain:
+        if method == TREE and tree.takes(dtype, m, n, k):
             return Gain(TREE, 0)
-        return of_qr(library, dtype, count, max(m, n), min(m, n), "reduced")
+        return Gain(CHOLESKY if count == 1 and method != HOUSEHOLDER else HOUSEHOLDER, 0)
 
     patch(gains, "is_measured", lambda card: card is not None)
+    patch(gains, "LEAST_TERMS", 0)
     patch(gains, "of_matmul", lambda *sizes: Gain(GEMM, 0))
     patch(gains, "of_qr", of_qr)
     patch(gains, "of_lstsq", of_lstsq)

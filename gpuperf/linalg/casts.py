@@ -51,17 +51,17 @@ def convert(source: Array, target: Array) -> None:
         _kernel(source.dtype.kind == "c")(*turned)
 
 
-def converted(x: Array, dtype: Any, is_new: bool = False) -> Array:
-    """Column-major matrices without gaps. Unless `is_new`, it is x if nothing changes."""
+def converted(x: Array, dtype: Any) -> Array:
+    """Column-major matrices without gaps. It is x itself if nothing changes."""
     turned = x.swapaxes(-2, -1)
     if x.dtype == dtype:
-        return x if turned.flags.c_contiguous and not is_new else turned.copy().swapaxes(-2, -1)
+        return x if turned.flags.c_contiguous else turned.copy().swapaxes(-2, -1)
     assign(out := matrices_like(x, x.shape, dtype), x)
     return out
 
 
 def assign(target: Array, source: Array) -> None:
-    """Of any dtypes. The target's matrices are column-major."""
+    """Of any dtypes."""
     if source.dtype.kind == target.dtype.kind and source.dtype != target.dtype:
         convert(source, target)
     elif source.dtype.char == "f" and target.dtype.char == "D":

@@ -1,15 +1,14 @@
 """`qr`: by the array's own library, or by the method of ours that gains on its shape."""
 
+from functools import cache
 from math import prod
 from typing import Any, NamedTuple
 
 from gpuperf.core.device import Array
 from gpuperf.linalg import earning, gains
 from gpuperf.linalg.cholesky import paths
-from gpuperf.linalg.cholesky.factorisations import steps_for
 from gpuperf.linalg.cholesky.passes import run_passes
 from gpuperf.linalg.gains import CHOLESKY, HOUSEHOLDER, Gain
-from gpuperf.linalg.householder.factorisations import ExplicitHouseholder, ReflectorHouseholder
 from gpuperf.linalg.libraries import Library
 
 
@@ -20,7 +19,8 @@ class QRResult(NamedTuple):
 
 def factors(library: Library, a: Array, mode: str) -> Any:
     gain, form = gain_of(library, a, mode), form_of(a, mode)
-    if form and library.is_capturing(a) and _suits_kernels(library, a):
+    could_be_ours = gain or (form and not library.CAN_BE_CAPTURED and _suits_kernels(library, a))
+    if could_be_ours and library.is_capturing(a):
         # CholeskyQR waits for the host.
         is_ours = not library.CAN_BE_CAPTURED or (gain and gain.method == HOUSEHOLDER)
         gain = Gain(HOUSEHOLDER, 0) if is_ours else None
@@ -54,25 +54,27 @@ def _suits_kernels(library: Library, a: Array) -> bool:
 
 def by_library(library: Library, a: Array, mode: str) -> Any:
     found = library.qr(a, mode)
-    if mode == "raw":
+    if (
+        mode == "raw" or library.xp.__name__ == "torch"
+    ):  # Its matrices are column-major as they are.
         return found
     if isinstance(found, tuple):
         return QRResult(*(library.converted(x, x.dtype) for x in found))
     return library.converted(found, found.dtype)
 
 
-def by_kernels(library: Library, a: Array, form: str, method: str, any_signs: bool = False) -> Any:
+def by_kernels(library: Library, a: Array, form: str, method: str) -> Any:
     """None if CholeskyQR leaves this matrix to Householder."""
     if method == CHOLESKY:
-        return _by_cholesky(library, a, form, any_signs)
+        return _by_cholesky(library, a, form)
     (*stack, m, n), side = a.shape, min(a.shape[-2:])
-    members = (prod(stack),) if stack else ()
+    members, bind = (prod(stack),) if stack else (), _householder().bind
     r = library.empty(a, (*stack, side, n))
     if form == "reduced":
         q = library.empty(a, (*stack, m, side))
         with library.on_card(a):
             given = library.shared(a.reshape(*members, m, n) if a.ndim > 3 else a)
-            ExplicitHouseholder(given, library.shared(q), library.shared(r))()
+            bind(given, library.shared(q), library.shared(r))()
         return QRResult(q, r)
 
     def reflected() -> tuple[Array, Array]:
@@ -81,16 +83,16 @@ def by_kernels(library: Library, a: Array, form: str, method: str, any_signs: bo
     results = reflected() if form == "raw" else None
     with library.on_card(a):
         work, tau = results or reflected()
-        work[...] = a
-        flat = work.swapaxes(-2, -1).reshape(*members, n, m).swapaxes(-2, -1)
-        ReflectorHouseholder(library.shared(flat), library.shared(tau))()
+        library.assign(work, a)
+        flat = work.reshape(*members, m, n) if a.ndim > 3 else work  # a view
+        bind(library.shared(flat), library.shared(tau))()
         if form == "raw":
             return work.swapaxes(-2, -1), tau
-        r[...] = library.xp.triu(work[..., :side, :])
+        library.assign(r, library.xp.triu(work[..., :side, :]))
     return r
 
 
-def _by_cholesky(library: Library, a: Array, form: str, any_signs: bool) -> Any:
+def _by_cholesky(library: Library, a: Array, form: str) -> Any:
     """Of one matrix that is not wide. In double, since a Gram matrix squares the condition."""
     (*stack, m, n), xp = a.shape, library.xp
     x = library.converted(a, xp.promote_types(a.dtype, xp.float64))
@@ -98,8 +100,23 @@ def _by_cholesky(library: Library, a: Array, form: str, any_signs: bool) -> Any:
     with library.on_card(a):
         target = library.shared(q.reshape(m, n) if stack else q)
         source = target if x is q else library.shared(x.reshape(m, n) if stack else x)
-        steps = steps_for(source, target, library.shared(r), None, signs=not any_signs)
-        if run_passes(steps).path == paths.HOUSEHOLDER or not (any_signs or steps.sign()):
+        card = _cholesky()
+        steps = card.CardSteps(source, target, library.shared(r), None, signs=True)
+        if run_passes(steps).path == paths.HOUSEHOLDER or not steps.sign():
             return None
     r = library.converted(r, a.dtype)
     return r if form == "r" else QRResult(library.converted(q, a.dtype), r)
+
+
+@cache
+def _cholesky() -> Any:
+    from gpuperf.linalg.cholesky import card
+
+    return card
+
+
+@cache
+def _householder() -> Any:
+    from gpuperf.linalg.householder import card
+
+    return card

@@ -39,6 +39,9 @@ def matmul(
         raise UsageValueError(f"matmul: beta is {beta}, but there is no `out` for it to scale")
     library = libraries.of(a, b) if out is None else libraries.of(out, a, b)
     try:
+        is_plain = arithmetic is None and out is None and alpha == 1
+        if is_plain and type(a) is type(b) is library.ARRAY and products.is_small(library, a, b):
+            return library.matmul(a, b, None, keys)
         a, b = library.adopted("matmul", "a", a), library.adopted("matmul", "b", b)
         c = None if out is None else library.adopted("matmul", "out", out)
         request = products.Request(a, b, c, alpha, beta, arithmetic, keys)

@@ -38,9 +38,7 @@ def matmul(request: Request) -> Tensor:
 
 def _multiply(a: Tensor, b: Tensor, arithmetic: str | None, keys: dict[str, Any]) -> Tensor:
     if arithmetic is None:
-        # Resolving a view, which PyTorch's product need not, costs what ours would gain.
         is_ours = products.gain_of(tensors, Request(a, b, keys=keys)) is not None
-        is_ours = is_ours and not (a.is_conj() or b.is_conj())
     if not ((arithmetic is not None or is_ours) and a.ndim and b.ndim and _are_supported(a, b)):
         return torch.matmul(a, b, **keys)
     if b.ndim == 1:
@@ -57,8 +55,7 @@ def qr(a: Tensor, mode: str) -> Any:
     if not (
         could_gain and (factors.gain_of(tensors, a, mode) or _is_mapped()) and _are_supported(a)
     ):
-        found = tensors.qr(a, mode)
-        return factors.QRResult(found[0], found[1]) if mode in ("reduced", "complete") else found
+        return tensors.qr(a, mode)
     q, r = _qr(a, form == "reduced" or a.requires_grad or _is_mapped())
     return r if form == "r" else factors.QRResult(q, r)
 
@@ -145,8 +142,8 @@ def _qr(a: Tensor, with_q: bool = True) -> Pair:
     """The reduced factors. Without Q there is no derivative."""
     if with_q:
         q, r = factors.factors(tensors, a.detach(), "reduced")
-        return q, r
-    return a.new_empty(0), factors.factors(tensors, a.detach(), "r")
+        return tensors.converted(q, a.dtype), tensors.converted(r, a.dtype)
+    return a.new_empty(0), tensors.converted(factors.factors(tensors, a.detach(), "r"), a.dtype)
 
 
 @_qr.register_fake
@@ -199,7 +196,7 @@ def _without_values(a: Tensor) -> Pair:
 @_lstsq.register_fake
 def _(a: Tensor, b: Tensor, rcond: float, full: bool = False) -> tuple[Tensor, Tensor, Tensor]:
     *stack, m, n = a.shape
-    x = tensors.empty(a, (*stack, n, b.shape[-1]))
+    x = a.new_empty((*stack, n, b.shape[-1]))
     if not full:
         return x, *_without_values(a)
     values = a.new_empty((*stack, torch.sym_min(m, n)), dtype=torch.float64)

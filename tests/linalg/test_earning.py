@@ -76,8 +76,12 @@ def test_matrices_that_our_method_gives_up_on_seldom_pay_for_the_attempt():
     assert 5 < len(runs) < 50
 
 
+def place(x):
+    return (x.shape[-1], 1), 0
+
+
 def library_with(card, **changes):
-    names = vars(numpy_arrays) | {"card": lambda *arrays: card, "place": lambda x: x.strides}
+    names = vars(numpy_arrays) | {"card": lambda *arrays: card, "place": place}
     return SimpleNamespace(**names | {"is_particular": lambda x, is_product: False} | changes)
 
 

@@ -14,7 +14,7 @@ from gpuperf.linalg.cholesky import launches
 from gpuperf.linalg.cholesky.launches import CholeskyLaunches
 from gpuperf.linalg.fp64 import TYPES
 from gpuperf.linalg.gemm import batched, batched_tilings
-from gpuperf.linalg.least_squares import tree
+from gpuperf.linalg.least_squares import blocked, systems, tree
 from tests.helpers import compiler
 from tests.linalg.test_plans import CARDS, H100, SIDES, product
 
@@ -99,7 +99,9 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architec
     for dtype, n in zip(TYPES, (70, 20), strict=True):
         found += CholeskyLaunches(H100, dtype, 1000, n).samples(reflectors=True, signs=True)
     found.append(next(system("complex64", 1, 9, 3, 1).steps()))
-    files = {*batched_tilings.FILES, tree.FILE, *launches.FOLDER.glob("*.cu")}
+    by_blocks = blocked.Blocked(H100, "float32", 1, 9, 3, 1, (0, 3, 1), (0, 1, 1), 1e-12, False)
+    found += [next(by_blocks.before()), *by_blocks.after()]
+    files = {*batched_tilings.FILES, *systems.FOLDER.glob("*.cu"), *launches.FOLDER.glob("*.cu")}
     assert {launch.kernel.source.path for launch in found} == files
     for launch in found:
         binary = built.compile_kernel(launch.kernel.source, architecture)

@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import gpuperf
 from benchmarks.drop_in.forcing import force
 from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg import gains, libraries, lstsq
+from gpuperf.linalg.least_squares.arrays import by_kernels
 from gpuperf.operations.lstsq.check import Reference
 from gpuperf.operations.qr.inputs import make_matrix
 from tests.helpers import sanitized
@@ -23,7 +25,8 @@ tall_and_wide = pytest.mark.parametrize("shape", [(300, 24), (24, 300)], ids=["t
 norm = np.linalg.norm
 
 
-ON_GPU = [f"{x}-{y}" for x in ("cupy", "torch") for y in ("library", "qr", "tree")]
+ON_GPU = [f"{x}-{y}" for x in ("cupy", "torch") for y in ("library", "tree", "householder")]
+ON_GPU += ["torch-cholesky"]
 
 
 @pytest.fixture(params=["numpy", "torch", *(pytest.param(x, marks=gpu) for x in ON_GPU)])
@@ -33,7 +36,7 @@ def solved(request, monkeypatch):
     xp = pytest.importorskip(name)
     if route:
         request.getfixturevalue("card")
-        force(monkeypatch.setattr, uses_tree=route == "tree")
+        force(monkeypatch.setattr, route)
     if route == "library":
         monkeypatch.setattr(gains, "is_measured", lambda card: False)
     place = {"device": "cuda" if route else "cpu"} if name == "torch" else {}
@@ -111,6 +114,27 @@ def test_so_have_large_ones(cupy, card, shape, dtype):
         fitted = a @ make_matrix(cupy, shape[1], 2, dtype, seed=1)
         for b in (fitted[:, :1], fitted + make_matrix(cupy, len(a), 2, dtype, seed=2)):
             assert backward_error(cupy, a, b, lstsq(a, b, -1)) < 40 * np.finfo(dtype).eps, kind
+
+
+@gpu
+@every_dtype
+@pytest.mark.parametrize("method", ["householder", "cholesky"])
+def test_a_blocked_method_solves_full_rank_by_itself_and_doubts_the_rest(cupy, card, method, dtype):
+    for m, n, k in [
+        (300, 70, 1),
+        (300, 70, 6),
+        (70, 300, 5),
+        (64, 64, 2),
+        (99, 3, 40),
+        (2500, 601, 3),
+    ]:
+        a, b = normal(m, n, dtype), normal(m, k, dtype, 2)
+        solve = partial(by_kernels, libraries.of(cupy.ones(1)), rcond=1e-12, method=method)
+        x = solve(cupy.asarray(a, order="C"), cupy.asarray(b[::-1].copy())[::-1]).get()
+        assert distance(x, gels(double(a), double(b))) < 1e4 * EPS + np.finfo(dtype).eps
+        a[-1] = a[0]
+        a[:, -1] = a[:, 0]
+        assert solve(cupy.asarray(a), cupy.asarray(b)) is None
 
 
 @pytest.mark.parametrize("rows", [1000, 30000])
@@ -276,7 +300,7 @@ def test_any_shape_and_layout_and_the_inputs_are_kept(xp, shape):
         for b in (sides, sides[::-1, 0], sides[:, 1].copy(), sides.copy(order="F"), sides[:, :0]):
             kept = a.copy(), b.copy()
             x = lstsq(a, b)
-            assert x.shape == (n, *b.shape[1:]) and x.flags.f_contiguous
+            assert x.shape == (n, *b.shape[1:]) and x.flags.c_contiguous
             assert (a == kept[0]).all() and (b == kept[1]).all()
             if x.size and m:
                 assert xp.allclose(x, xp.linalg.pinv(a) @ b)

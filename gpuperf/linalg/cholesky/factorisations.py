@@ -21,17 +21,6 @@ from gpuperf.linalg.householder.factorisations import ExplicitHouseholder, Refle
 _MOST_COLUMN_BYTES = 512 << 10
 
 
-def steps_for(a: Array, q: Array, r: Array, tau: Array | None, signs: bool = False) -> Any:
-    """Only a card's can give LAPACK's `signs`."""
-    if isinstance(a, np.ndarray):
-        from gpuperf.linalg.cholesky.host import HostSteps
-
-        return HostSteps(a, q, r, tau)
-    from gpuperf.linalg.cholesky.card import CardSteps
-
-    return CardSteps(a, q, r, tau, signs)
-
-
 class _Adaptive:
     """Keeps its workspace from one call to the next, and nothing that depends on the values."""
 
@@ -53,7 +42,15 @@ class _Adaptive:
 
     def _bind(self, q: Array, r: Array, tau: Array | None) -> None:
         self._x = q if self._is_single else self._a
-        self._steps = steps_for(self._x, q, r, tau)
+        self._steps: Any
+        if self._on_host:
+            from gpuperf.linalg.cholesky.host import HostSteps
+
+            self._steps = HostSteps(self._x, q, r, tau)
+        else:
+            from gpuperf.linalg.cholesky.card import CardSteps
+
+            self._steps = CardSteps(self._x, q, r, tau)
 
     def _passes_suffice(self) -> bool:
         if self._is_wide:

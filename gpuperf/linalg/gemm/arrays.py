@@ -1,6 +1,7 @@
 """`matmul`: by the arrays' own library, or by our kernels where they gain or are asked for."""
 
 from collections.abc import Callable
+from functools import cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -42,20 +43,20 @@ def product(library: Library, request: Request) -> Array:
     return by_library(library, request)
 
 
+def is_small(library: Library, a: Array, b: Array) -> bool:
+    """A quick way to see that the library gets it. Beside such a product, microseconds count."""
+    could_gain = b.ndim > 1 and prod(a.shape) * b.shape[-1] >= gains.LEAST_TERMS
+    return not could_gain and (library.CAN_BE_CAPTURED or not library.is_capturing(a))
+
+
 def gain_of(library: Library, request: Request) -> gains.Gain | None:
-    a, b = request.a, request.b
-    if a.ndim < 2 or b.ndim < 2 or not (dtype := library.DTYPES.get(a.dtype)):
+    a, b, arrays = request.a, request.b, _arrays(request)
+    if a.ndim < 2 or b.ndim < 2 or is_small(library, a, b) or not _suits_kernels(library, request):
         return None
-    (*left, m, k), (*right, _, n) = a.shape, b.shape
-    count = max(prod(left), prod(right))
-    if not right:  # A stack times one matrix is one product.
-        m, count = m * count, 1
-    if (gain := gains.of_matmul(library.xp.__name__, dtype, count, m, n, k)) is None:
+    if not gains.is_measured(library.card(*arrays)) or library.is_particular(a, is_product=True):
         return None
-    is_ours = _suits_kernels(library, request) and gains.is_measured(
-        library.card(*_arrays(request))
-    )
-    return gain if is_ours and not library.is_particular(a, is_product=True) else None
+    strides = [library.place(x)[0] for x in arrays]
+    return gains.of_matmul(library.DTYPES[a.dtype], a.shape, b.shape, *strides)
 
 
 def require_arithmetic(library: Library, request: Request) -> None:
@@ -123,8 +124,7 @@ def _require_shapes(request: Request) -> tuple[int, ...]:
 
 
 def _by_kernels(library: Library, request: Request, is_optional: bool) -> Array | None:
-    from gpuperf.linalg.gemm.calls import multiply
-
+    multiply = _calls().multiply
     a, b, out, alpha, beta, arithmetic, _ = request
     try:
         shape = _require_shapes(request)
@@ -137,3 +137,10 @@ def _by_kernels(library: Library, request: Request, is_optional: bool) -> Array 
         arrays = library.shared(a), library.shared(b), library.shared(c, is_written=out is not None)
         multiply(*arrays, (complex(alpha), complex(beta)), arithmetic, is_optional)
     return c
+
+
+@cache
+def _calls() -> Any:
+    from gpuperf.linalg.gemm import calls
+
+    return calls

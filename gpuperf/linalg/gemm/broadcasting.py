@@ -40,7 +40,7 @@ def result_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
     if a[-1] != b[-2:][0]:
         raise UsageValueError(f"{both}, but a needs as many columns as b has rows")
     try:
-        stack = np.broadcast_shapes(a[:-2], b[:-2])
+        stack = a[:-2] if b[:-2] in ((), a[:-2]) else np.broadcast_shapes(a[:-2], b[:-2])
     except ValueError:
         raise UsageValueError(
             f"{both}, but stacks must be equally long, or have one matrix"

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from math import isnan, prod
 from typing import Any
 
@@ -28,9 +28,8 @@ def solution(
     stack = _stack_of(xp, a, b, is_vector)
     (m, n), cutoff = a.shape[-2:], _cutoff(rcond, *a.shape[-2:])
     if xp is np and not stack and np.isfinite(a).all() and np.isfinite(b).all():
-        x, *others = np.linalg.lstsq(a, b, cutoff)
-        x = x if is_vector else library.converted(x, x.dtype)
-        return (x, *others) if full else x
+        found = np.linalg.lstsq(a, b, cutoff)
+        return found if full else found[0]
     if xp is np:
         a, b = np.asarray(a), np.asarray(b)
     b = b[..., None] if is_vector else b
@@ -49,7 +48,7 @@ def solution(
     squares = (abs(b - a @ x) ** 2).sum(-2)
     if m <= n or not bool((rank == n).all()):
         squares = squares.reshape(-1)[:0]
-    x = library.converted(x, dtype)
+    x = solving.rounded(library, x, dtype)
     real = x.real.dtype
     squares, values = (library.converted(y[..., None], real)[..., 0] for y in (squares, values))
     return x[..., 0] if is_vector else x, squares, rank, values
@@ -87,34 +86,34 @@ def _cutoff(rcond: Any, m: int, n: int) -> float:
 
 def solved(library: Library, a: Array, b: Array, rcond: float, full: bool) -> Solved:
     """For stacks of one length, of matrices. Only with `full` are the values and ranks sure."""
-    (*stack, m, n), k = a.shape, b.shape[-1]
-    dtype, members = library.common_dtype(a, b), prod(stack)
-    name = library.DTYPES[dtype]
-    has_tree = not full and a.dtype == b.dtype == dtype and members * m * n * k > 0
-    gain = gains.of_lstsq(library.xp.__name__, name, members, m, n, k, has_tree)
-    if library.is_capturing(a):
-        gain = gains.Gain(gains.TREE, 0) if has_tree and tree.takes(name, m, n, k) else None
-    elif gain and not (
-        gains.is_measured(library.card(a, b)) and not library.is_particular(a, is_product=False)
-    ):
-        gain = None
+    (*stack, m, n), k, dtype = a.shape, b.shape[-1], library.DTYPES.get(a.dtype)
+    gain, members = None, prod(stack)
+    if dtype and b.dtype == a.dtype and not full and members * m * n * k:
+        if library.is_capturing(a):  # The other methods wait for the host.
+            gain = gains.Gain(gains.TREE, 0) if tree.takes(dtype, m, n, k) else None
+        elif gains.is_measured(library.card(a, b)) and not library.is_particular(a, False):
+            gain = gains.of_lstsq(dtype, members, m, n, k)
     if gain:
         key = "lstsq", gain.method, a.shape, k, dtype, rcond, library.place(a), library.place(b)
-        if gain.method == gains.TREE:
-            run = partial(_by_tree, library, a, b, rcond)
-        else:
-            run = partial(solving.solved, library, a, b, rcond, full, gain.method)
-        if (found := earning.attempt(key, gain.price, run)) is not None:
-            return found
-    return solving.solved(library, a, b, rcond, full, None)
+        run = partial(by_kernels, library, a, b, rcond, gain.method)
+        if (x := earning.attempt(key, gain.price, run)) is not None:
+            return x, None, None
+    return solving.solved(library, a, b, rcond, full, library.qr)
 
 
-def _by_tree(library: Library, a: Array, b: Array, rcond: float) -> Solved:
-    from gpuperf.linalg.least_squares.card import solve
-
-    x = library.empty(a, (*a.shape[:-2], a.shape[-1], b.shape[-1]))
+def by_kernels(library: Library, a: Array, b: Array, rcond: float, method: str) -> Array | None:
+    """None if this method leaves the rank in doubt."""
+    *stack, _, n = a.shape
+    x, members = library.by_rows(a, (*stack, n, b.shape[-1]), a.dtype), prod(stack)
     with library.on_card(a):
-        if a.ndim > 3:
-            a, b = (y.reshape(-1, *y.shape[-2:]) for y in (a, b))
-        solve(library.shared(a), library.shared(b), library.shared(x), rcond)
-    return x, None, None
+        if len(stack) > 1 or (stack and members == 1):
+            a, b = (y.reshape(*[members] * (members > 1), *y.shape[-2:]) for y in (a, b))
+        arrays = map(library.shared, (a, b, x))
+        return x if _card().solve(*arrays, rcond, method) else None
+
+
+@cache
+def _card() -> Any:
+    from gpuperf.linalg.least_squares import card
+
+    return card

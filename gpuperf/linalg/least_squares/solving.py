@@ -1,17 +1,17 @@
 """A solution from a QR, in any library's arrays: by substitution where the rank is surely full,
 and otherwise from the singular values of R."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuperf.core.device import Array
-from gpuperf.linalg import factors
-from gpuperf.linalg.gains import CHOLESKY
 from gpuperf.linalg.libraries import Library
 from gpuperf.linalg.usage import UsageValueError
 
 Solved = tuple[Array, Array, Array]  # x, the singular values and the rank
+Qr = Callable[[Array, str], Any]  # as numpy.linalg.qr
 # A's own precision is trusted up to this condition, which is far above its rounding's reach.
 _MOST_SINGLE_CONDITION = 2.0**13
 _LEAST_SAFE = 1e-130  # Beside an x this large, nothing that matters has underflowed.
@@ -25,62 +25,63 @@ class _Reduced(NamedTuple):
     q: Array | None  # for a wide A, whose x is Q y
 
 
-def solved(
-    library: Library, a: Array, b: Array, rcond: float, full: bool, method: str | None
-) -> Solved:
-    """`method` is that of our QR, or None for the library's."""
+def solved(library: Library, a: Array, b: Array, rcond: float, full: bool, qr: Qr) -> Solved:
     xp, dtype = library.xp, library.common_dtype(a, b)
     (*stack, _, n), k, double = a.shape, b.shape[-1], xp.promote_types(dtype, xp.float64)
     if 0 in a.shape or not (k or full):
-        x = library.empty(a, (*stack, n, k), dtype)
+        x = library.by_rows(a, (*stack, n, k), dtype)
         x[...] = 0
         return x, library.zeros(a, (*stack, 0), xp.float64), library.zeros(a, (*stack,), xp.int32)
     if (is_captured := library.is_capturing(a)) and not library.CAN_BE_CAPTURED:
         raise UsageValueError("lstsq: the host chooses each step, so no graph can hold it")
     # Most cards are far slower in double precision.
-    tries_single = dtype != double and not (method or is_captured) and library.card(a, b)
+    tries_single = dtype != double and not is_captured and library.card(a, b)
     with np.errstate(all="ignore"):
         for working in () if full else (dtype, double) if tries_single else (double,):
             limit = 0.5 / rcond if working == double else min(0.5 / rcond, _MOST_SINGLE_CONDITION)
-            x, norms = _substituted(library, _reduced(library, a, b, working, method))
+            x, norms = _substituted(library, _reduced(library, a, b, working, qr))
             if is_captured:
                 x = xp.where((norms[0] * norms[1] < limit)[..., None, None], x, xp.nan)
             if is_captured or _is_sure(library.to_host(xp.stack(norms)), limit):
-                return library.converted(x, dtype, is_new=True), None, None
-        x, values, rank = _by_values(library, a, b, double, rcond, method)
-        return library.converted(x, dtype, is_new=True), values, rank
+                return rounded(library, x, dtype), None, None
+        x, values, rank = _by_values(library, a, b, double, rcond, qr)
+        return rounded(library, x, dtype), values, rank
+
+
+def rounded(library: Library, x: Array, dtype: Any) -> Array:
+    """In a new row-major array."""
+    library.assign(found := library.by_rows(x, x.shape, dtype), x)
+    return found
 
 
 def _adjoint(x: Array) -> Array:
     return x.swapaxes(-2, -1).conj()
 
 
-def _reduced(library: Library, a: Array, b: Array, dtype: Any, method: str | None) -> _Reduced:
-    (*stack, m, n), k = a.shape, b.shape[-1]
-    b = b if b.dtype == dtype else library.converted(b, dtype)
-    if m >= n and k <= n + 8 and method != CHOLESKY:
+def _reduced(library: Library, a: Array, b: Array, dtype: Any, qr: Qr) -> _Reduced:
+    (m, n), k = a.shape[-2:], b.shape[-1]
+    a, b = (x if x.dtype == dtype else library.converted(x, dtype) for x in (a, b))
+    if m >= n and k <= n + 8 and qr is library.qr:
         # Q^H b comes with the R of [A b], which costs less than forming Q.
-        both = library.empty(a, (*stack, m, n + k), dtype)
-        library.assign(both[..., :n], a)
-        both[..., n:] = b
-        r = _qr(library, both, "r", method)
+        r = qr(_side_by_side(library, a, b), "r")
         return _Reduced(r[..., :n, :n], r[..., :n, n:], None)
-    q, r = _qr(library, library.converted(a if m >= n else _adjoint(a), dtype), "reduced", method)
+    q, r = qr(a if m >= n else _adjoint(a), "reduced")
     return _Reduced(r, _adjoint(_adjoint(b) @ q), None) if m >= n else _Reduced(r, b, q)
 
 
-def _qr(library: Library, a: Array, mode: str, method: str | None) -> Any:
-    found = factors.by_kernels(library, a, mode, method, any_signs=True) if method else None
-    return library.qr(a, mode) if found is None else found
+def _side_by_side(library: Library, left: Array, right: Array) -> Array:
+    return library.xp.concatenate((left, right), -1)
 
 
 def _substituted(library: Library, problem: _Reduced) -> tuple[Array, list[Array]]:
     """Also the Frobenius norms of R and its inverse, which bound its condition, and of x."""
-    r, c, q = problem
-    (*stack, n, k), norm = c.shape, library.norms
-    both = library.empty(r, (*stack, n, k + n))
-    both[..., :k], both[..., k:] = c, library.identity(r)
-    both = library.substituted(r, both, q is not None)
+    (r, c, q), norm, k = problem, library.norms, problem.c.shape[-1]
+    identity = (
+        library.identity(r)
+        if r.ndim == 2
+        else library.xp.broadcast_to(library.identity(r), r.shape)
+    )
+    both = library.substituted(r, _side_by_side(library, c, identity), q is not None)
     y = both[..., :k]
     return y if q is None else q @ y, [norm(r), norm(both[..., k:]), norm(y)]
 
@@ -91,14 +92,12 @@ def _is_sure(norms: Array, limit: float) -> bool:
     return bool(((r > 0) & (r * inverse < limit) & (x > _LEAST_SAFE) & (x < np.inf)).all())
 
 
-def _by_values(
-    library: Library, a: Array, b: Array, dtype: Any, rcond: float, method: str | None
-) -> Solved:
+def _by_values(library: Library, a: Array, b: Array, dtype: Any, rcond: float, qr: Qr) -> Solved:
     """For any input. What is not finite spoils its member of A, or its column of b."""
     xp = library.xp
     a, a_scale, a_spoilt = _in_range(xp, library.converted(a, dtype), (-2, -1))
     b, b_scale, b_spoilt = _in_range(xp, library.converted(b, dtype), (-2,))
-    r, c, q = _reduced(library, a, b, dtype, method)
+    r, c, q = _reduced(library, a, b, dtype, qr)
     u, values, vh = xp.linalg.svd(r if q is None else _adjoint(r), full_matrices=False)
     is_kept = values > rcond * values[..., :1]
     weights = xp.where(is_kept, 1 / values, 0.0)[..., None]

@@ -8,12 +8,6 @@
 
 enum Step : int { kReduce, kSolve, kExpand };
 
-struct Operand {
-  void *data;
-  long long member, row, col;
-  long long is_callers;  // and so of the caller's type, where the others are in double precision
-};
-
 struct Level {
   Operand a, b, out;
   // Each piece scales its columns by powers of two, so that no sum leaves the range.
@@ -28,35 +22,13 @@ struct Level {
 constexpr int kMostColumns = 256;
 constexpr int kOfZero = -(1 << 14);  // an exponent under any double's
 
-template <typename T>
-__device__ Wide<T> read(const Operand &x, long long at) {
-  return x.is_callers ? converted<Wide<T>>(static_cast<const T *>(x.data)[at])
-                      : static_cast<const Wide<T> *>(x.data)[at];
-}
-
-template <typename T>
-__device__ void write(const Operand &x, long long member, int row, int col, Wide<T> value) {
-  const long long at = member * x.member + row * x.row + col * x.col;
-  if (x.is_callers) {
-    static_cast<T *>(x.data)[at] = converted<T>(value);
-  } else {
-    static_cast<Wide<T> *>(x.data)[at] = value;
-  }
-}
-
-// `rows` rows from `first` on, and then zeros. Neighbouring threads take the nearer neighbours.
+// `rows` rows from `first` on, and then zeros.
 template <typename T>
 __device__ void load(const Tile<Wide<T>> &tile, int to_col, int cols, const Operand &x,
-                     long long member, int first, int rows, bool conjugates) {
-  const bool by_rows = llabs(x.col) < llabs(x.row);
-#pragma unroll 4
-  for (int index = threadIdx.x; index < tile.rows * cols; index += blockDim.x) {
-    const int i = by_rows ? index / cols : index % tile.rows;
-    const int j = by_rows ? index % cols : index / tile.rows;
-    Wide<T> value = {};
-    if (i < rows) value = read<T>(x, member * x.member + (first + i) * x.row + j * x.col);
-    tile(i, to_col + j) = conjugates ? conjugated(value) : value;
-  }
+                     long long member, int first, int rows) {
+  for_each(x, tile.rows, cols, [&](int i, int j) {
+    tile(i, to_col + j) = i < rows ? read<T>(x, member, first + i, j) : Wide<T>{};
+  });
 }
 
 // Brings a column's largest element near 1, or makes all of it NaN. Row i is still to be multiplied
@@ -122,11 +94,11 @@ __global__ void __launch_bounds__(1024) tree(const Level level) {
   const Tile<W> tile = {reinterpret_cast<W *>(memory), level.piece_rows | 1, max(rows, n)};
   const int factored = level.is_wide ? n : n + k;
 
-  load<T>(tile, 0, n, level.a, member, first, rows, level.is_wide && level.a.is_callers);
+  load<T>(tile, 0, n, level.a, member, first, rows);
   if (!level.is_wide) {
-    load<T>(tile, n, k, level.b, member, first, rows, false);
+    load<T>(tile, n, k, level.b, member, first, rows);
   } else if (level.step != kReduce) {
-    load<T>(tile, n, k, level.b, member, piece * n, n, false);
+    load<T>(tile, n, k, level.b, member, piece * n, n);
   }
   __syncthreads();
   for (int col = warp(); col < (level.step == kSolve ? n + k : factored); col += warps()) {
@@ -148,8 +120,9 @@ __global__ void __launch_bounds__(1024) tree(const Level level) {
   if (level.step == kExpand) {
     for (int col = warp(); col < k; col += warps()) {
       for (int j = n - 1; j >= 0; --j) reflect(tile, j, n + col), __syncwarp();
+      const W spoilt = scaled(tile(0, n + col), 0.0);  // A NaN is for all rows, reflected or not.
       for (int i = lane(); i < rows; i += 32) {
-        write<T>(level.out, member, first + i, col, tile(i, n + col));
+        write<T>(level.out, member, first + i, col, plus(tile(i, n + col), spoilt));
       }
     }
     return;

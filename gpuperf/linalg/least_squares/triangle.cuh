@@ -4,31 +4,15 @@
 // x. Otherwise Jacobi rotations make R's rows orthogonal: their norms are then its singular values.
 #pragma once
 
-#include "../householder/numbers.cuh"
-#include "../sum.cuh"
+#include "operand.cuh"
 
 constexpr int kMostSide = 128, kSlots = kMostSide / 32;
 constexpr int kMostSweeps = 60;  // Ten or twenty are usual.
-
-__device__ inline int lane() { return threadIdx.x % 32; }
-__device__ inline int warp() { return threadIdx.x / 32; }
-__device__ inline int warps() { return blockDim.x / 32; }
-
-__device__ inline complex warp_sum(complex z) { return {warp_sum(z.x), warp_sum(z.y)}; }
 
 template <typename W>
 __device__ W shifted(W z, int bits) {
   return number<W>(ldexp(real(z), bits), ldexp(imaginary(z), bits));
 }
-
-// Column-major. `ld` is odd, so that a warp reads a row without conflicts.
-template <typename W>
-struct Tile {
-  W *data;
-  int ld, rows;
-
-  __device__ W &operator()(int i, int j) const { return data[j * ld + i]; }
-};
 
 // Makes the lower triangular system R^H y = c an upper one, by reversing the order of both.
 template <typename W>
@@ -50,9 +34,7 @@ __device__ void substitute(const Tile<W> &tile, const W *inverses, int rows, W (
 #pragma unroll
   for (int slot = kSlots - 1; slot >= 0; --slot) {
     for (int j = min(rows, 32 * slot + 32) - 1; j >= 32 * slot; --j) {
-      const W held = number<W>(__shfl_sync(~0u, real(x[slot]), j % 32),
-                               kPair<W> ? __shfl_sync(~0u, imaginary(x[slot]), j % 32) : 0);
-      const W found = fused(held, inverses[j]);
+      const W found = fused(from_lane(x[slot], j % 32), inverses[j]);
 #pragma unroll
       for (int above = 0; above <= slot; ++above) {
         const int i = 32 * above + lane();
@@ -107,10 +89,7 @@ __device__ void make_rows_orthogonal(const Tile<W> &tile, int n, int k, double l
 // follow it. `spare` has n elements. Each element of x goes to store(row, column, value).
 template <typename W, typename Store>
 __device__ void solve(const Tile<W> &tile, int n, int k, double rcond, W *spare, Store store) {
-  __shared__ double of_warps[2][32];
-  for (int j = threadIdx.x; j < n; j += blockDim.x) {
-    spare[j] = scaled(conjugated(tile(j, j)), 1 / squared(tile(j, j)));
-  }
+  for (int j = threadIdx.x; j < n; j += blockDim.x) spare[j] = reciprocal(tile(j, j));
   __syncthreads();
   W x[kSlots];
   double square = 0, inverse_square = 0;
@@ -122,11 +101,7 @@ __device__ void solve(const Tile<W> &tile, int n, int k, double rcond, W *spare,
     for (int slot = 0; slot < kSlots; ++slot) inverse_square += squared(x[slot]);
     for (int i = lane(); i <= col; i += 32) square += squared(tile(i, col));
   }
-  square = warp_sum(square), inverse_square = warp_sum(inverse_square);
-  if (lane() == 0) of_warps[0][warp()] = square, of_warps[1][warp()] = inverse_square;
-  __syncthreads();
-  square = warp_sum(lane() < warps() ? of_warps[0][lane()] : 0);
-  inverse_square = warp_sum(lane() < warps() ? of_warps[1][lane()] : 0);
+  block_sums(square, inverse_square);
 
   // An R with a NaN takes this way too, which spreads it over all of x.
   if (isnan(square) || sqrt(square * inverse_square) * rcond < 0.5) {

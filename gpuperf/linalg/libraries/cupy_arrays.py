@@ -1,7 +1,8 @@
 """CuPy's arrays, and others on a GPU that offer DLPack."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from math import gcd
 from typing import Any
 
 import cupy
@@ -14,12 +15,12 @@ from gpuperf.linalg.casts import assign as assign
 from gpuperf.linalg.casts import converted as converted
 from gpuperf.linalg.casts import matrices_like
 from gpuperf.linalg.gemm.routes import is_forced_to_tf32
-from gpuperf.linalg.gemm.strides import View
 from gpuperf.linalg.libraries.numpy_arrays import DTYPES as DTYPES
 from gpuperf.linalg.libraries.numpy_arrays import common_dtype as common_dtype
 from gpuperf.linalg.usage import UsageTypeError, type_name
 
 xp, empty, to_host, qr = cupy, matrices_like, cupy.asnumpy, cupy.linalg.qr
+ARRAY = cupy.ndarray
 CAN_BE_CAPTURED = False  # Its wrappers of cuBLAS and cuSOLVER raise.
 
 
@@ -39,25 +40,27 @@ def adopted(function: str, name: str, x: Any) -> Array:
         raise UsageTypeError(f"{function}: {name} cannot be shared by DLPack: {cause}") from None
 
 
-def is_column_major(x: Array) -> bool:
-    if x.ndim == 2 and (x.flags.c_contiguous or x.flags.f_contiguous):  # which is quicker to see
-        return bool(x.flags.f_contiguous)
-    return x.ndim > 1 and View.of(x).column_major
+def _lie_by_columns(a: Array, b: Array) -> bool:
+    if a.flags.c_contiguous and b.flags.c_contiguous:
+        return False
+    return all(x.ndim > 1 and (x.shape[-2] <= 1 or x.strides[-2] == x.itemsize) for x in (a, b))
 
 
 def new_product(a: Array, b: Array, shape: tuple[int, ...]) -> Array:
-    by_columns = is_column_major(a) and is_column_major(b)
-    return matrices_like(a, shape) if by_columns else cupy.ndarray(shape, a.dtype)
+    return matrices_like(a, shape) if _lie_by_columns(a, b) else cupy.ndarray(shape, a.dtype)
 
 
 def matmul(a: Array, b: Array, out: Array | None, keys: dict[str, Any]) -> Array:
     if out is not None:
         cupy.matmul(a, b, out=out, **keys)
         return out
-    is_turned = not keys and is_column_major(a) and is_column_major(b)
-    if is_turned and a.shape[-1] == b.shape[-2]:
+    if not keys and _lie_by_columns(a, b) and a.shape[-1] == b.shape[-2]:
         return cupy.matmul(b.swapaxes(-2, -1), a.swapaxes(-2, -1)).swapaxes(-2, -1)
     return cupy.matmul(a, b, **keys)
+
+
+def by_rows(like: Array, shape: tuple[int, ...], dtype: Any) -> Array:
+    return cupy.ndarray(shape, dtype)
 
 
 def zeros(like: Array, shape: tuple[int, ...], dtype: Any) -> Array:
@@ -96,7 +99,7 @@ def _described(index: int) -> tuple[str, int]:
 
 
 def place(x: Array) -> tuple[Any, ...]:
-    return x.strides, x.data.device_id
+    return (*[step // x.itemsize for step in x.strides],), x.data.device_id
 
 
 def is_particular(x: Array, is_product: bool) -> bool:
@@ -107,12 +110,14 @@ def is_particular(x: Array, is_product: bool) -> bool:
 
 
 def on_card(x: Array) -> AbstractContextManager[None]:
+    if not is_capturing(x):
+        return nullcontext()
     from gpuperf.backends.cuda.card import temporaries
 
     return temporaries()
 
 
 def shared(x: Array, is_written: bool = False) -> Array:
-    if x.data.ptr % x.itemsize or any(stride % x.itemsize for stride in x.strides):
+    if gcd(x.data.ptr, *x.strides) % x.itemsize:
         raise Unsupported(f"an array's elements are not aligned to {x.itemsize} bytes")
     return x

@@ -1,34 +1,39 @@
 """Our kernels are launched through CuPy. For tensors, it borrows PyTorch's stream and memory."""
 
 import ctypes
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import cupy
 import torch
-from cupy.cuda import MemoryPointer, UnownedMemory
+from cupy.cuda import MemoryPointer, UnownedMemory, runtime
 
 from gpuperf.backends.cuda.launcher import driver
 from gpuperf.core.device import Array
+from gpuperf.core.precision import BLAS_DTYPES
 
 _RELAXED = 2  # CUstreamCaptureMode
+_DTYPES = {getattr(torch, name): cupy.dtype(name) for name in BLAS_DTYPES}
 
 
-def as_cupy(x: Array, dtype: str) -> Array:
+def as_cupy(x: Array) -> Array:
     """The same memory, which it keeps alive. Nothing waits for a stream, as it does in DLPack."""
-    strides = [x.itemsize * stride for stride in x.stride()]
-    return cupy.ndarray(x.shape, dtype, _pointer(x, x.untyped_storage().nbytes()), strides)
+    item_bytes = (dtype := _DTYPES[x.dtype]).itemsize
+    return cupy.ndarray(x.shape, dtype, _pointer(x), [item_bytes * step for step in x.stride()])
 
 
-def _pointer(x: Array, size_bytes: int) -> Any:
-    return MemoryPointer(UnownedMemory(x.data_ptr(), size_bytes, x, x.get_device()), 0)
+def _pointer(x: Array) -> Any:
+    return MemoryPointer(UnownedMemory(x.data_ptr(), x.nbytes, x, x.get_device()), 0)
 
 
 def _allocate(size_bytes: int) -> Any:
     """While a graph is captured, that is memory of the graph's own."""
-    return _pointer(torch.empty(size_bytes, dtype=torch.uint8, device="cuda"), size_bytes)
+    if not size_bytes:
+        return MemoryPointer(UnownedMemory(0, 0, None, 0), 0)
+    return _pointer(torch.empty(size_bytes, dtype=torch.uint8, device=runtime.getDevice()))
 
 
 @dataclass(frozen=True)
@@ -44,16 +49,22 @@ def _stream(pointer: int) -> Any:
     return cupy.cuda.Stream.from_external(_Handle(pointer))
 
 
-class Lent(ExitStack):
-    def __init__(self, index: int) -> None:
-        super().__init__()
-        if index != torch.cuda.current_device() or index != cupy.cuda.runtime.getDevice():
-            self.enter_context(torch.cuda.device(index))
-            self.enter_context(cupy.cuda.Device(index))
-        self.enter_context(_stream(pointer := torch._C._cuda_getCurrentRawStream(index)))
-        self.enter_context(cupy.cuda.using_allocator(_allocate))
-        if pointer and torch.cuda.is_current_stream_capturing():
-            # PyTorch's mode forbids what a first call does: loading a kernel, making a handle.
-            exchange, mode = driver().cuThreadExchangeStreamCaptureMode, ctypes.c_int(_RELAXED)
+@contextmanager
+def lent(index: int) -> Iterator[None]:
+    """On the GPU of that number."""
+    if index != runtime.getDevice():
+        with torch.cuda.device(index), cupy.cuda.Device(index), lent(index):
+            yield
+        return
+    stream = _stream(torch._C._cuda_getCurrentRawStream(index))
+    with stream, cupy.cuda.using_allocator(_allocate):
+        if not (stream.ptr and stream.is_capturing()):
+            yield
+            return
+        # PyTorch's mode forbids what a first call does: loading a kernel, making a handle.
+        exchange, mode = driver().cuThreadExchangeStreamCaptureMode, ctypes.c_int(_RELAXED)
+        exchange(ctypes.byref(mode))
+        try:
+            yield
+        finally:
             exchange(ctypes.byref(mode))
-            self.callback(exchange, ctypes.byref(mode))

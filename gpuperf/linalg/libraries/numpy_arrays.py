@@ -1,6 +1,5 @@
 """NumPy's arrays, and whatever it takes for one."""
 
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from gpuperf.linalg.casts import matrices_like
 from gpuperf.linalg.usage import UsageTypeError, UsageValueError
 
 xp, DTYPES = np, {np.dtype(name): name for name in BLAS_DTYPES}
+ARRAY = np.ndarray
 CAN_BE_CAPTURED = True
 empty, to_host, qr = matrices_like, np.asarray, np.linalg.qr
 
@@ -27,6 +27,10 @@ def adopted(function: str, name: str, x: Any) -> Array:
 
 def matmul(a: Array, b: Array, out: Array | None, keys: dict[str, Any]) -> Array:
     return np.matmul(a, b, out=out, **keys)
+
+
+def by_rows(like: Array, shape: tuple[int, ...], dtype: Any) -> Array:
+    return np.ndarray(shape, dtype)
 
 
 def zeros(like: Array, shape: tuple[int, ...], dtype: Any) -> Array:
@@ -65,6 +69,3 @@ def is_capturing(x: Array) -> bool:
 
 def card(*arrays: Array) -> None:
     return None
-
-
-on_card, shared = nullcontext, np.asarray  # for CholeskyQR on the host

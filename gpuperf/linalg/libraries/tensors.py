@@ -1,6 +1,7 @@
 """PyTorch's tensors, on any device. torch.compile traces what comes before an operator."""
 
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from gpuperf.linalg.gemm.routes import is_forced_to_tf32
 from gpuperf.linalg.usage import UsageTypeError, type_name
 
 xp, DTYPES = torch, {getattr(torch, name): name for name in BLAS_DTYPES}
+ARRAY = torch.Tensor
 CAN_BE_CAPTURED = True
 _HAS_PRECISIONS = torch.__version__ >= "2.9"
 
@@ -27,7 +29,7 @@ def adopted(function: str, name: str, x: Any) -> Array:
 
 def resolved(x: Array) -> Array:
     """With its values in its memory. A view can conjugate or negate them as they are read."""
-    return x.resolve_conj().resolve_neg()
+    return x.resolve_conj().resolve_neg() if x.is_conj() or x.is_neg() else x
 
 
 def empty(like: Array, shape: tuple[int, ...], dtype: Any = None) -> Array:
@@ -36,6 +38,10 @@ def empty(like: Array, shape: tuple[int, ...], dtype: Any = None) -> Array:
     for side in reversed(shape[:-2]):
         strides, step = [step, *strides], step * max(side, 1)
     return like.new_empty_strided(shape, strides, dtype=dtype)
+
+
+def by_rows(like: Array, shape: tuple[int, ...], dtype: Any) -> Array:
+    return like.new_empty(shape, dtype=dtype)
 
 
 def zeros(like: Array, shape: tuple[int, ...], dtype: Any) -> Array:
@@ -53,8 +59,8 @@ def norms(x: Array) -> Array:
 assign = torch.Tensor.copy_
 
 
-def converted(x: Array, dtype: Any, is_new: bool = False) -> Array:
-    if x.dtype == dtype and not is_new and x.mT.is_contiguous():
+def converted(x: Array, dtype: Any) -> Array:
+    if x.dtype == dtype and x.mT.is_contiguous():
         return resolved(x)
     return empty(x, x.shape, dtype).copy_(x)
 
@@ -109,15 +115,23 @@ def is_capturing(x: Array) -> bool:
 
 
 def card(*arrays: Array) -> tuple[str, int] | None:
-    device = arrays[0].device
-    if device.type != "cuda" or any(x.device != device for x in arrays[1:]):
-        return None
-    facts = torch.cuda.get_device_properties(device.index)
+    index = arrays[0].device.index
+    for x in arrays:
+        if not x.is_cuda or x.device.index != index:
+            return None
+    return _described(index) if torch.compiler.is_compiling() else _remembered(index)
+
+
+def _described(index: int) -> tuple[str, int]:
+    facts = torch.cuda.get_device_properties(index)
     return facts.name, facts.multi_processor_count
 
 
+_remembered = cache(_described)
+
+
 def place(x: Array) -> tuple[Any, ...]:
-    return x.stride(), x.get_device()
+    return x.stride(), x.device.index
 
 
 def is_particular(x: Array, is_product: bool) -> bool:
@@ -139,18 +153,22 @@ def _allows_tf32() -> bool:
 _allows_tf32._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
-def on_card(x: Array) -> AbstractContextManager[object]:
-    from gpuperf.linalg.libraries.lending import Lent
+@cache
+def _lending() -> Any:
+    from gpuperf.linalg.libraries import lending
 
-    return Lent(x.device.index)
+    return lending
+
+
+def on_card(x: Array) -> AbstractContextManager[object]:
+    context: AbstractContextManager[object] = _lending().lent(x.get_device())
+    return context
 
 
 def shared(x: Array, is_written: bool = False) -> Array:
-    from gpuperf.linalg.libraries.lending import as_cupy
-
     if is_written:
         torch.autograd.graph.increment_version(x)
-    return as_cupy(resolved(x), DTYPES[x.dtype])
+    return _lending().as_cupy(resolved(x))
 
 
 def operators(arrays: tuple[Array | None, ...]) -> Any:

@@ -5,7 +5,8 @@ from typing import Any
 
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Array
-from gpuperf.linalg import at_once, matmul
+from gpuperf.linalg.earning import at_once
+from gpuperf.linalg.functions import matmul
 from gpuperf.operations.gemm.operands import Gemm
 
 

@@ -6,9 +6,16 @@ import numpy as np
 
 from gpuperf.core.contender import Call
 from gpuperf.core.device import Array, Device
-from gpuperf.linalg import at_once, libraries, lstsq
+from gpuperf.core.errors import Unsupported
+from gpuperf.linalg import libraries
+from gpuperf.linalg.casts import converted, matrices_like
+from gpuperf.linalg.cholesky.factorisations import ExplicitQr
+from gpuperf.linalg.earning import at_once
+from gpuperf.linalg.functions import lstsq
 from gpuperf.linalg.gains import CHOLESKY
+from gpuperf.linalg.least_squares.arrays import by_kernels
 from gpuperf.linalg.least_squares.solving import solved
+from gpuperf.linalg.libraries import numpy_arrays
 from gpuperf.operations.lstsq.problem import Lstsq
 
 # The default, eps * max(m, n), would solve another problem than the baselines do.
@@ -35,8 +42,24 @@ def by_lapack(device: Device, operands: Lstsq) -> Call:
 
 
 def by_cholesky_qr(device: Device, operands: Lstsq) -> Call:
-    library = libraries.of(operands.a)
-    return lambda: solved(library, operands.a, operands.b, _RCOND, False, CHOLESKY)[0]
+    """On a GPU, what `lstsq` does for a tall matrix."""
+    a, b, library = operands.a, operands.b, libraries.of(operands.a)
+
+    def call() -> Array:
+        if library.is_capturing(a):
+            raise Unsupported("the host chooses each pass, so no graph can hold it")
+        x = by_kernels(library, a, b, _RCOND, CHOLESKY)
+        return solved(library, a, b, _RCOND, False, library.qr)[0] if x is None else x
+
+    return call
+
+
+def by_host_cholesky_qr(device: Device, operands: Lstsq) -> Call:
+    def qr(a: Array, mode: str) -> tuple[Array, Array]:
+        q, r = (matrices_like(a, (rows, a.shape[1])) for rows in a.shape)
+        return ExplicitQr(converted(a, a.dtype), q, r)()
+
+    return lambda: solved(numpy_arrays, operands.a, operands.b, _RCOND, False, qr)[0]
 
 
 def by_cupy(device: Device, operands: Lstsq) -> Call:

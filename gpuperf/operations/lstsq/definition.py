@@ -6,10 +6,12 @@ from gpuperf.core.axes import Axis
 from gpuperf.core.contender import Contender, calls_from_python, vendor_contender
 from gpuperf.core.operation import Interface, Operation
 from gpuperf.core.points import Point
-from gpuperf.linalg.least_squares import tree
+from gpuperf.linalg.least_squares.systems import FOLDER
 from gpuperf.operations.lstsq import contenders
 from gpuperf.operations.lstsq.problem import LstsqProblem
 from gpuperf.operations.qr import common
+
+_FILES = (*common.CHOLESKY_FILES, *sources.with_headers(FOLDER.glob("*.cu")))
 
 
 def flops(point: Point) -> float:
@@ -45,11 +47,9 @@ OPERATION = Operation(
     contenders=(
         vendor_contender("cusolver", f"{__package__}.cusolver", "householder"),
         Contender("host_lapack", contenders.by_lapack, origin="vendor", device="cpu"),
-        Contender("cholesky_qr", contenders.by_cholesky_qr, sources=common.CHOLESKY_FILES),
-        Contender("host_cholesky_qr", contenders.by_cholesky_qr, device="cpu"),
-        *calls_from_python(
-            contenders.__name__, (*common.CHOLESKY_FILES, *sources.with_headers([tree.FILE]))
-        ),
+        Contender("cholesky_qr", contenders.by_cholesky_qr, sources=_FILES),
+        Contender("host_cholesky_qr", contenders.by_host_cholesky_qr, device="cpu"),
+        *calls_from_python(contenders.__name__, _FILES),
     ),
     baselines={"cuda": "cusolver", "cpu": "host_lapack"},
     interface=Interface(forms=("python",)),

@@ -4,7 +4,8 @@ from typing import Any
 
 from gpuperf.backends.opening import library_for
 from gpuperf.core.contender import Call
-from gpuperf.linalg import at_once, qr
+from gpuperf.linalg.earning import at_once
+from gpuperf.linalg.functions import qr
 
 
 def by_cupy(device: Any, operands: Any) -> Call:
