@@ -44,7 +44,7 @@ class Cards:
         self._runs = machine.runs(self._roster)
         self.sweeps: list[Sweep] = []
         self._absent: dict[str, str] = {}  # by run, why
-        seen = {card.uuid: card for card in found.cards}
+        seen, roster = {card.uuid: card for card in found.cards}, self._roster
         for run, known in self._runs.items():
             if card := seen.get(known.uuid if known else None):
                 suffix = run.removeprefix(machine.group)
@@ -61,8 +61,10 @@ class Cards:
                 self._absent[run] = found.error or (
                     f"the driver no longer lists it; if that is meant, delete {machine.roster_file}"
                 )
-            elif len(self._roster.cards) < self._roster.count or (found.error and not before.cards):
-                listed = f"the driver lists {len(seen)} of the {self._roster.count} cards"
+            elif len(roster.cards) < roster.count or (
+                found.error and len(seen) == len(roster.cards)
+            ):
+                listed = f"the driver lists {len(seen)} of the {roster.count} cards"
                 self._absent[run] = found.error or listed
         for sweep in self.sweeps:
             print(*(f"{line}\n" for line in sweep.reasons), sep="", end="", file=sys.stderr)
@@ -112,7 +114,7 @@ def _measure(sweep: Sweep) -> str:
                 is_done = process.measure(sweep.run, batch, silence_s)
             except TimeoutError:
                 process.end(patience_s=0)
-                return f"it hung: no point ended for {silence_s:.0f} s"
+                return f"no point ended for {silence_s:.0f} s; see {log}"
             if not is_done:
                 status, process = process.end(_LEAVING_S), None
                 said = re.search("^gpuperf: (.*)", log.read_text("utf-8", "replace"), re.MULTILINE)

@@ -89,23 +89,22 @@ class Overlay:
         added = [x for x in given if x and (x not in before or str(Path(x).parent) in roots)]
         return [x for x in (*_wheels_in(self.sites), *added) if _sonames(x)]
 
-    def require_fitting_cuda(self) -> None:
-        built_for = packages.cuda_majors(packages.versions(path=self.path))
-        for folder in self._libraries(self.environment()):
-            for found in _sonames(folder):
-                if found[1] == "cublas" and built_for - {int(found[2])}:
-                    raise UsageError(
-                        f"targets: {self.target}: {folder} has CUDA {found[2]}'s cuBLAS, which "
-                        f"CuPy and the bindings for CUDA {max(built_for)} would not use. Give the "
-                        f"target those for CUDA {found[2]}, or sweep from another environment."
-                    )
+    def require_one_cuda(self) -> None:
+        """CuPy would pass over another major version's libraries without a word."""
+        found = (x for folder in self._libraries(self.environment()) for x in _sonames(folder))
+        majors = {int(x[2]) for x in found if x[1] in ("cublas", "nvrtc")}
+        if len(majors := majors | packages.cuda_majors(packages.versions(path=self.path))) > 1:
+            raise UsageError(
+                f"targets: {self.target}: it would mix CUDA {min(majors)} and {max(majors)}. "
+                "To compare those, install gpuperf once for each, and name two runs."
+            )
 
 
 def overlays(targets: Sequence["Target"]) -> list[Overlay]:
     """Installs what is not there yet. Raises UsageError with pip's or the module's message."""
     found = [Overlay(x.name, _install(x) if x.packages else None, x.modules) for x in targets]
     for one in (one for one in found if one.folder or one.modules):
-        one.require_fitting_cuda()
+        one.require_one_cuda()
     own = importlib.metadata.distributions(path=[x for one in found for x in one.sites])
     compared = tuple(sorted({packages.canonical(package.name) for package in own}))
     return [replace(one, compared=compared) for one in found]
@@ -173,9 +172,9 @@ def _install(target: "Target") -> Path:
         mark.unlink(missing_ok=True)
         print(f"Installing for {target.name}: {', '.join(target.packages)}", file=sys.stderr)
         overlay = Overlay(target.name, folder, target.modules)
-        _pip(overlay, *target.packages)
         if files:  # pip passes over a wheel whose version the environment has.
             _pip(overlay, "--force-reinstall", "--no-deps", *files)
+        _pip(overlay, *target.packages)
         mark.touch()
     return folder
 

@@ -14,7 +14,10 @@ from gpuperf.sweep.config.model import Config
 from gpuperf.sweep.overlay import Overlay, overlays
 
 EACH = "cuda:each"
-NEEDS_A_CLUSTER = "`targets` are a cluster's: add --profile, or remove them."
+NEEDS_A_CLUSTER = (
+    "`targets` are a cluster's: add --profile. To measure them on this machine, remove `slurm` and "
+    "their `gpu`, `partition` and `account`, and without a GPU set `device: cpu`."
+)
 
 
 @dataclass(frozen=True)

@@ -34,13 +34,14 @@ def alone(card: DeviceInfo) -> dict[str, str]:
 
 def survey(overlay: Overlay, expected: int, known_uuids: Sequence[str]) -> Survey:
     whole = _ask(overlay, None)
-    if not whole.error and len(whole.cards) >= expected:
-        return whole
-    # One card that fails keeps the driver from starting for any process that can see it.
-    if VISIBLE in os.environ:
+    # One card that fails keeps the driver from starting for any process that can see it,
+    # and of several MIG instances a process may see only one.
+    if VISIBLE in os.environ and (whole.error or len(whole.cards) < expected):
         names = os.environ[VISIBLE].split(",")
+    elif whole.error:
+        names = [*known_uuids, *map(str, range(_MOST_CARDS))]
     else:
-        names = [*known_uuids, *map(str, range(expected or _MOST_CARDS))]
+        return whole
     with ThreadPoolExecutor(len(names)) as pool:
         each = [*pool.map(partial(_ask, overlay), names)]
     found = {card.uuid: card for one in (whole, *each) for card in one.cards}
