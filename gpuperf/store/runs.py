@@ -76,6 +76,8 @@ def load_results(
         while name in names:
             name = f"{listed.run} ({(copy := copy + 1)})"
         names[name] = folder
+        if listed.missing:
+            left_out.append(f"{folder}: its card was missing in the latest sweep: {listed.missing}")
         model, jobs = None, dict[object, str]()
         for file in listed.files if only is None else filter(only.__contains__, listed.files):
             if not (folder / file).exists():

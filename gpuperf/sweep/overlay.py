@@ -38,11 +38,13 @@ _SEE_THE_BASE = (
     "every = [*dict.fromkeys([*site.getsitepackages([sys.prefix]), *base])]; "
     "site.getsitepackages = lambda prefixes=None, every=every: [*every]\n"
 )
-# `module` is a shell function, which cron's shell has yet to define.
-_LOAD = (
-    "type module &>/dev/null || { path=$PATH; . /etc/profile >&2; PATH=$path; }; "
-    'module load "$@" >&2 && env -0'
-)
+# `module` is a shell function, which cron's shell lacks. A user's may have these loaded already.
+_LOAD = r"""
+type module &>/dev/null || { path=$PATH; . /etc/profile >&2; PATH=$path; }
+folders() { echo "$LD_LIBRARY_PATH:$CUDA_HOME/lib64"; }
+without=$(module unload "$@" &>/dev/null; folders)
+module load "$@" >&2 && GPUPERF_WITHOUT=$without GPUPERF_WITH=$(folders) env -0
+"""
 _SONAME = re.compile(rf"lib({'|'.join([*VENDOR_NAMES, 'nvrtc'])})\.so\.(\d+)")
 
 
@@ -74,24 +76,22 @@ class Overlay:
         return " ".join(found)
 
     def environment(self) -> dict[str, str]:
-        found = os.environ | {"PYTHONPATH": python_path()}
-        found |= _set_by(self.modules, self.target) if self.modules else {}
+        found = os.environ | {"PYTHONPATH": python_path()} | _set_by(self.modules, self.target)
         found["PYTHONPATH"] = _joined([*self.sites, found["PYTHONPATH"]])
         if self.folder:
             found["PATH"] = _joined([str(Path(self.python).parent), found.get("PATH", "")])
-        return found | _loading_first(self._libraries(found), found)
+        return found | _loading_first(self._libraries(), found)
 
-    def _libraries(self, environment: Mapping[str, str]) -> list[str]:
+    def _libraries(self) -> list[str]:
         """The folders with NVIDIA's libraries that it adds."""
-        given, before = (x.get("LD_LIBRARY_PATH", "").split(":") for x in (environment, os.environ))
-        roots = [environment.get(key) for key in ("CUDA_HOME", "CUDA_PATH") if self.modules]
-        # The user's shell may have loaded the same module.
-        added = [x for x in given if x and (x not in before or str(Path(x).parent) in roots)]
-        return [x for x in (*_wheels_in(self.sites), *added) if _sonames(x)]
+        given = _set_by(self.modules, self.target)
+        now, before = (given.get(f"GPUPERF_{x}", "").split(":") for x in ("WITH", "WITHOUT"))
+        added = (*_wheels_in(self.sites), *(x for x in now if x and x not in before))
+        return [folder for folder in added if _sonames(folder)]
 
     def require_one_cuda(self) -> None:
         """CuPy would pass over another major version's libraries without a word."""
-        found = (x for folder in self._libraries(self.environment()) for x in _sonames(folder))
+        found = (x for folder in self._libraries() for x in _sonames(folder))
         majors = {int(x[2]) for x in found if x[1] in ("cublas", "nvrtc")}
         if len(majors := majors | packages.cuda_majors(packages.versions(path=self.path))) > 1:
             raise UsageError(
@@ -142,6 +142,8 @@ def _loading_first(folders: list[str], environment: Mapping[str, str]) -> dict[s
 
 @cache
 def _set_by(modules: tuple[str, ...], target: str) -> dict[str, str]:
+    if not modules:
+        return {}
     done = subprocess.run(
         ["bash", "-c", _LOAD, "bash", *modules],
         env=os.environ | {"PYTHONPATH": python_path()},
@@ -187,7 +189,8 @@ def _pip(overlay: Overlay, *arguments: str) -> None:
         stderr=subprocess.STDOUT,
         check=False,
     )
-    said = done.stdout.decode(errors="replace")
+    said = done.stdout.decode(errors="replace").strip()
     if done.returncode:
         raise UsageError(f"targets: {overlay.target}: pip cannot install its `packages`:\n{said}")
-    print(said, end="", file=sys.stderr)  # such as a conflict with another package
+    if said:  # such as a conflict with another package
+        print(said, file=sys.stderr)
