@@ -1,6 +1,6 @@
 # The default sweep. docs/config.md describes every key.
 run: auto # folder name; auto is the device's short name: h100, cpu
-device: auto # auto | cuda | cuda:1 | cuda:all | cpu
+device: auto # auto | cuda | cuda:1 | cuda:all | cuda:each | cpu
 repeats: 1 # independent jobs per point
 timeout_s: 120 # for one call of a contender
 seed: 0

@@ -123,6 +123,9 @@ def adapt(executor: Any, machines: Mapping[str, "Machine"]) -> Callable[[], None
     async def check_active_jobs(jobs: list[Any]) -> AsyncIterator[Any]:
         for job in still_active(executor, [job async for job in check(jobs)], node_jobs):
             yield job
+        # The plugin would ask ever less often, and a job may take only a minute.
+        first_s = executor.workflow.executor_settings.init_seconds_before_status_checks
+        executor.next_seconds_between_status_checks = first_s
 
     def cancel() -> None:
         # By name, since the plugin's list lacks jobs while it submits them or asks about them.

@@ -1,6 +1,7 @@
-"""Against a real Slurm, with `device: cpu` wherever a job is meant to succeed."""
+"""Against a real Slurm, with `device: cpu` or stand-in cards wherever a job is meant to succeed."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,8 +14,10 @@ import pandas as pd
 import pytest
 
 from gpuperf.core.device import DeviceInfo
+from gpuperf.store import manifest
 from gpuperf.sweep import cluster, slurm
-from tests.helpers import DATA, ROOT, gpuperf, jobs_for, write_config
+from gpuperf.sweep.machines import plan_machines
+from tests.helpers import DATA, ROOT, gpuperf, jobs_for, loaded, write_config
 
 PLUGIN = Path(sys.prefix, "slurm-plugin")
 SGEMM = {"operation": "sgemm", "sizes": 16}
@@ -30,11 +33,11 @@ def beside_slurm(tmp_path):
     if os.geteuid():
         pytest.skip("starting Slurm needs root")
 
-    def run(script):
+    def run(script, **variables):
         return subprocess.run(
             [DATA / "slurm-sandbox", "bash", "-c", script],
             cwd=tmp_path,
-            env=os.environ | {"PYTHONPATH": f"{ROOT}:{PLUGIN}"},
+            env=os.environ | {"PYTHONPATH": f"{ROOT}:{PLUGIN}"} | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -144,11 +147,83 @@ def test_a_job_without_its_gpu_fails_and_the_night_is_still_reported(tmp_path, b
     assert "needs an NVIDIA GPU" in logs
 
 
-def test_a_cluster_must_name_its_device(tmp_path, beside_slurm):
-    write_config(tmp_path, SGEMM, device="auto")
-    done = beside_slurm(f"{GPUPERF} sweep {OPTIONS}")
-    assert done.returncode == 2
-    assert "cannot be told from a login node" in done.stdout
+def test_a_night_measures_each_card_of_each_node_and_waits_for_none(tmp_path, beside_slurm):
+    targets = [{"name": "a", "nodes": "n[1-3]"}, {"name": "b", "nodes": "busy", "wait_s": 0.001}]
+    write_config(tmp_path, SGEMM, device="auto", targets=targets, compare={"host_threshold": 0.99})
+    (tmp_path / "once.yaml").write_text("repeats: 1")
+    done = beside_slurm(
+        f"""sbatch --nodelist busy --gres gpu:1 --wrap 'sleep 900'
+        export STAND_IN_CARDS=ok,ok PYTHONPATH=$PYTHONPATH:{DATA / "stand_in_cards"}
+        {GPUPERF} nightly --date 2030-01-01 --config once.yaml {OPTIONS}
+        status=$?; squeue -h -t all -o '%T %n %b' > jobs; exit $status""",
+        NODES="n1 n2 busy",
+        DOWN="n3",
+    )
+    assert done.returncode == 1, done.stdout
+    assert re.search(r"6 card\(s\) on 4 node\(s\): .*2 missing", done.stdout), done.stdout
+    runs = {run: manifest.read(run) for run in (tmp_path / "results").glob("2030-01-01-*")}
+    assert sorted((x.card.host, x.missing) for x in runs.values()) == [
+        ("busy", "its job was still pending after 0.001 s"),
+        *[("n1", "")] * 2,
+        *[("n2", "")] * 2,
+        ("n3", "the node is down (no power)"),
+    ]
+    rows = pd.concat(pd.read_parquet(run / x) for run in runs for x in runs[run].files)
+    measured = {(x.card.host, x.card.uuid, "ok") for x in runs.values() if not x.missing}
+    assert len(measured) == 4
+    assert {*map(tuple, rows[["host", "device_uuid", "status"]].to_numpy())} == measured
+    jobs = re.sub("gres[:/]", "", (tmp_path / "jobs").read_text()).splitlines()
+    assert {*jobs} == {
+        *("RUNNING busy gpu:1", "CANCELLED busy gpu:2"),
+        *("COMPLETED n1 gpu:2", "COMPLETED n2 gpu:2"),
+    }
+
+
+def test_a_node_is_given_up_when_it_drains_or_its_job_keeps_failing(tmp_path, monkeypatch):
+    """With stand-ins for Slurm's commands."""
+    monkeypatch.chdir(tmp_path)
+    for name, body in {"sinfo": "/bin/cat nodes", "scancel": "echo $1 >> cancelled"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (listing := tmp_path / "nodes").write_text(
+        "a|off*|down|idle|64|500000|gpu:h100:6(S:0,1),gpu:t4:2,shard:16|none\n"
+        "a|on|up|idle|64|500000|gpu:h100:6(S:0,1),gpu:t4:2,shard:16|none\n"
+        "b|on|up|mixed~|4|8000|gpu:8(S:0-1)|none\n"
+        "c|on|up|idle*|4|8000|gpu:8|none\n"
+        "d|on|up|idle|4|8000|(null)|none\n"
+    )
+    config = loaded(SGEMM, targets={"name": "x", "nodes": "a,b,c,d,e"})
+    a, b, *others = machines = plan_machines(config, True, None)
+    asked = [(x.placement.partition, x.placement.gres, x.cpus) for x in (a.request, b.request)]
+    assert (asked, b.request.memory_mb) == ([("on", "gpu:8", 16), ("on", "gpu:8", 4)], 7200)
+    for machine in machines:
+        machine.begin()
+    assert [why for machine in others for why in machine.faults().values()] == [
+        "missing: the node is idle and not responding",
+        "missing: Slurm lists no GPU on the node",
+        "missing: Slurm knows no such node",
+    ]
+
+    executor = Mock()
+    watch = slurm.NodeJobs(executor, {x.name: x for x in machines})
+    first, second = jobs = [
+        Mock(external_jobid=x.host, job=Mock(wildcards={"machine": x.name}, restart_times=1))
+        for x in (a, b)
+    ]
+    states = {"a": "PENDING", "b": "RUNNING"}
+    assert watch.waited_for(jobs, states) == jobs
+    listing.write_text("a|on|up|drained|4|8|gpu:8|fan\nb|on|up|draining|4|8|gpu:8|fan\n")
+    assert watch.waited_for(jobs, states) == [second]
+    assert (tmp_path / "cancelled").read_text() == "a\n"
+    for second.job.attempt in (1, 2):
+        watch.report_error(second, f"failure {second.job.attempt}")
+    assert a.faults() | b.faults() == {
+        "x-a": "missing: the node is drained (fan)",
+        "x-b": "missing: failure 2",
+    }
+    assert [call.args[0] for call in executor.report_job_success.mock_calls] == [first, second]
+    assert executor.report_job_error.call_count == 1
 
 
 def test_targets_without_a_cluster_are_refused(tmp_path):
