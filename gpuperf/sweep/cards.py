@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -84,14 +85,18 @@ class Cards:
             sweep.publish(bool(machine.night), missing=UNFINISHED * bool(sweep.pending))
         threads = max((sweep.config.cpu.threads for sweep in self.sweeps), default=1)
         with ThreadPoolExecutor(max(1, len(os.sched_getaffinity(0)) // threads)) as pool:
-            [*pool.map(self._measure_and_publish, self.sweeps)]
+            ends = [*pool.map(self._measure_and_publish, self.sweeps)]
+        if machine.request and UNFINISHED in ends:  # Without a listing, the job is retried.
+            raise InterruptedError("Slurm is ending this job.")
         faults = {run: _fault(Path("results", run)) for run in runs}
         write_atomically(machine.listing, json.dumps(faults).encode())
 
-    def _measure_and_publish(self, sweep: Sweep) -> None:
-        if sweep.batches:
-            sweep.publish(bool(self.machine.night), missing=(why := _measure(sweep)))
-            print(f"Run {sweep.run}: {why or 'measured'}\n", end="", file=sys.stderr)
+    def _measure_and_publish(self, sweep: Sweep) -> str:
+        if not sweep.batches:
+            return ""
+        sweep.publish(bool(self.machine.night), missing=(why := _measure(sweep)))
+        print(f"Run {sweep.run}: {why or 'measured'}\n", end="", file=sys.stderr)
+        return why
 
 
 def _retire(run: Path) -> None:
@@ -117,6 +122,8 @@ def _measure(sweep: Sweep) -> str:
                 return f"no point ended for {silence_s:.0f} s; see {log}"
             if not is_done:
                 status, process = process.end(_LEAVING_S), None
+                if status in (-signal.SIGTERM, 128 + signal.SIGTERM):
+                    return UNFINISHED
                 said = re.search("^gpuperf: (.*)", log.read_text("utf-8", "replace"), re.MULTILINE)
                 why = said[1] if said else f"its process ended with status {status}; see {log}"
     if process:

@@ -122,7 +122,7 @@ class Machine:
             )
         if not listed.card:
             raise UsageError(f"run: {folder} is not one card's; name another run")
-        manifest.write(folder, replace(listed, missing=why))
+        manifest.write(folder, replace(listed, missing=" ".join(why.split())))
 
     def begin(self) -> None:
         write_atomically(FOLDER / f"{self.name}.pickle", pickle.dumps(self))

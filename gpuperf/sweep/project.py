@@ -96,6 +96,8 @@ class Project:
 
     def _sweep(self, wildcards: Any) -> Sweep:
         with plain_errors():
+            if not self.sweeps:
+                raise UsageError("A single card's report is no target: use `gpuperf report`.")
             if wildcards.run not in self.sweeps:
                 raise UsageError(unknown("run", wildcards.run, self.sweeps))
         return self.sweeps[wildcards.run]
