@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpuperf.backends import lock
@@ -16,6 +17,7 @@ from gpuperf.sweep.machines import FOLDER, plan_machines
 from gpuperf.sweep.night import Night
 from gpuperf.sweep.overlay import Overlay
 from gpuperf.sweep.roster import ROSTERS
+from gpuperf.sweep.runs import Sweep
 
 
 class EveryCard:
@@ -59,20 +61,32 @@ class EveryCard:
         return [f"{run}: {fault}" for run, fault in found if fault]
 
     def report(self) -> None:
-        """A cluster's hundreds of cards get no report each: that takes seconds a card."""
-        from gpuperf.report.build import build_report
-
-        for sweep in (sweep for cards in self._here.values() for sweep in cards.sweeps):
-            if not manifest.read(sweep.results).missing:
-                if not sweep.marker.exists() or sweep.pending or sweep.baseline_runs:
-                    steps.outdate(sweep.results)
-                    build_report(steps.stored_contents(sweep, None), sweep.report)
-                    sweep.marker.touch()
-                print(f"Report: {sweep.report / 'index.html'}", file=sys.stderr)
         groups: dict[str, list[str]] = {}
         for machine in self.machines.values():
             groups.setdefault(machine.group, []).extend(f"results/{x}" for x in machine.faults())
-        for group, runs in groups.items():
-            command = "-P", "-m", "gpuperf", "fleet", *runs, "--output", f"reports/fleet-{group}"
-            if subprocess.run([Overlay().python, *command], check=False).returncode not in (0, 1):
-                raise UsageError(f"The cards of {group} could not be judged.")
+        with ThreadPoolExecutor(1) as pool:
+            judged = pool.map(_judge, groups, groups.values())
+            # A cluster's hundreds of cards get no report each: that takes seconds a card.
+            for sweep in (sweep for cards in self._here.values() for sweep in cards.sweeps):
+                _report(sweep)
+            print(*judged, sep="", end="", file=sys.stderr)
+
+
+def _report(sweep: Sweep) -> None:
+    from gpuperf.report.build import build_report
+
+    if manifest.read(sweep.results).missing:
+        return
+    if not sweep.marker.exists() or sweep.pending or sweep.baseline_runs:
+        steps.outdate(sweep.results)
+        build_report(steps.stored_contents(sweep, None), sweep.report)
+        sweep.marker.touch()
+    print(f"Report: {sweep.report / 'index.html'}", file=sys.stderr)
+
+
+def _judge(group: str, runs: list[str]) -> str:
+    command = "-P", "-m", "gpuperf", "fleet", *runs, "--output", f"reports/fleet-{group}"
+    done = subprocess.run([Overlay().python, *command], capture_output=True, text=True, check=False)
+    if done.returncode not in (0, 1):
+        raise UsageError(f"The cards of {group} could not be judged:\n{done.stderr.strip()}")
+    return done.stdout + done.stderr

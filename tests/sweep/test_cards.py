@@ -16,7 +16,7 @@ from gpuperf.sweep.machines import UNFINISHED, plan_machines
 from gpuperf.sweep.night import Night
 from gpuperf.sweep.overlay import Overlay
 from gpuperf.sweep.roster import Roster
-from tests.helpers import loaded, stand_in_cards
+from tests.helpers import gpuperf, loaded, stand_in_cards, write_config
 
 SGEMM = {"operation": "sgemm", "sizes": 8}
 A, B, C = (DeviceInfo("cpu", "Stand-in", uuid=f"GPU-{x * 8}-0") for x in "abc")
@@ -134,3 +134,14 @@ def test_a_card_that_breaks_the_driver_hides_no_other(monkeypatch):
 def test_a_card_is_expected_until_another_has_its_place(seen, count, after):
     Roster(2, [A, B]).save(file := Path("roster.json"))
     assert Roster.read(file).after(seen, count) == after
+
+
+def test_a_sweep_reports_the_cards_that_are_there_and_fails_for_the_other(tmp_path):
+    write_config(tmp_path, SGEMM, device="cuda:each")
+    Roster(2, [A]).save(Path("results/.cards/n1.json"))
+    done = gpuperf("sweep", cwd=tmp_path, env=stand_in_cards("ok"))
+    assert done.returncode == 1, done.stderr
+    assert done.stderr.splitlines()[-1].startswith("cpu-n1-aaaaaaaa: missing: ")
+    assert "2 card(s) on 1 node(s): 1 missing, 1 ok" in done.stderr
+    card, fleet = sorted(page.parent.name for page in Path("reports").glob("*/index.html"))
+    assert (manifest.read(Path("results", card)).missing, fleet) == ("", "fleet-cards")

@@ -124,7 +124,7 @@ def test_node_lists(given, names):
     [
         ({"nodes": "gpu[1-4"}, "where a list such as"),
         ({"nodes": "a;b"}, "where a list such as"),
-        ({"nodes": ""}, "where a list such as"),
+        ({"nodes": None}, "where a list such as"),
         ({"nodes": "gpu[4-1]"}, "runs backwards"),
         ({"nodes": "a[1-999999999]b[1-999999999]"}, "more than 10,000 nodes"),
         ({"packages": "--pre"}, "where a name belongs"),

@@ -28,9 +28,9 @@ class Target(Slurm):
     gpu: Text | None = Field(
         None, pattern=r"^[A-Za-z0-9_.-]+$", description="Slurm's GPU type, or any. Default: name"
     )
-    nodes: (
-        Annotated[str, BeforeValidator(node_list, json_schema_input_type=str | list[str])] | None
-    ) = Field(None, description="A Slurm node list: every card of each node gets a run")
+    nodes: Annotated[str, BeforeValidator(node_list, json_schema_input_type=str | list[str])] = (
+        Field("", description="A Slurm node list: every card of each node gets a run")
+    )
     packages: Texts = Field((), description="pip requirements, laid over the environment")
     modules: Texts = Field((), description="Environment modules")
 
