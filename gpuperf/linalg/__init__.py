@@ -1,4 +1,4 @@
-"""matmul, qr and lstsq on NumPy's, CuPy's and PyTorch's arrays. docs/linalg.md describes them."""
+"""matmul, qr and lstsq on NumPy's, CuPy's and PyTorch's arrays. docs/python.md describes them."""
 
 from gpuperf.linalg.earning import at_once
 from gpuperf.linalg.functions import lstsq, matmul, qr

@@ -43,7 +43,7 @@ def gain_of(library: Library, a: Array, mode: str) -> Gain | None:
     if not ((form := form_of(a, mode)) and _suits_kernels(library, a)):
         return None
     *stack, m, n = a.shape
-    gain = gains.of_qr(library.xp.__name__, library.DTYPES[a.dtype], prod(stack), m, n, form)
+    gain = gains.of_qr(library.DTYPES[a.dtype], prod(stack), m, n, form)
     is_ours = gain and gains.is_measured(library.card(a))
     return gain if is_ours and not library.is_particular(a, is_product=False) else None
 

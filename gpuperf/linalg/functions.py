@@ -40,7 +40,12 @@ def matmul(
     library = libraries.of(a, b) if out is None else libraries.of(out, a, b)
     try:
         is_plain = arithmetic is None and out is None and alpha == 1
-        if is_plain and type(a) is type(b) is library.ARRAY and products.is_small(library, a, b):
+        is_plain = is_plain and type(a) is type(b) is library.ARRAY
+        if (
+            is_plain
+            and products.cannot_gain(library, a, b)
+            and not products.is_bound_to_us(library, a)
+        ):
             return library.matmul(a, b, None, keys)
         a, b = library.adopted("matmul", "a", a), library.adopted("matmul", "b", b)
         c = None if out is None else library.adopted("matmul", "out", out)

@@ -28,7 +28,7 @@ def product(library: Library, request: Request) -> Array:
     a, b, arithmetic = request.a, request.b, request.arithmetic
     if arithmetic is not None:
         require_arithmetic(library, request)
-    is_bound = arithmetic is not None or (not library.CAN_BE_CAPTURED and library.is_capturing(a))
+    is_bound = arithmetic is not None or is_bound_to_us(library, a)
     if is_bound and _suits_kernels(library, request) and library.card(*_arrays(request)):
         try:
             return _by_kernels(library, request, is_optional=False)
@@ -43,20 +43,27 @@ def product(library: Library, request: Request) -> Array:
     return by_library(library, request)
 
 
-def is_small(library: Library, a: Array, b: Array) -> bool:
-    """A quick way to see that the library gets it. Beside such a product, microseconds count."""
-    could_gain = b.ndim > 1 and prod(a.shape) * b.shape[-1] >= gains.LEAST_TERMS
-    return not could_gain and (library.CAN_BE_CAPTURED or not library.is_capturing(a))
+def cannot_gain(library: Library, a: Array, b: Array) -> bool:
+    """For most products, and quickly, since microseconds count beside them."""
+    least = gains.LEAST_TERMS.get(library.DTYPES.get(a.dtype))
+    is_large = least is not None and b.ndim > 1 and prod(a.shape) * b.shape[-1] >= least
+    return not is_large or a.ndim < 2 or library.is_particular(a, is_product=True)
 
 
 def gain_of(library: Library, request: Request) -> gains.Gain | None:
     a, b, arrays = request.a, request.b, _arrays(request)
-    if a.ndim < 2 or b.ndim < 2 or is_small(library, a, b) or not _suits_kernels(library, request):
-        return None
-    if not gains.is_measured(library.card(*arrays)) or library.is_particular(a, is_product=True):
+    if cannot_gain(library, a, b) or not _suits_kernels(library, request):
         return None
     strides = [library.place(x)[0] for x in arrays]
-    return gains.of_matmul(library.DTYPES[a.dtype], a.shape, b.shape, *strides)
+    if request.out is None and library.xp.__name__ == "torch":
+        strides.append((b.shape[-1], 1))
+    gain = gains.of_matmul(a.shape, b.shape, *strides)
+    return gain if gain and gains.is_measured(library.card(*arrays)) else None
+
+
+def is_bound_to_us(library: Library, a: Array) -> bool:
+    """While a graph is captured that the library's own call cannot join."""
+    return not library.CAN_BE_CAPTURED and library.is_capturing(a)
 
 
 def require_arithmetic(library: Library, request: Request) -> None:

@@ -10,13 +10,13 @@
     substituted      R^-1 C or R^-H C
     common_dtype     that of a least-squares solution
     card             the name and SM count of the GPU that holds all of these arrays, or None
+    is_particular    whether the library's settings ask for what our kernels do not do
     to_host, is_capturing, CAN_BE_CAPTURED
 
 The two that have arrays on GPUs also have:
 
     new_product      an empty result for matmul
     place            an array's strides in elements, and its device
-    is_particular    whether the library's settings ask for what our kernels do not do
     on_card, shared  a context in which CuPy uses the library's stream and allocator, and an array
                      as CuPy's
 """

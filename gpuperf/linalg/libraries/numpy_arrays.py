@@ -69,3 +69,7 @@ def is_capturing(x: Array) -> bool:
 
 def card(*arrays: Array) -> None:
     return None
+
+
+def is_particular(x: Array, is_product: bool) -> bool:
+    return True
