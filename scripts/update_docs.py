@@ -9,6 +9,7 @@ import re
 import sys
 from dataclasses import replace
 from pathlib import Path
+from statistics import geometric_mean
 
 import pandas as pd
 
@@ -71,6 +72,12 @@ _BENCHMARKS = {
         | {"`allclose`, PyTorch's tolerances": "{allclose_pytorch:.1%}"}
         | {"KernelBench's": "{allclose_kernelbench:.1%}"},
     ),
+    "drop_in": (
+        "",
+        {"Call": "{library}: {call}", "Cases": "{count}", "Geometric mean": "{mean:.2f}"}
+        | {"Least": "{least:.2f}", "Most": "{most:.1f}", "Slower": "{slower}"}
+        | {"Mean on a new shape": "{new:.2f}"},
+    ),
     "history": (
         "runs == 365",
         {"Medians": "{medians}", "Time (s)": "{time_s:.0f}", "Peak memory (MB)": "{peak_mb:.0f}"},
@@ -102,11 +109,27 @@ def _fooled(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _beside_the_library(rows: pd.DataFrame) -> pd.DataFrame:
+    is_stack = rows["shapes"].str.match(r"\d+x\d+x") & (rows["function"] != "matmul")
+    theirs, ours = rows["library_us"], rows["planned_us"]
+    each = rows.assign(
+        library=rows["library"].map({"torch": "PyTorch", "cupy": "CuPy"}),
+        call="`" + rows["function"] + is_stack.map({True: "` of stacks", False: "`"}),
+        speed=theirs / ours,
+        slower=(ours > 1.05 * theirs) & (ours > theirs + 20),
+        new=rows["library_beside_new_us"] / rows["new_us"],
+    )
+    of_speed = {"count": "size", "mean": geometric_mean, "least": "min", "most": "max"}
+    columns = {name: ("speed", how) for name, how in of_speed.items()}
+    columns |= {"slower": ("slower", "sum"), "new": ("new", geometric_mean)}
+    return each.groupby(["library", "call"]).agg(**columns).reset_index()
+
+
 def _benchmark(name: str) -> Table:
     rows = pd.read_csv(REFERENCE / "benchmarks" / f"{name}.csv")
     query, formats = _BENCHMARKS[name]
-    rows = _spreads(rows) if name == "repeatability" else rows
-    rows = _fooled(rows) if name == "checker" else rows
+    summed_up = {"repeatability": _spreads, "checker": _fooled, "drop_in": _beside_the_library}
+    rows = summed_up[name](rows) if name in summed_up else rows
     lines: dict[str, dict[str, str]] = {}
     for row in (rows.query(query) if query else rows).to_dict("records"):
         cells = {heading.format(**row): cell.format(**row) for heading, cell in formats.items()}
