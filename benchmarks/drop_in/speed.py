@@ -22,7 +22,8 @@ from benchmarks.drop_in.cases import Case, cases
 from gpuperf import linalg
 from gpuperf.linalg import earning
 
-_LEAST_TURNS, _MOST_TURNS, _TURNS_S = 3, 41, 0.06
+# Turns end after _TURNS_S, or if there have been few, after _MOST_S.
+_FEW_TURNS, _MOST_TURNS, _TURNS_S, _MOST_S = 5, 41, 0.025, 0.12
 Call = Callable[[], object]
 
 
@@ -31,7 +32,7 @@ def times_us(wait: Call, calls: dict[str, tuple[Call, Call]]) -> dict[str, float
     samples: dict[str, list[float]] = {name: [] for name in calls}
     began = perf_counter()
     for turn in range(_MOST_TURNS):
-        if turn >= _LEAST_TURNS and perf_counter() > began + _TURNS_S:
+        if perf_counter() > began + (_TURNS_S if turn >= _FEW_TURNS else _MOST_S):
             break
         for name, (prepare, call) in calls.items():
             prepare()

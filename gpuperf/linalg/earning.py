@@ -42,7 +42,7 @@ forget = _account.cache_clear
 
 @contextmanager
 def at_once() -> Iterator[None]:
-    """Calls inside are planned and compiled at once, and their shapes keep those plans."""
+    """Calls inside are planned and compiled at once, and their thread keeps those plans."""
     _at_once.append(None)
     try:
         yield
@@ -79,5 +79,6 @@ def attempt(key: Hashable, price: int, run: Callable[[], T | None]) -> T | None:
             raise
     finally:
         patient.reset(token)
-    account.calls = -_PENALTY
+    if account.calls < _EARNED:
+        account.calls = -_PENALTY
     return None

@@ -43,13 +43,13 @@ def gain_of(library: Library, a: Array, mode: str) -> Gain | None:
     if not ((form := form_of(a, mode)) and _suits_kernels(library, a)):
         return None
     *stack, m, n = a.shape
-    gain = gains.of_qr(library.DTYPES[a.dtype], prod(stack), m, n, form)
+    gain = gains.of_qr(library.kernel_dtype(a), prod(stack), m, n, form)
     is_ours = gain and gains.is_measured(library.card(a))
     return gain if is_ours and not library.is_particular(a, is_product=False) else None
 
 
 def _suits_kernels(library: Library, a: Array) -> bool:
-    return a.ndim > 1 and a.dtype in library.DTYPES and 0 not in a.shape
+    return bool(library.kernel_dtype(a)) and a.ndim > 1 and 0 not in a.shape
 
 
 def by_library(library: Library, a: Array, mode: str) -> Any:

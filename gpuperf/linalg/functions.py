@@ -34,13 +34,15 @@ def matmul(
     if arithmetic is not None and not (isinstance(arithmetic, str) and arithmetic in _ARITHMETICS):
         raise UsageValueError(f"matmul: {unknown('arithmetic', arithmetic, _ARITHMETICS)}")
     if type(alpha) is not float or type(beta) is not float:
-        _check_scalars((a, b), alpha=alpha, beta=beta)
+        alpha, beta = _scalar("alpha", alpha, a, b), _scalar("beta", beta, a, b)
+    if type(out) is tuple and len(out) == 1:  # as NumPy's functions take it
+        (out,) = out
     if beta and out is None:
         raise UsageValueError(f"matmul: beta is {beta}, but there is no `out` for it to scale")
     library = libraries.of(a, b) if out is None else libraries.of(out, a, b)
     try:
         is_plain = arithmetic is None and out is None and alpha == 1
-        is_plain = is_plain and type(a) is type(b) is library.ARRAY
+        is_plain = is_plain and type(a) is type(b) is library.ARRAY and not library.is_compiling()
         if (
             is_plain
             and products.cannot_gain(library, a, b)
@@ -96,13 +98,12 @@ def _operators(library: Library, *arrays: Array | None) -> Any:
     return library.operators(arrays)
 
 
-def _check_scalars(factors: tuple[object, object], **scalars: object) -> None:
-    for name, scalar in scalars.items():
-        # Naming a dtype takes microseconds.
-        if not isinstance(scalar, numbers.Real):
-            is_complex = any("complex" in str(getattr(x, "dtype", "")) for x in factors)
-            if not (is_complex and isinstance(scalar, numbers.Complex)):
-                kind = "number" if is_complex else "real number"
-                raise UsageTypeError(
-                    f"matmul: {name} must be a {kind} on the host, not {type_name(scalar)}"
-                )
+def _scalar(name: str, given: Any, *factors: object) -> complex:
+    """As one of Python's, which does not widen the dtype as NumPy's would."""
+    if isinstance(given, numbers.Real):
+        return int(given) if isinstance(given, numbers.Integral) else float(given)
+    is_complex = any("complex" in str(getattr(x, "dtype", "")) for x in factors)
+    if not (is_complex and isinstance(given, numbers.Complex)):
+        kind = "number" if is_complex else "real number"
+        raise UsageTypeError(f"matmul: {name} must be a {kind} on the host, not {type_name(given)}")
+    return complex(given)

@@ -5,10 +5,14 @@ function, where the compiler can fuse it. So does one under a transform that no 
 """
 # mypy: disable-error-code="untyped-decorator"
 
+from contextlib import nullcontext
+from math import prod
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 
 from gpuperf.linalg import factors
 from gpuperf.linalg.gemm import arrays as products
@@ -18,12 +22,13 @@ from gpuperf.linalg.least_squares.solving import Solved
 from gpuperf.linalg.libraries import tensors
 from gpuperf.linalg.usage import UsageValueError
 
+_TRACERS = FakeTensor, FunctionalTensor
 Pair = tuple[Tensor, Tensor]
 Dims = tuple[int | None, ...]
 
 
 def matmul(request: Request) -> Tensor:
-    a, b, out, alpha, _, arithmetic, keys = request
+    a, b, out, alpha, beta, arithmetic, keys = request
     if arithmetic is not None:
         products.require_arithmetic(tensors, request)
     if out is None and alpha == 1:
@@ -33,13 +38,23 @@ def matmul(request: Request) -> Tensor:
             "matmul: functions with out=... arguments don't support automatic differentiation, "
             "but one of the arguments requires grad"
         )
-    return products.scaled(request, lambda left, right: _multiply(left, right, arithmetic, keys))
+    is_plain = alpha == 1 and not beta and arithmetic is None
+    if is_plain and _are_supported(a, b, out) and not (_is_traced(a, b, out) or _is_mapped()):
+        return tensors.matmul(a, b, out, keys)
+    # PyTorch does not autocast a call with `out`.
+    with (
+        nullcontext() if out is None or a.is_meta else torch.autocast(a.device.type, enabled=False)
+    ):
+        return products.scaled(
+            request, lambda left, right: _multiply(left, right, arithmetic, keys)
+        )
 
 
 def _multiply(a: Tensor, b: Tensor, arithmetic: str | None, keys: dict[str, Any]) -> Tensor:
-    if arithmetic is None:
-        is_ours = products.gain_of(tensors, Request(a, b, keys=keys)) is not None
-    if not ((arithmetic is not None or is_ours) and a.ndim and b.ndim and _are_supported(a, b)):
+    is_ours = a.ndim > 0 and b.ndim > 0 and _are_supported(a, b)
+    if is_ours and arithmetic is None:
+        is_ours = _have_sizes(a, b) and bool(products.gain_of(tensors, Request(a, b, keys=keys)))
+    if not is_ours:
         return torch.matmul(a, b, **keys)
     if b.ndim == 1:
         return _multiply(a, b[:, None], arithmetic, keys)[..., 0]
@@ -50,23 +65,23 @@ def _multiply(a: Tensor, b: Tensor, arithmetic: str | None, keys: dict[str, Any]
 
 def qr(a: Tensor, mode: str) -> Any:
     form = factors.form_of(a, mode)
-    could_gain = form in ("reduced", "r") and a.ndim > 1 and a.dtype in tensors.DTYPES
-    # Under vmap it is a stack, whatever its members look like.
-    if not (
-        could_gain and (factors.gain_of(tensors, a, mode) or _is_mapped()) and _are_supported(a)
-    ):
+    is_ours = form in ("reduced", "r") and tensors.kernel_dtype(a) and a.ndim > 1
+    is_ours = is_ours and _are_supported(a)
+    if is_ours and not _is_mapped():  # Under vmap it is a stack, whatever its members look like.
+        is_ours = factors.gain_of(tensors, a, mode) if _have_sizes(a) else a.is_cuda
+    if not is_ours:
         return tensors.qr(a, mode)
     q, r = _qr(a, form == "reduced" or a.requires_grad or _is_mapped())
     return r if form == "r" else factors.QRResult(q, r)
 
 
-def lstsq(a: Tensor, b: Tensor, rcond: float, full: bool) -> Solved:
+def lstsq(a: Tensor, b: Tensor, rcond: float | None, full: bool) -> Solved:
     if _are_supported(a, b):
         found: Solved = _lstsq(a, b, rcond, full)
         return found
     # PyTorch's own lstsq takes full rank for granted on a GPU.
-    wide = a.to(torch.promote_types(a.dtype, torch.float64))
-    x = (torch.linalg.pinv(wide, rtol=rcond) @ b.to(wide.dtype)).to(a.dtype)
+    wide, rcond = _in_double(a), systems.cutoff(rcond, a)
+    x = (torch.linalg.pinv(wide, rtol=rcond) @ _in_double(b)).to(a.dtype)
     if not full:
         return x, None, None
     values = torch.linalg.svdvals(wide.detach())
@@ -88,8 +103,31 @@ def _are_supported(*arrays: Tensor) -> bool:
         vmap = torch._C._functorch.TransformType.Vmap
         if any(level.key() != vmap for level in torch._C._functorch.get_interpreter_stack()):
             return False
-    plain = Tensor, torch.nn.Parameter
-    return all(type(x) in plain and x.layout == torch.strided and not x.is_nested for x in arrays)
+    is_dense = all(x.layout == torch.strided and not x.is_nested for x in arrays)
+    return is_dense and all(type(x) in (Tensor, torch.nn.Parameter, *_TRACERS) for x in arrays)
+
+
+def _is_traced(*arrays: Tensor) -> bool:
+    return bool(torch.compiler.is_compiling() or any(type(x) in _TRACERS for x in arrays))
+
+
+def _have_sizes(*arrays: Tensor) -> bool:
+    """A branch on a symbolic size would tie the compiled program to it."""
+    if not _is_traced(*arrays):
+        return True
+    from torch.fx.experimental.symbolic_shapes import has_static_value
+
+    return all(has_static_value(side) for x in arrays for side in x.shape)
+
+
+def _in_double(x: Tensor) -> Tensor:
+    return x.to(torch.promote_types(x.dtype, torch.float64))
+
+
+def _beyond_settings(*arrays: Tensor) -> list[Tensor]:
+    """In double precision, where autocast or TF32 would take digits from their products."""
+    is_lowered = tensors.is_particular(arrays[0], is_product=True)
+    return [_in_double(x) if is_lowered else x for x in arrays]
 
 
 def _stacked(info: Any, dims: Dims, *arrays: Tensor) -> list[Tensor]:
@@ -129,7 +167,7 @@ def _matmul_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     (a, b), (of_a, of_b) = ctx.saved_tensors, ctx.shapes
     to_a = None if b is None else _multiply(grad, b.mH, ctx.arithmetic, {}).sum_to_size(of_a)
     if a is not None and len(of_b) == 2:  # one long sum, and no product for each member
-        a, grad = a.flatten(0, -2), grad.flatten(0, -2)
+        a, grad = (x.reshape(prod(x.shape[:-1]), x.shape[-1]) for x in (a, grad))
     to_b = None if a is None else _multiply(a.mH, grad, ctx.arithmetic, {}).sum_to_size(of_b)
     return to_a, to_b, None
 
@@ -164,7 +202,7 @@ def _keep_results(ctx: Any, inputs: Any, output: Pair) -> None:
 
 def _qr_backward(ctx: Any, to_q: Tensor, to_r: Tensor) -> tuple[Tensor, None]:
     """A wide A is [X Y], where X = Q U is square and Y = Q V."""
-    q, r = ctx.saved_tensors
+    r, q, to_q, to_r = _beyond_settings(*ctx.saved_tensors[::-1], to_q, to_r)
     if q.ndim < 2:
         raise UsageValueError("qr: there is no derivative without Q")
     side = q.shape[-1]
@@ -182,7 +220,9 @@ _qr.register_autograd(_qr_backward, setup_context=_keep_results)
 
 
 @torch.library.custom_op("gpuperf::lstsq", mutates_args=())
-def _lstsq(a: Tensor, b: Tensor, rcond: float, full: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+def _lstsq(
+    a: Tensor, b: Tensor, rcond: float | None = None, full: bool = False
+) -> tuple[Tensor, Tensor, Tensor]:
     """Of stacks of one length. Without `full`, the singular values and the ranks are empty."""
     with torch.autocast(a.device.type, enabled=False):
         x, values, rank = systems.solved(tensors, a.detach(), b.detach(), rcond, full)
@@ -194,7 +234,9 @@ def _without_values(a: Tensor) -> Pair:
 
 
 @_lstsq.register_fake
-def _(a: Tensor, b: Tensor, rcond: float, full: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+def _(
+    a: Tensor, b: Tensor, rcond: float | None = None, full: bool = False
+) -> tuple[Tensor, Tensor, Tensor]:
     *stack, m, n = a.shape
     x = a.new_empty((*stack, n, b.shape[-1]))
     if not full:
@@ -204,7 +246,9 @@ def _(a: Tensor, b: Tensor, rcond: float, full: bool = False) -> tuple[Tensor, T
 
 
 @_lstsq.register_vmap
-def _(info: Any, dims: Dims, a: Tensor, b: Tensor, rcond: float, full: bool = False) -> Any:
+def _(
+    info: Any, dims: Dims, a: Tensor, b: Tensor, rcond: float | None = None, full: bool = False
+) -> Any:
     both = (x.expand(info.batch_size, *x.shape[1:]) for x in _stacked(info, dims, a, b))
     return _lstsq(*both, rcond, full), (0, 0, 0) if full else (0, None, None)
 
@@ -217,7 +261,7 @@ def _keep_system(ctx: Any, inputs: Any, output: Any) -> None:
 
 def _lstsq_backward(ctx: Any, grad: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
     """Of x = pinv(A) b while the rank stays as it is (Golub and Pereyra)."""
-    a, b, x = ctx.saved_tensors
+    a, b, x, grad = _beyond_settings(*ctx.saved_tensors, grad)
     if not ctx.needs_input_grad[0]:
         return None, _lstsq(a.mH, grad, ctx.rcond)[0], None, None
     to_b, from_x = _lstsq(a.mH, torch.cat([grad, x], -1), ctx.rcond)[0].chunk(2, -1)

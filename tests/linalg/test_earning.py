@@ -46,6 +46,7 @@ def test_nobody_waits_for_the_compiler_or_plans_again_while_it_runs():
 def test_at_once_waits_and_the_shape_keeps_its_plan():
     with at_once():
         assert attempts(1, patient.get, price=100) == [True]
+    assert attempts(1, lambda: None, price=100) == [None]
     assert attempts(1, lambda: "ours", price=100) == ["ours"]
 
 
@@ -76,12 +77,8 @@ def test_matrices_that_our_method_gives_up_on_seldom_pay_for_the_attempt():
     assert 5 < len(runs) < 50
 
 
-def place(x):
-    return (x.shape[-1], 1), 0
-
-
 def library_with(card, **changes):
-    names = vars(numpy_arrays) | {"card": lambda *arrays: card, "place": place}
+    names = vars(numpy_arrays) | {"card": lambda *arrays: card}
     return SimpleNamespace(**names | {"is_particular": lambda x, is_product: False} | changes)
 
 
@@ -89,7 +86,7 @@ def routes(library, monkeypatch):
     """Of a large product, a tall QR, a stack's QR and a small system."""
 
     def array(*shape):
-        return np.broadcast_to(np.float32(0), shape)
+        return np.empty(shape, "float32")
 
     found = [
         products.gain_of(library, products.Request(array(4096, 4096), array(4096, 4096))),

@@ -12,6 +12,7 @@ import gpuperf
 from benchmarks.drop_in.forcing import force
 from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg import gains, libraries, lstsq
+from gpuperf.linalg.least_squares import solving
 from gpuperf.linalg.least_squares.arrays import by_kernels
 from gpuperf.operations.lstsq.check import Reference
 from gpuperf.operations.qr.inputs import make_matrix
@@ -143,6 +144,12 @@ def test_a_temperature_in_two_units_is_one_column(solved, rows):
     a = np.c_[celsius, celsius + 273.15]
     a -= a.mean(0)
     assert np.allclose(solved(a, a[:, 0]), 0.5)
+
+
+def test_single_precision_keeps_its_digits_beside_a_large_residual(solved):
+    a, b = make_matrix(np, 500, 5, "float32", "conditioned", 3e3), normal(500, 1, "float32")
+    b = (a @ np.ones((5, 1)) + Reference(np, a).outside(double(b))).astype("float32")
+    assert distance(solved(a, b), np.linalg.lstsq(a, b)[0]) < 1e-6
 
 
 def test_single_precision_loses_no_rank_that_is_there(solved):
@@ -280,9 +287,10 @@ def test_what_is_not_finite_gives_nan_and_in_b_spoils_only_its_column(solved, sh
 
 
 @tall_and_wide
-def test_a_zero_on_either_side_gives_zero(solved, shape):
+def test_a_zero_on_either_side_gives_zero(solved, shape, monkeypatch):
     a, b = normal(*shape), normal(shape[0], 2)
     assert not solved(0 * a, b).any()
+    monkeypatch.setattr(solving, "_by_values", pytest.fail)
     assert not solved(a, 0 * b).any()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import gpuperf
-from gpuperf.linalg import matmul
+from gpuperf.linalg import gains, matmul
 from tests.helpers import jobs_for, measure_here, statuses
 from tests.linalg import matrices
 
@@ -26,6 +26,14 @@ def test_it_is_reached_from_the_package_and_leaves_host_arrays_to_numpy():
     np.testing.assert_array_equal(out, expected)
     with pytest.raises(gpuperf.UsageError, match="fp16x3 needs all arrays on the current GPU"):
         matmul(a, a, arithmetic="fp16x3")
+
+
+def test_numpys_scalars_keep_the_dtype_and_out_may_be_a_tuple_but_no_list(xp):
+    a = xp.ones((2, 2), "float32")
+    assert matmul(a, a, alpha=1 / np.sqrt(4)).dtype == "float32"
+    assert (matmul(a, a, (out := a.copy(),), beta=np.float64(1)) == 3).all() and (out == 3).all()
+    with pytest.raises(TypeError, match="not a list"):
+        matmul(a, a, [[0, 0], [0, 0]])
 
 
 def test_what_has_no_kernel_is_as_in_the_arrays_own_library(xp):
@@ -174,7 +182,9 @@ def test_a_large_stack_times_a_matrix_needs_no_workspace_of_its_size(cupy, arith
 
 
 @gpu
-def test_an_overlap_is_seen_between_two_imports_of_one_buffer(cupy, card):
+@pytest.mark.parametrize("is_measured", [True, False])
+def test_an_overlap_is_seen_between_two_imports_of_one_buffer(cupy, card, monkeypatch, is_measured):
+    monkeypatch.setattr(gains, "is_measured", lambda card: is_measured)
     a, b = integers(4096, 1024), integers(1024, 1024)
     owner = cupy.zeros((4096 + 512, 1024), "float32")
     owner[:4096] = cupy.asarray(a)

@@ -10,9 +10,10 @@ import pytest
 import gpuperf
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import BLAS_DTYPES
-from gpuperf.linalg import qr
+from gpuperf.linalg import libraries, qr
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr, ReflectorQr
 from gpuperf.linalg.cholesky.paths import Route
+from gpuperf.linalg.factors import by_kernels
 from gpuperf.operations.qr import check
 from gpuperf.operations.qr.inputs import make_matrix
 from tests.helpers import jobs_for, measure_here, point_at, sanitized
@@ -131,6 +132,17 @@ def test_every_route_has_lapacks_signs(xp, shape, dtype):
             (qr(on_device, "r"), r),
         ]:
             assert xp.allclose(found, xp.asarray(expected), atol=2e-3), index
+
+
+@gpu
+@both_dtypes
+def test_rows_that_start_with_zeros_keep_choleskyqr_and_lapacks_signs(cupy, card, dtype):
+    for seed in range(8):
+        a = make_matrix(np, 500, 20, dtype, seed=seed)
+        a[a.real < 0], a[seed, : seed + 1] = 0, 0
+        r = by_kernels(libraries.of(cupy.ones(1)), cupy.asarray(a), "r", "cholesky")
+        for found in (r, qr(cupy.asarray([a, a]), "r")[0], cupy.linalg.qr(cupy.asarray(a), "r")):
+            np.testing.assert_allclose(found.get(), np.linalg.qr(a, "r"), atol=1e-10)
 
 
 @pytest.mark.parametrize("mode", ["reduced", "complete", "r", "raw"])

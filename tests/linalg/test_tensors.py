@@ -97,7 +97,9 @@ def test_the_gradient_of_a_deficient_system_is_that_of_the_pseudo_inverse(normal
 
 def test_r_alone_has_a_gradient(normal):
     a = normal(6, 3, requires_grad=True)
-    close(*(torch.autograd.grad(r.sum(), a) for r in (qr(a, "r"), torch.linalg.qr(a).R)))
+    ours, theirs = partial(qr, mode="r"), lambda x: torch.linalg.qr(x).R
+    close(*(torch.autograd.grad(f(a).sum(), a) for f in (ours, theirs)))
+    close(*(torch.func.jacfwd(f)(a.detach()) for f in (ours, theirs)))
 
 
 @each_function
@@ -120,7 +122,7 @@ def test_writing_to_what_autograd_has_saved_makes_backward_raise(normal, keys):
 def test_an_out_may_be_a_factor_and_a_zero_hides_a_nan(normal):
     a, b = normal(40, 40), normal(40, 40)
     expected = a @ b
-    close(matmul(a, b, a), expected)
+    close(matmul(torch.from_dlpack(a), b, torch.from_dlpack(a)), expected)
     close(matmul(b, b, torch.full_like(a, torch.nan), alpha=2), 2 * b @ b)
     close(matmul(a * torch.nan, b, b.clone(), alpha=0, beta=3), 3 * b)
 
@@ -156,6 +158,27 @@ def test_one_graph_of_the_compiler_holds_all_three_and_their_gradients(normal):
         close(*([x, *torch.autograd.grad(x, given)] for x in (found, expected)))
 
 
+def test_sizes_stay_symbolic_and_an_export_holds_the_operators(normal):
+    class Model(torch.nn.Module):
+        def forward(self, a):
+            return lstsq(qr(a).Q, by_operator(a, matmul(a.mT, a)))
+
+    rows = torch.export.Dim("rows", min=8)
+    exported = torch.export.export(Model(), (normal(9, 3),), dynamic_shapes=[{0: rows}])
+    assert all(f"gpuperf.{name}" in str(exported.graph) for name in ("matmul", "lstsq"))
+    close(exported.module()(a := normal(50, 3)), Model()(a))
+
+
+@pytest.mark.parametrize("name", ["qr", "lstsq"])
+def test_autocast_takes_no_digits_from_a_gradient(normal, name):
+    ours, _, shapes = PAIRS[name]
+    given = [normal(*shape, dtype=torch.float32, requires_grad=True) for shape in shapes]
+    expected = torch.autograd.grad(flat(ours(*given))[0].sum(), given)
+    with torch.autocast(given[0].device.type, torch.bfloat16):
+        found = torch.autograd.grad(flat(ours(*given))[0].sum(), given)
+    torch.testing.assert_close(found, expected)
+
+
 def test_the_operators_keep_pytorchs_rules(normal):
     a, b = normal(2, 5, 3, requires_grad=True), normal(2, 5, 2)
     ops, rules = torch.ops.gpuperf, ("test_schema", "test_autograd_registration", "test_faketensor")
@@ -183,6 +206,10 @@ def test_what_has_no_kernel_and_what_is_bad_go_as_in_pytorch(normal):
         assert matmul(a.float(), a.float()).dtype == torch.bfloat16
         assert matmul(a.float(), a.float(), arithmetic="fp32").dtype == torch.float32
         assert lstsq(a.float(), a.float()).dtype == torch.float32
+        assert matmul(a.float(), a.float(), a.float()).dtype == torch.float32
+    with torch.no_grad():
+        close(matmul(torch.nn.Parameter(a), a, a.new_empty(0)), a @ a)
+    close(matmul(a.to_sparse(), a), a @ a)
     for call in (
         lambda: matmul(a, a.float()),
         lambda: matmul(a, a[:2]),

@@ -10,7 +10,12 @@ __global__ void __launch_bounds__(256)
   constexpr double kNear = 1e-10;
   const int col = blockIdx.x / pieces, first = blockIdx.x % pieces * 256 + threadIdx.x;
   const double pivot = widened(u.lower[col * (u.ld + 1ll)]).x, size = fabs(pivot) - 1;
-  if (first == 0 && !(size > kNear && size < 1 - kNear)) *verdict = kGiveUp;
+  if (first == 0 && !(size > kNear && size < 1 - kNear)) {
+    // A row that starts with zeros keeps them under reflection, and zero counts as positive.
+    bool is_zero_so_far = pivot == 1;
+    for (int j = 0; j <= col; ++j) is_zero_so_far &= is_zero(*q.at(col, j));
+    if (!is_zero_so_far) *verdict = kGiveUp;
+  }
   if (pivot < 0) return;
   const T minus = narrowed<T>({-1, 0});
   const int step = pieces * 256;

@@ -32,6 +32,8 @@ def product(library: Library, request: Request) -> Array:
     if is_bound and _suits_kernels(library, request) and library.card(*_arrays(request)):
         try:
             return _by_kernels(library, request, is_optional=False)
+        except ImportError as cause:
+            raise UsageValueError(f"matmul: {arithmetic} needs a CUDA extra: {cause}") from None
         except Unsupported as cause:
             raise UsageValueError(f"matmul cannot run: {cause}") from None
     if arithmetic is None and (gain := gain_of(library, request)):
@@ -45,9 +47,10 @@ def product(library: Library, request: Request) -> Array:
 
 def cannot_gain(library: Library, a: Array, b: Array) -> bool:
     """For most products, and quickly, since microseconds count beside them."""
-    least = gains.LEAST_TERMS.get(library.DTYPES.get(a.dtype))
-    is_large = least is not None and b.ndim > 1 and prod(a.shape) * b.shape[-1] >= least
-    return not is_large or a.ndim < 2 or library.is_particular(a, is_product=True)
+    least = gains.LEAST_TERMS.get(library.kernel_dtype(a))
+    is_large = least is not None and library.kernel_dtype(b) and a.ndim > 1 and b.ndim > 1
+    is_large = is_large and prod(a.shape) * b.shape[-1] >= least
+    return not is_large or library.is_particular(a, is_product=True)
 
 
 def gain_of(library: Library, request: Request) -> gains.Gain | None:
@@ -68,7 +71,7 @@ def is_bound_to_us(library: Library, a: Array) -> bool:
 
 def require_arithmetic(library: Library, request: Request) -> None:
     a, given = request.a, request.arithmetic
-    if not (dtype := library.DTYPES.get(a.dtype)):
+    if not (dtype := library.kernel_dtype(a)):
         raise UsageTypeError(f"matmul: {a.dtype} does not multiply in {given}")
     own = own_arithmetic(dtype)
     if given not in (choices := [own, "fp16x3"] if own == "fp32" else [own]):
@@ -118,9 +121,8 @@ def _arrays(request: Request) -> tuple[Array, ...]:
 
 
 def _suits_kernels(library: Library, request: Request) -> bool:
-    a, b, out, *_, keys = request
-    is_alike = b.dtype == a.dtype and (out is None or out.dtype == a.dtype)
-    return is_alike and a.dtype in library.DTYPES and not keys
+    first, *others = map(library.kernel_dtype, _arrays(request))
+    return first is not None and all(x == first for x in others) and not request.keys
 
 
 def _require_shapes(request: Request) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ from gpuperf.linalg.least_squares.solving import Solved
 from gpuperf.linalg.libraries import Library
 from gpuperf.linalg.usage import UsageTypeError, UsageValueError, type_name
 
-Solve = Callable[[Array, Array, float, bool], Solved]
+Solve = Callable[[Array, Array, float | None, bool], Solved]
 _EPS = 2.0**-52  # NumPy computes in double precision, whatever the dtype.
 
 
@@ -26,9 +26,9 @@ def solution(
     xp, dtype = library.xp, library.common_dtype(a, b)
     is_vector = b.ndim == 1 or (a.ndim > 2 and b.shape == a.shape[:-1])
     stack = _stack_of(xp, a, b, is_vector)
-    (m, n), cutoff = a.shape[-2:], _cutoff(rcond, *a.shape[-2:])
+    (m, n), rcond = a.shape[-2:], _number(rcond)
     if xp is np and not stack and np.isfinite(a).all() and np.isfinite(b).all():
-        found = np.linalg.lstsq(a, b, cutoff)
+        found = np.linalg.lstsq(a, b, cutoff(rcond, a))
         return found if full else found[0]
     if xp is np:
         a, b = np.asarray(a), np.asarray(b)
@@ -37,14 +37,14 @@ def solution(
         a, b = (xp.broadcast_to(x, (*stack, *x.shape[-2:])) for x in (a, b))
     solve = solve or partial(solved, library)
     if not full:
-        x = solve(a, b, cutoff, False)[0]
+        x = solve(a, b, rcond, False)[0]
         return x[..., 0] if is_vector else x
     if library.is_capturing(a):
         raise UsageValueError(
             "lstsq: with `full`, the rank decides a shape, so no graph can hold it"
         )
     a, b = (library.converted(x, xp.promote_types(dtype, xp.float64)) for x in (a, b))
-    x, values, rank = solve(a, b, cutoff, True)
+    x, values, rank = solve(a, b, rcond, True)
     squares = (abs(b - a @ x) ** 2).sum(-2)
     if m <= n or not bool((rank == n).all()):
         squares = squares.reshape(-1)[:0]
@@ -74,20 +74,31 @@ def _shapes(a: Array, b: Array) -> str:
     return f"a is {tuple(a.shape)} and b is {tuple(b.shape)}"
 
 
-def _cutoff(rcond: Any, m: int, n: int) -> float:
-    if rcond is None:
-        return _EPS * max(m, n)
-    if not isinstance(rcond, numbers.Real):
+def _number(rcond: Any) -> float | None:
+    if rcond is None or type(rcond) is float:
+        return rcond
+    if not (isinstance(rcond, numbers.Real) or getattr(rcond, "shape", None) == ()):
         raise UsageTypeError(f"lstsq: rcond must be a real number, not {type_name(rcond)}")
-    if isnan(rcond := float(rcond)):
+    return float(rcond)
+
+
+def cutoff(rcond: float | None, a: Array) -> float:
+    if rcond is None:
+        return float(_EPS * max(1, *a.shape[-2:]))
+    if isnan(rcond):
         raise UsageValueError("lstsq: rcond is NaN")
     return rcond if 0 < rcond < 1 else _EPS / 2  # as in LAPACK
 
 
-def solved(library: Library, a: Array, b: Array, rcond: float, full: bool) -> Solved:
+def solved(library: Library, a: Array, b: Array, rcond: float | None, full: bool) -> Solved:
     """For stacks of one length, of matrices. Only with `full` are the values and ranks sure."""
-    (*stack, m, n), k, dtype = a.shape, b.shape[-1], library.DTYPES.get(a.dtype)
-    gain, members = None, prod(stack)
+    (*stack, m, n), k, dtype = a.shape, b.shape[-1], library.kernel_dtype(a)
+    gain, members, rcond = None, prod(stack), cutoff(rcond, a)
+    if members > 1 and not full and _is_repeated(library, a) and not library.is_capturing(a):
+        # One factorisation serves all of b's members.
+        columns = library.xp.moveaxis(b, -2, 0).reshape(m, members * k)
+        x = solved(library, a[(0,) * len(stack)], columns, rcond, False)[0].reshape(n, *stack, k)
+        return solving.rounded(library, library.xp.moveaxis(x, 0, -2), x.dtype), None, None
     if dtype and b.dtype == a.dtype and not full and members * m * n * k:
         if library.is_capturing(a):  # The other methods wait for the host.
             gain = gains.Gain(gains.TREE, 0) if tree.takes(dtype, m, n, k) else None
@@ -99,6 +110,11 @@ def solved(library: Library, a: Array, b: Array, rcond: float, full: bool) -> So
         if (x := earning.attempt(key, gain.price, run)) is not None:
             return x, None, None
     return solving.solved(library, a, b, rcond, full, library.qr)
+
+
+def _is_repeated(library: Library, a: Array) -> bool:
+    steps = library.place(a)[0]
+    return all(side == 1 or not step for side, step in zip(a.shape[:-2], steps, strict=False))
 
 
 def by_kernels(library: Library, a: Array, b: Array, rcond: float, method: str) -> Array | None:

@@ -43,11 +43,14 @@ __global__ void __launch_bounds__(512) substitute(const Operand r, const Operand
   const long long member = blockIdx.x / blocks;
   const int left = (int(blockIdx.x % blocks) - kProbingBlocks) * kHeld;
   const Tile<W> held = {reinterpret_cast<W *>(memory), n | 1, n}, corner = {corner_memory, 33, 32};
+  bool has_c = false;
   for_each(c, n, kHeld, [&](int i, int j) {
     const int col = left + j;
     held(i, j) = col < 0 ? number<W>(noise(-col * uint64_t(n) + i))
                          : col < k ? read<T>(c, member, i, col) : W{};
+    has_c |= larger_part(held(i, j)) > 0;
   });
+  has_c = __syncthreads_or(has_c);
   double square = 0, of_x = 0;
   for (int first = (n - 1) / 32 * 32; first >= 0; first -= 32) {
     const int width = min(32, n - first);
@@ -82,7 +85,8 @@ __global__ void __launch_bounds__(512) substitute(const Operand r, const Operand
   }
   block_sums(square, of_x);
   const bool is_short = left < 0 ? 32 * rcond * sqrt(square) * sqrt(of_x) < 1 : isfinite(of_x);
-  if (threadIdx.x == 0 && !(is_short && square > 1e-260 && of_x > 1e-260)) *doubt = 1;
+  const bool has_underflowed = !(square > 1e-260) || (has_c && of_x < 1e-260);
+  if (threadIdx.x == 0 && (has_underflowed || !is_short)) *doubt = 1;
   if (left < 0) return;
   for_each(x, n, min(kHeld, k - left),
            [&](int i, int j) { write<T>(x, member, i, left + j, held(i, j)); });

@@ -12,8 +12,9 @@ from gpuperf.linalg.usage import UsageValueError
 
 Solved = tuple[Array, Array, Array]  # x, the singular values and the rank
 Qr = Callable[[Array, str], Any]  # as numpy.linalg.qr
-# A's own precision is trusted up to this condition, which is far above its rounding's reach.
-_MOST_SINGLE_CONDITION = 2.0**13
+# Most cards are far slower in double precision. But the error grows with the square of the
+# condition, so single precision is kept only up to this many times an orthogonal matrix's bound.
+_MOST_SINGLE_EXCESS = 4
 _LEAST_SAFE = 1e-130  # Beside an x this large, nothing that matters has underflowed.
 
 
@@ -27,22 +28,26 @@ class _Reduced(NamedTuple):
 
 def solved(library: Library, a: Array, b: Array, rcond: float, full: bool, qr: Qr) -> Solved:
     xp, dtype = library.xp, library.common_dtype(a, b)
-    (*stack, _, n), k, double = a.shape, b.shape[-1], xp.promote_types(dtype, xp.float64)
+    (*stack, m, n), k, double = a.shape, b.shape[-1], xp.promote_types(dtype, xp.float64)
+    short = min(m, n)
     if 0 in a.shape or not (k or full):
-        x = library.by_rows(a, (*stack, n, k), dtype)
+        x, values = library.by_rows(a, (*stack, n, k), dtype), (*stack, short)
         x[...] = 0
-        return x, library.zeros(a, (*stack, 0), xp.float64), library.zeros(a, (*stack,), xp.int32)
+        return x, library.zeros(a, values, xp.float64), library.zeros(a, (*stack,), xp.int32)
     if (is_captured := library.is_capturing(a)) and not library.CAN_BE_CAPTURED:
         raise UsageValueError("lstsq: the host chooses each step, so no graph can hold it")
-    # Most cards are far slower in double precision.
-    tries_single = dtype != double and not is_captured and library.card(a, b)
+    # A random matrix that is nearly square would be over that limit.
+    tries_single = dtype != double and 16 * short <= 15 * max(m, n) and not is_captured
+    tries_single = tries_single and library.card(a, b) and not library.is_particular(a, True)
     with np.errstate(all="ignore"):
         for working in () if full else (dtype, double) if tries_single else (double,):
-            limit = 0.5 / rcond if working == double else min(0.5 / rcond, _MOST_SINGLE_CONDITION)
-            x, norms = _substituted(library, _reduced(library, a, b, working, qr))
+            limit = (
+                0.5 / rcond if working == double else min(0.5 / rcond, _MOST_SINGLE_EXCESS * short)
+            )
+            x, norms = _substituted(library, problem := _reduced(library, a, b, working, qr))
             if is_captured:
                 x = xp.where((norms[0] * norms[1] < limit)[..., None, None], x, xp.nan)
-            if is_captured or _is_sure(library.to_host(xp.stack(norms)), limit):
+            if is_captured or _is_sure(library, problem, norms, limit):
                 return rounded(library, x, dtype), None, None
         x, values, rank = _by_values(library, a, b, double, rcond, qr)
         return rounded(library, x, dtype), values, rank
@@ -86,10 +91,13 @@ def _substituted(library: Library, problem: _Reduced) -> tuple[Array, list[Array
     return y if q is None else q @ y, [norm(r), norm(both[..., k:]), norm(y)]
 
 
-def _is_sure(norms: Array, limit: float) -> bool:
+def _is_sure(library: Library, problem: _Reduced, norms: list[Array], limit: float) -> bool:
     """NaN, overflow and underflow all leave doubt."""
-    r, inverse, x = norms.astype(float)
-    return bool(((r > 0) & (r * inverse < limit) & (x > _LEAST_SAFE) & (x < np.inf)).all())
+    r, inverse, x = library.to_host(library.xp.stack(norms)).astype(float)
+    is_large = x > _LEAST_SAFE
+    if not is_large.all():
+        is_large = is_large | library.to_host((problem.c != 0).sum((-2, -1)) == 0)
+    return bool(((r > 0) & (r * inverse < limit) & is_large & (x < np.inf)).all())
 
 
 def _by_values(library: Library, a: Array, b: Array, dtype: Any, rcond: float, qr: Qr) -> Solved:

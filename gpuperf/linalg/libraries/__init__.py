@@ -1,7 +1,7 @@
 """NumPy, CuPy and PyTorch behind one interface. Each of the three modules here has:
 
     xp, ARRAY        the library, and its type of array
-    DTYPES           the names of the dtypes that we have kernels for
+    kernel_dtype     the name of an array's dtype, if we have kernels for such arrays
     adopted          another library's array as one of this
     empty, converted new matrices, and a matrix in a dtype, all column-major
     by_rows, zeros, identity, assign
@@ -10,13 +10,13 @@
     substituted      R^-1 C or R^-H C
     common_dtype     that of a least-squares solution
     card             the name and SM count of the GPU that holds all of these arrays, or None
+    place            an array's strides in elements, and its device
     is_particular    whether the library's settings ask for what our kernels do not do
-    to_host, is_capturing, CAN_BE_CAPTURED
+    to_host, is_compiling, is_capturing, CAN_BE_CAPTURED
 
 The two that have arrays on GPUs also have:
 
     new_product      an empty result for matmul
-    place            an array's strides in elements, and its device
     on_card, shared  a context in which CuPy uses the library's stream and allocator, and an array
                      as CuPy's
 """
@@ -24,6 +24,8 @@ The two that have arrays on GPUs also have:
 import sys
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 Library = Any
 _DLPACK_GPU = (2, 13)  # device and managed memory
@@ -46,6 +48,8 @@ def of(*arguments: Any) -> Library:
 
 
 def is_on_gpu(x: Any) -> bool:
+    if isinstance(x, np.ndarray):
+        return False
     return hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] in _DLPACK_GPU
 
 

@@ -15,8 +15,10 @@ from gpuperf.linalg.casts import assign as assign
 from gpuperf.linalg.casts import converted as converted
 from gpuperf.linalg.casts import matrices_like
 from gpuperf.linalg.gemm.routes import is_forced_to_tf32
-from gpuperf.linalg.libraries.numpy_arrays import DTYPES as DTYPES
+from gpuperf.linalg.gemm.strides import View
 from gpuperf.linalg.libraries.numpy_arrays import common_dtype as common_dtype
+from gpuperf.linalg.libraries.numpy_arrays import is_compiling as is_compiling
+from gpuperf.linalg.libraries.numpy_arrays import kernel_dtype as kernel_dtype
 from gpuperf.linalg.usage import UsageTypeError, type_name
 
 xp, empty, to_host, qr = cupy, matrices_like, cupy.asnumpy, cupy.linalg.qr
@@ -52,11 +54,19 @@ def new_product(a: Array, b: Array, shape: tuple[int, ...]) -> Array:
 
 def matmul(a: Array, b: Array, out: Array | None, keys: dict[str, Any]) -> Array:
     if out is not None:
+        # CuPy takes two imports of one buffer to be apart.
+        low, high = _span(out)
+        a, b = (x.copy() if (at := _span(x))[0] < high and low < at[1] else x for x in (a, b))
         cupy.matmul(a, b, out=out, **keys)
         return out
     if not keys and _lie_by_columns(a, b) and a.shape[-1] == b.shape[-2]:
         return cupy.matmul(b.swapaxes(-2, -1), a.swapaxes(-2, -1)).swapaxes(-2, -1)
     return cupy.matmul(a, b, **keys)
+
+
+def _span(x: Array) -> tuple[int, int]:
+    low, high = (0, x.size) if x.flags.forc else View.of(x).span
+    return x.data.ptr + low * x.itemsize, x.data.ptr + high * x.itemsize
 
 
 def by_rows(like: Array, shape: tuple[int, ...], dtype: Any) -> Array:

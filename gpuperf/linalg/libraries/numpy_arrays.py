@@ -9,7 +9,7 @@ from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg.casts import assign as assign
 from gpuperf.linalg.casts import converted as converted
 from gpuperf.linalg.casts import matrices_like
-from gpuperf.linalg.usage import UsageTypeError, UsageValueError
+from gpuperf.linalg.usage import UsageTypeError, UsageValueError, type_name
 
 xp, DTYPES = np, {np.dtype(name): name for name in BLAS_DTYPES}
 ARRAY = np.ndarray
@@ -18,11 +18,17 @@ empty, to_host, qr = matrices_like, np.asarray, np.linalg.qr
 
 
 def adopted(function: str, name: str, x: Any) -> Array:
+    if name == "out" and not isinstance(x, np.ndarray):
+        raise UsageTypeError(f"{function}: out must be an array, not a {type_name(x)}")
     if isinstance(x, np.ma.MaskedArray):
         if x.mask.any():
             raise UsageValueError(f"{function}: {name} has masked elements; fill them first")
         return np.asarray(x)
     return np.asanyarray(x)
+
+
+def kernel_dtype(x: Array) -> str | None:
+    return DTYPES.get(x.dtype)
 
 
 def matmul(a: Array, b: Array, out: Array | None, keys: dict[str, Any]) -> Array:
@@ -71,5 +77,13 @@ def card(*arrays: Array) -> None:
     return None
 
 
+def place(x: Array) -> tuple[Any, ...]:
+    return (*[step // x.itemsize for step in x.strides],), None
+
+
 def is_particular(x: Array, is_product: bool) -> bool:
     return True
+
+
+def is_compiling() -> bool:
+    return False

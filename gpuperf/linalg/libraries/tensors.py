@@ -27,6 +27,10 @@ def adopted(function: str, name: str, x: Any) -> Array:
     return torch.from_dlpack(x.copy() if min(getattr(x, "strides", ()), default=0) < 0 else x)
 
 
+def kernel_dtype(x: Array) -> str | None:
+    return DTYPES.get(x.dtype) if x.layout == torch.strided and not x.is_nested else None
+
+
 def resolved(x: Array) -> Array:
     """With its values in its memory. A view can conjugate or negate them as they are read."""
     return x.resolve_conj().resolve_neg() if x.is_conj() or x.is_neg() else x
@@ -56,7 +60,7 @@ def norms(x: Array) -> Array:
     return torch.linalg.vector_norm(x, dim=(-2, -1))
 
 
-assign = torch.Tensor.copy_
+assign, is_compiling = torch.Tensor.copy_, torch.compiler.is_compiling
 
 
 def converted(x: Array, dtype: Any) -> Array:
@@ -72,12 +76,17 @@ def new_product(a: Array, b: Array, shape: tuple[int, ...]) -> Array:
 def matmul(a: Array, b: Array, out: Array | None, keys: dict[str, Any]) -> Array:
     if out is None:
         return torch.matmul(a, b, **keys)
-    return torch.matmul(*apart_from(out, a, b), out=out, **keys)
+    # PyTorch would read what it has overwritten. Two tensors can also import one buffer.
+    low, high = _span(out)
+    a, b = (x.clone() if (at := _span(x))[0] < high and low < at[1] else x for x in (a, b))
+    return torch.matmul(a, b, out=out, **keys)
 
 
-def apart_from(out: Array, *factors: Array) -> list[Array]:
-    """PyTorch would read what it has overwritten."""
-    return [x.clone() if torch._C._is_alias_of(x, out) else x for x in factors]
+def _span(x: Array) -> tuple[int, int]:
+    if x.layout != torch.strided:
+        return 0, 0
+    start = (storage := x.untyped_storage()).data_ptr()
+    return start, start + storage.nbytes()
 
 
 def qr(a: Array, mode: str) -> Any:
@@ -85,9 +94,15 @@ def qr(a: Array, mode: str) -> Any:
         reflectors, tau = torch.geqrf(a)
         return reflectors.mT, tau
     # PyTorch differentiates R only beside Q.
-    is_differentiated = mode == "r" and a.requires_grad
+    is_differentiated = mode == "r" and (a.requires_grad or is_transformed())
     factors = torch.linalg.qr(a, "reduced" if is_differentiated else mode)
     return factors.R if mode == "r" else factors
+
+
+def is_transformed() -> bool:
+    """By one of torch.func's transforms, or for a forward derivative."""
+    is_forward = torch.autograd.forward_ad._current_level >= 0
+    return bool(is_forward or torch._C._are_functorch_transforms_active())
 
 
 def substituted(r: Array, c: Array, adjoint: bool) -> Array:
@@ -139,7 +154,7 @@ def is_particular(x: Array, is_product: bool) -> bool:
         return True
     if not is_product or x.dtype not in (torch.float32, torch.complex64):
         return False
-    return torch.is_autocast_enabled("cuda") or _allows_tf32()
+    return torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu") or _allows_tf32()
 
 
 def _allows_tf32() -> bool:
@@ -175,11 +190,10 @@ def operators(arrays: tuple[Array | None, ...]) -> Any:
     """Their module, unless these are plain tensors that nothing in PyTorch is following."""
     is_seen = (
         torch.compiler.is_compiling()
-        or torch._C._are_functorch_transforms_active()
+        or is_transformed()
         or torch._C._len_torch_dispatch_stack()
         or torch._C._get_tracing_state()
         or torch._C._is_any_autocast_enabled()
-        or torch.autograd.forward_ad._current_level >= 0
     )
     if not is_seen:
         for x in arrays:
