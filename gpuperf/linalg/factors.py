@@ -18,14 +18,15 @@ class QRResult(NamedTuple):
 
 
 def factors(library: Library, a: Array, mode: str) -> Any:
-    gain, form = gain_of(library, a, mode), form_of(a, mode)
-    could_be_ours = gain or (form and not library.CAN_BE_CAPTURED and _suits_kernels(library, a))
-    if could_be_ours and library.is_capturing(a):
+    if not ((form := form_of(a, mode)) and (dtype := _kernel_dtype(library, a))):
+        return by_library(library, a, mode)
+    gain = _gain(library, a, dtype, form)
+    if (gain or not library.CAN_BE_CAPTURED) and library.is_capturing(a):
         # CholeskyQR waits for the host.
         is_ours = not library.CAN_BE_CAPTURED or (gain and gain.method == HOUSEHOLDER)
         gain = Gain(HOUSEHOLDER, 0) if is_ours else None
-    if gain and form:
-        key, method = ("qr", form, a.shape, a.dtype, library.place(a)), gain.method
+    if gain:
+        key, method = ("qr", form, a.shape, dtype, library.place(a)), gain.method
         found = earning.attempt(key, gain.price, lambda: by_kernels(library, a, form, method))
         if found is not None:
             return found
@@ -40,27 +41,28 @@ def form_of(a: Array, mode: str) -> str | None:
 
 
 def gain_of(library: Library, a: Array, mode: str) -> Gain | None:
-    if not ((form := form_of(a, mode)) and _suits_kernels(library, a)):
-        return None
+    form, dtype = form_of(a, mode), _kernel_dtype(library, a)
+    return _gain(library, a, dtype, form) if form and dtype else None
+
+
+def _gain(library: Library, a: Array, dtype: str, form: str) -> Gain | None:
     *stack, m, n = a.shape
-    gain = gains.of_qr(library.kernel_dtype(a), prod(stack), m, n, form)
+    gain = gains.of_qr(dtype, prod(stack), m, n, form)
     is_ours = gain and gains.is_measured(library.card(a))
     return gain if is_ours and not library.is_particular(a, is_product=False) else None
 
 
-def _suits_kernels(library: Library, a: Array) -> bool:
-    return bool(library.kernel_dtype(a)) and a.ndim > 1 and 0 not in a.shape
+def _kernel_dtype(library: Library, a: Array) -> str | None:
+    dtype: str | None = library.kernel_dtype(a)
+    return dtype if dtype and a.ndim > 1 and 0 not in a.shape else None
 
 
 def by_library(library: Library, a: Array, mode: str) -> Any:
     found = library.qr(a, mode)
-    if (
-        mode == "raw" or library.xp.__name__ == "torch"
-    ):  # Its matrices are column-major as they are.
+    # PyTorch's matrices are column-major as they are.
+    if mode not in ("reduced", "complete") or library.xp.__name__ == "torch":
         return found
-    if isinstance(found, tuple):
-        return QRResult(*(library.converted(x, x.dtype) for x in found))
-    return library.converted(found, found.dtype)
+    return QRResult(*[library.converted(x, x.dtype) for x in found])
 
 
 def by_kernels(library: Library, a: Array, form: str, method: str) -> Any:

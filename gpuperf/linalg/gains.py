@@ -53,7 +53,7 @@ def of_qr(dtype: str, count: int, m: int, n: int, form: str) -> Gain | None:
     if not _suits_householder(column_bytes, count, m, n):
         return None
     # With Q, the libraries make a call for each member. Without, a small call is all host time.
-    is_many = count >= 4 and (short >= 32 or not n <= m <= 256 or count * m * n * short >= 10**8)
+    is_many = count >= 4 and (m > 256 or short * n >= 1024 or count * m * n * short >= 10**8)
     if with_q or is_many or short >= (72 if 2 * m <= 3 * n else 160):
         return Gain(HOUSEHOLDER, _price(count))
     return None

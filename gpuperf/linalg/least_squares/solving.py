@@ -66,16 +66,17 @@ def _adjoint(x: Array) -> Array:
 def _reduced(library: Library, a: Array, b: Array, dtype: Any, qr: Qr) -> _Reduced:
     (m, n), k = a.shape[-2:], b.shape[-1]
     a, b = (x if x.dtype == dtype else library.converted(x, dtype) for x in (a, b))
-    if m >= n and k <= n + 8 and qr is library.qr:
-        # Q^H b comes with the R of [A b], which costs less than forming Q.
-        r = qr(_side_by_side(library, a, b), "r")
+    # The libraries form Q one member at a time.
+    is_cheaper = k <= n + 8 or (a.ndim > 2 and m <= 256)
+    if m >= n and is_cheaper and qr is library.qr:
+        # Q^H b comes with the R of [A b].
+        r = qr(library.xp.concatenate((a, b), -1), "r")
         return _Reduced(r[..., :n, :n], r[..., :n, n:], None)
-    q, r = qr(a if m >= n else _adjoint(a), "reduced")
-    return _Reduced(r, _adjoint(_adjoint(b) @ q), None) if m >= n else _Reduced(r, b, q)
-
-
-def _side_by_side(library: Library, left: Array, right: Array) -> Array:
-    return library.xp.concatenate((left, right), -1)
+    if m < n:
+        q, r = (library.qr_to_apply if qr is library.qr else qr)(_adjoint(a), "reduced")
+        return _Reduced(r, b, q)
+    q, r = qr(a, "reduced")
+    return _Reduced(r, _adjoint(_adjoint(b) @ q), None)
 
 
 def _substituted(library: Library, problem: _Reduced) -> tuple[Array, list[Array]]:
@@ -86,7 +87,7 @@ def _substituted(library: Library, problem: _Reduced) -> tuple[Array, list[Array
         if r.ndim == 2
         else library.xp.broadcast_to(library.identity(r), r.shape)
     )
-    both = library.substituted(r, _side_by_side(library, c, identity), q is not None)
+    both = library.substituted(r, library.xp.concatenate((c, identity), -1), q is not None)
     y = both[..., :k]
     return y if q is None else q @ y, [norm(r), norm(both[..., k:]), norm(y)]
 

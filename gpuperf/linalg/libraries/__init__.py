@@ -7,6 +7,7 @@
     by_rows, zeros, identity, assign
     norms            Frobenius, of each matrix
     matmul, qr       the library's own calls, with NumPy's results
+    qr_to_apply      the reduced QR of a tall matrix, whose Q need only multiply
     substituted      R^-1 C or R^-H C
     common_dtype     that of a least-squares solution
     card             the name and SM count of the GPU that holds all of these arrays, or None

@@ -22,6 +22,7 @@ from gpuperf.linalg.libraries.numpy_arrays import kernel_dtype as kernel_dtype
 from gpuperf.linalg.usage import UsageTypeError, type_name
 
 xp, empty, to_host, qr = cupy, matrices_like, cupy.asnumpy, cupy.linalg.qr
+qr_to_apply = qr
 ARRAY = cupy.ndarray
 CAN_BE_CAPTURED = False  # Its wrappers of cuBLAS and cuSOLVER raise.
 

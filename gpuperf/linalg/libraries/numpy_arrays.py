@@ -15,6 +15,7 @@ xp, DTYPES = np, {np.dtype(name): name for name in BLAS_DTYPES}
 ARRAY = np.ndarray
 CAN_BE_CAPTURED = True
 empty, to_host, qr = matrices_like, np.asarray, np.linalg.qr
+qr_to_apply = qr
 
 
 def adopted(function: str, name: str, x: Any) -> Array:

@@ -99,6 +99,19 @@ def qr(a: Array, mode: str) -> Any:
     return factors.R if mode == "r" else factors
 
 
+class _Reflectors:
+    def __init__(self, a: Array) -> None:
+        self.stored, self._tau = torch.geqrf(a)
+
+    def __matmul__(self, y: Array) -> Array:
+        padded = torch.nn.functional.pad(y, (0, 0, 0, self.stored.shape[-2] - y.shape[-2]))
+        return torch.ormqr(self.stored, self._tau, padded)
+
+
+def qr_to_apply(a: Array, mode: str) -> tuple[_Reflectors, Array]:
+    return (q := _Reflectors(a)), q.stored[..., : a.shape[-1], :].triu()
+
+
 def is_transformed() -> bool:
     """By one of torch.func's transforms, or for a forward derivative."""
     is_forward = torch.autograd.forward_ad._current_level >= 0
