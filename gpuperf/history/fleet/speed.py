@@ -27,7 +27,7 @@ _CHANCE_OF_PEERS, _CHANCE_OF_OTHERS = 0.007, 0.001
 _FEWEST_TO_TRUST = 8  # values, for a spread under the usual noise of their kind of row
 # A single job can be far off. It is taken to have Student's tails with these degrees of freedom,
 # at this share of the usual noise.
-_JOB_DEGREES, _JOB_SCALE, _CHANCE_OF_A_JOB = 3, 0.2, 0.003
+_JOB_DEGREES, _JOB_SCALE, _CHANCE_OF_A_JOB = 3, 0.2, 0.0015
 _DEGREES_PER_VALUE = 0.37  # A median of distances is worth this share of a standard deviation.
 # Who counts as a good card. Well inside the limit, or a slow card would widen its own.
 _FIRST_SIGMAS, _GOOD_SIGMAS, _ROUNDS = 2.5, 3.2, 4
