@@ -8,7 +8,8 @@ import signal
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -47,6 +48,8 @@ _CLOCKS = ("sm_clock_mhz", "max_sm_clock_mhz", "memory_clock_mhz")
 _STATE = (*_CLOCKS, "power_limit_w", "temperature_c", *CARD_LIMITS)
 _SUSTAINED = ("sustained_time_s", *UNDER_LOAD)
 TELEMETRY = ("clock_mhz", *_STATE, *UNDER_LOAD)
+# Over a year of nights, these would take hundreds of megabytes.
+_FOR_FLEET = [*TELEMETRY, "kind", "is_shared", "lacked_memory", "noise", "sustained_time_s"]
 _HALF_WIDTH_IN_SIGMAS = 2
 _MOST_CARDS_NAMED = 4
 
@@ -105,7 +108,13 @@ class RunMedians:
         return {row: tuple(x for x in self.cards if x.key in own) for row, own in keys.items()}
 
 
-def load_medians(folder: Path) -> RunMedians:
+def load_medians(folder: Path, for_fleet: bool = False) -> RunMedians:
+    found = _load(folder)
+    others = found.jobs.columns.difference(_FOR_FLEET, sort=False)
+    return found if for_fleet else replace(found, jobs=found.jobs[others].copy())
+
+
+def _load(folder: Path) -> RunMedians:
     key = _key(folder)
     with suppress(UsageError, KeyError, TypeError, ValueError):
         table = sealed.read(folder / _CACHE, _CACHE)
@@ -150,22 +159,23 @@ def _reads(path: Path) -> bool:
     return True
 
 
-def _load_or_explain(folder: Path) -> RunMedians | str:
+def _load_or_explain(folder: Path, for_fleet: bool) -> RunMedians | str:
     try:
-        return load_medians(folder)
+        return load_medians(folder, for_fleet)
     except UsageError as error:
         return str(error)
 
 
-def load_many(folders: Sequence[Path]) -> list[RunMedians | str]:
+def load_many(folders: Sequence[Path], for_fleet: bool = False) -> list[RunMedians | str]:
     """Each run, or why it cannot be read. On several cores if many have yet to be summarised."""
+    load = partial(_load_or_explain, for_fleet=for_fleet)
     if sum(not (folder / _CACHE).exists() for folder in folders) < _WORTH_A_POOL:
-        return [*map(_load_or_explain, folders)]
+        return [*map(load, folders)]
     workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
     # Ctrl-C reaches them too, and the command speaks for them.
     context, quietly = multiprocessing.get_context("spawn"), (signal.SIGINT, signal.SIG_IGN)
     with ProcessPoolExecutor(workers, context, signal.signal, quietly) as pool:
-        return [*pool.map(_load_or_explain, folders, chunksize=4)]
+        return [*pool.map(load, folders, chunksize=4)]
 
 
 def _line(row: Row, time: Estimate | None) -> Row:

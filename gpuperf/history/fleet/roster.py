@@ -57,7 +57,7 @@ def _night(name: str) -> str:
 
 def visits_of(folders: Sequence[Path]) -> list[Visit]:
     found, names = [], Counter(folder.name for folder in folders)
-    for folder, medians in zip(folders, load_many(folders), strict=True):
+    for folder, medians in zip(folders, load_many(folders, for_fleet=True), strict=True):
         stamp = (file if (file := folder / manifest.NAME).exists() else folder).stat().st_mtime
         changed = datetime.fromtimestamp(stamp, UTC).isoformat(timespec="seconds")
         name = folder.name if names[folder.name] == 1 and folder.name else str(folder)
