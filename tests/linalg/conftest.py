@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -40,3 +42,15 @@ def arithmetic(request, card):
     if request.param == "fp16x3":
         request.getfixturevalue("hopper")
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """On small matrices, PyTorch's threads spend their time waiting for a core."""
+    torch = sys.modules.get("torch")
+    before = torch and torch.get_num_threads()
+    if torch:
+        torch.set_num_threads(1)
+    yield
+    if torch:
+        torch.set_num_threads(before)
