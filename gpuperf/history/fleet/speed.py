@@ -23,11 +23,11 @@ from gpuperf.sweep.config.cluster import Compare
 FEWEST_CARDS = 3  # Of two that differ, either may be the odd one.
 # The chance of a false alarm on a night. Most of 1% goes to the test that has the least room: a
 # slowdown of 3% is only six times the spread of good cards.
-_CHANCE_OF_PEERS, _CHANCE_OF_OTHERS = 0.007, 0.001
+_CHANCE_OF_PEERS, _CHANCE_OF_OTHERS = 0.006, 0.001
 _FEWEST_TO_TRUST = 8  # values, for a spread under the usual noise of their kind of row
 # A single job can be far off. It is taken to have Student's tails with these degrees of freedom,
 # at this share of the usual noise.
-_JOB_DEGREES, _JOB_SCALE, _CHANCE_OF_A_JOB = 3, 0.2, 0.0015
+_JOB_DEGREES, _JOB_SCALE, _CHANCE_OF_A_JOB = 3, 0.2, 0.001
 _DEGREES_PER_VALUE = 0.37  # A median of distances is worth this share of a standard deviation.
 # Who counts as a good card. Well inside the limit, or a slow card would widen its own.
 _FIRST_SIGMAS, _GOOD_SIGMAS, _ROUNDS = 2.5, 3.2, 4
