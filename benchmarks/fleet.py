@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -29,7 +30,7 @@ from gpuperf.sweep.config.cluster import Compare
 from gpuperf.sweep.planning import file_stem, plan_jobs
 
 CARDS, CARDS_A_NODE, ROWS = 256, 8, 14  # The preset `health` has that many, with the sustained.
-SLOW, SLOW_ROW, JOB_NOISE, NIGHT_NOISE = 1.03, 1.15, 0.002, 0.001
+SLOW, SLOW_ROW, JOB_NOISE, NIGHT_NOISE = 1.03, 1.2, 0.002, 0.001
 NIGHTS, SAMPLES = 3000, 100
 _SETTINGS = Compare()
 _MODEL = DeviceInfo("cuda", "Synthetic GPU", 0, 80 * 2**30, 132, "9.0")
@@ -39,7 +40,7 @@ _MODEL = DeviceInfo("cuda", "Synthetic GPU", 0, 80 * 2**30, 132, "9.0")
 class Synthetic:
     name: str
     cards: int = CARDS
-    spread: float = 0.005  # the standard deviation between good cards
+    spread: float = 0.005  # the standard deviation between good cards on a night, with its noise
     earlier: int = 0  # nights
     job_degrees: float = np.inf  # of Student's distribution, with the same standard deviation
     card_degrees: float = np.inf
@@ -53,7 +54,8 @@ class Synthetic:
             return sigma * math.sqrt(1 - 2 / degrees) * random.standard_t(degrees, shape)
 
         shape = 1 + self.earlier, self.cards, ROWS
-        logs = noise(self.spread, self.card_degrees, self.cards, 1)
+        lasting = math.sqrt(self.spread**2 - NIGHT_NOISE**2 - JOB_NOISE**2 / ROWS)
+        logs = noise(lasting, self.card_degrees, self.cards, 1)
         logs = logs + noise(NIGHT_NOISE, np.inf, *shape[:2], 1)
         logs = logs + noise(JOB_NOISE, self.job_degrees, *shape)
         logs[0] += np.log(factors)
@@ -93,6 +95,7 @@ FLEETS = (
     Synthetic("16 cards", cards=16),
     Synthetic("4 cards", cards=4),
     Synthetic("1 card, 3 earlier nights", cards=1, earlier=3),
+    Synthetic("256 cards that spread by 0.6%", spread=0.006),
     Synthetic("256 cards that spread by 2%", spread=0.02),
     Synthetic("256 cards that spread by 2%, 7 earlier nights", spread=0.02, earlier=7),
     Synthetic("16 cards that spread by 2%", cards=16, spread=0.02),
@@ -159,8 +162,14 @@ def times() -> Iterator[dict[str, object]]:
             yield {"runs": CARDS, "files_a_run": files, "medians": medians, "time_s": time_s}
 
 
+def rates() -> Iterator[dict[str, object]]:
+    with ProcessPoolExecutor() as pool:
+        found = pool.map(Synthetic.rates, FLEETS, [NIGHTS] * len(FLEETS))
+        yield from ({"fleet": x.name, **own} for x, own in zip(FLEETS, found, strict=True))
+
+
 PARTS = {
-    "rates": lambda: ({"fleet": x.name, **x.rates(NIGHTS)} for x in FLEETS),
+    "rates": rates,
     "steps": lambda: steps(1000),
     "time": times,
 }

@@ -66,6 +66,25 @@ _BENCHMARKS = {
         | {"After a fast night": "{outlier_steps_caught:.1%} ({short_outlier_steps_caught:.0%})"}
         | {"Drift, before 5%": "{drifts_caught:.1%} ({short_drifts_caught:.0%})"},
     ),
+    "fleet_rates": (
+        "",
+        {"Fleet": "{fleet}", "Nights with a false alarm": "{false_alarms:.2%}"}
+        | {"A card 3% slow is named": "{card_named:.1%}"}
+        | {
+            "All cards of a node 3% slow": "{node_named:.1%}",
+            "One row 20% slow": "{row_named:.1%}",
+        },
+    ),
+    "fleet_steps": (
+        "",
+        {"Cards, and nights a turn": "{cards:.0f}, {nights_a_turn:.0f}"}
+        | {
+            "False steps": "{false_steps:,.0f}",
+            "If cards are ignored": "{steps_ignoring_cards:,.0f}",
+        }
+        | {"A step of 3% is found": "{found:.0%}"},
+    ),
+    "fleet_time": ("", {"Medians": "{medians}", "Time (s)": "{time_s:.0f}"}),
     "checker": (
         "",
         {"Operations": "{part}: {what}", "Of": "{count}", "gpuperf": "{gpuperf:.1%}"}
@@ -132,7 +151,10 @@ def _benchmark(name: str) -> Table:
     rows = summed_up[name](rows) if name in summed_up else rows
     lines: dict[str, dict[str, str]] = {}
     for row in (rows.query(query) if query else rows).to_dict("records"):
-        cells = {heading.format(**row): cell.format(**row) for heading, cell in formats.items()}
+        cells = {
+            heading.format(**row): cell.format(**row).replace("nan%", "")
+            for heading, cell in formats.items()
+        }
         lines.setdefault(next(iter(cells.values())), {}).update(cells)
     return Table(name, "", {"": [*lines.values()]})
 
