@@ -22,7 +22,6 @@ class Placement:
     partition: str | None = None
     account: str | None = None
     gres: str | None = None
-    node: str | None = None
 
 
 @dataclass(frozen=True)

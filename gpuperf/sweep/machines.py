@@ -106,8 +106,6 @@ class Machine:
         return not (is_rechecking or all(map(self.is_whole_tonight, runs)))
 
     def call_missing(self, run: str, card: DeviceInfo | None, why: str) -> None:
-        if self.is_whole_tonight(run):
-            return
         if ((folder := Path("results", run)) / manifest.NAME).exists():
             listed = manifest.read(folder)
         else:
@@ -127,7 +125,8 @@ class Machine:
     def begin(self) -> None:
         write_atomically(FOLDER / f"{self.name}.pickle", pickle.dumps(self))
         for run, card in self.known_runs().items():
-            self.call_missing(run, card, UNFINISHED)
+            if not self.is_whole_tonight(run):
+                self.call_missing(run, card, UNFINISHED)
         if self.obstacle:
             self.give_up(self.obstacle)
 
@@ -173,7 +172,7 @@ def plan_machines(loaded: load.Loaded, on_cluster: bool, night: Night | None) ->
             cards = node.gpus.get(gpu, 0) if kind == "cuda" else 1
             gres = ":".join(filter(None, ["gpu", gpu, str(cards)])) if kind == "cuda" else None
             where = placement_of(config, target, gres)
-            where = replace(where, partition=where.partition or node.partition, node=host)
+            where = replace(where, partition=where.partition or node.partition)
             request = cluster.request(jobs, where, cards, node.cpus, node.memory_mb, wait_s)
             obstacle = node.obstacle or (not cards) * f"Slurm lists no {gpu or 'GPU'} on the node"
             chosen = gpu if kind == "cuda" else "cpu"

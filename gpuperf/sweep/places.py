@@ -15,8 +15,8 @@ from gpuperf.sweep.overlay import Overlay, overlays
 
 EACH = "cuda:each"
 NEEDS_A_CLUSTER = (
-    "`targets` are a cluster's: add --profile. To measure them on this machine, remove `slurm` and "
-    "their `gpu`, `partition` and `account`, and without a GPU set `device: cpu`."
+    "`targets` are a cluster's: add --profile. To compare libraries on this machine, give one of "
+    "them `packages` or `modules`, and remove `slurm` and their `gpu`, `partition` and `account`."
 )
 
 
@@ -47,8 +47,7 @@ def is_for_a_cluster(config: Config) -> bool:
     keys = ((x.nodes, x.gpu, x.partition, x.account) for x in config.targets)
     if any(map(any, keys)) or (config.targets and config.slurm != Slurm()):
         return True
-    is_bare = bool(config.targets) and not any(x.packages or x.modules for x in config.targets)
-    return is_bare and config.device == "auto" and not discovery.nvidia_hardware()
+    return bool(config.targets) and not any(x.packages or x.modules for x in config.targets)
 
 
 def remote_kind(config: Config) -> str:

@@ -99,6 +99,11 @@ def test_a_card_that_hangs_or_dies_leaves_its_neighbour_alone(planned, monkeypat
     cards.machine.begin()
     assert manifest.read(Path("results/cpu-n1-cccccccc")).missing == ""
 
+    # A card that was measured whole, and has dropped off since, is missing too.
+    monkeypatch.setattr("gpuperf.sweep.cards._measure", lambda sweep: "not measured")
+    faults = swept(planned(A, B, contenders=[mine], night=Night("2030-01-01", 0, {})))
+    assert "no longer lists it" in faults["cpu-n1-cccccccc"]
+
 
 def test_a_card_that_has_never_worked_is_missing_every_time(planned, monkeypatch):
     monkeypatch.setattr("gpuperf.sweep.cards._measure", lambda sweep: "not measured")

@@ -13,6 +13,8 @@ import yaml
 
 from gpuperf.core.errors import UsageError
 from gpuperf.sweep.config import load, nodes
+from gpuperf.sweep.config.text import parse_yaml
+from gpuperf.sweep.places import is_for_a_cluster
 from gpuperf.sweep.runs import plan_runs
 from tests.helpers import ROOT, gpuperf, loaded, write_config
 
@@ -133,6 +135,18 @@ def test_node_lists(given, names):
 def test_bad_targets_are_refused(keys, message):
     with pytest.raises(UsageError, match=rf"targets\[0\].*{message}"):
         loaded(SGEMM, targets={"name": "x", **keys})
+
+
+def test_commas_and_brackets_as_they_are_typed():
+    given = parse_yaml("{name: x, packages: [numpy>=2,<2.4, scipy]}", "config")
+    assert loaded(SGEMM, targets=given).config.targets[0].packages == ("numpy>=2,<2.4", "scipy")
+    with pytest.raises(UsageError, match="in quotes"):
+        parse_yaml("{name: x, nodes: gpu[01-04]}", "config")
+
+
+@pytest.mark.parametrize("device", ["auto", "cuda", "cpu"])
+def test_targets_that_only_name_cards_are_never_measured_on_this_machine(device):
+    assert is_for_a_cluster(loaded(SGEMM, targets=["h100", "a100"], device=device).config)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Where a cluster's jobs go, and when a comparison calls a row changed."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -39,6 +40,12 @@ class Target(Slurm):
     def _no_options(cls, given: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
         if info.field_name == "modules":
             given = tuple(" ".join(given).replace(",", " ").split())
+        else:  # In a YAML list, `numpy>=2,<3` falls apart at its comma.
+            given = (
+                tuple(re.sub(r"\0\s*(?=[<>=!~])", ",", "\0".join(given)).split("\0"))
+                if given
+                else ()
+            )
         for one in given:
             if not one.strip() or one.strip().startswith("-"):
                 raise ValueError(

@@ -95,6 +95,8 @@ def _parse(source: str | bytes, origin: str) -> tuple[Any, dict[tuple[str, ...],
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        if str(error.problem).endswith("but got '['"):
+            hint = "; put a value with brackets, such as 'gpu[01-04]', in quotes"
         raise UsageError(f"{origin}{line}: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         fix = "remove it" if error.encoding == "unicode" else "save the file as UTF-8"
