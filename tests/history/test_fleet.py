@@ -96,6 +96,17 @@ def test_a_node_is_named_even_if_it_is_half_of_the_fleet(tmp_path, night):
     assert "Every card of node1 is slow" in judged(tmp_path)[1]
 
 
+@pytest.mark.parametrize(("cards", "slow"), [("abc", "ab"), ("abcdefgh", "abcdef")])
+def test_a_slow_majority_is_held_against_the_fast_cards(tmp_path, night, cards, slow):
+    state = {"power_limit_w": 350}
+    night(1, cards, **{x: {"change": 1.2 + n / 20, "state": state} for n, x in enumerate(slow)})
+    found, said = judged(tmp_path)
+    assert amiss(tmp_path) == dict.fromkeys(slow, "slow")
+    assert found["a"].ratios["peers"] == pytest.approx(1.2, abs=0.01)
+    assert (found["a"].counts["peers"], [*found["a"].causes]) == (len(cards) - len(slow), ["power cap"])
+    assert "Every card of node0 is slow" in said
+
+
 def test_a_fast_card_makes_no_other_slow(tmp_path, night):
     night(1, a={"change": 0.8})
     assert amiss(tmp_path) == {}
@@ -128,6 +139,14 @@ def test_a_card_that_is_accepted_as_slow_alarms_only_if_it_gets_slower(tmp_path,
     assert amiss(tmp_path) == {}
     night(3, b={"change": 1.1})
     assert amiss(tmp_path) == {"b": "slow"}
+
+
+def test_accepting_excuses_no_row_that_the_run_did_not_time(tmp_path, night):
+    night(1, b={"change": {"float32": 1.2, "float64": WRONG}})
+    Record(accepted="known").save(tmp_path / "2030-01-01-b")
+    night(2, b={"change": {"float32": 1.2, "float64": 1.5}})
+    (finding,) = judged(tmp_path)[0]["b"].findings
+    assert (finding.verdict, finding.row.split()[1]) == ("slow", "float64")
 
 
 def test_a_wrong_answer_counts_until_a_later_run_is_accepted(tmp_path, night):

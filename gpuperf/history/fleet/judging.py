@@ -228,8 +228,9 @@ def _find_slow(lines: pd.DataFrame, cards: Sequence[Judged], settings: Compare) 
     runs = lines[lines["age"] == 0].groupby("card")["run"].last()
     points = lines.groupby("row")["point"].first().to_numpy()
     # A card that has been accepted as it is alarms only if it gets slower.
-    is_accepted = lines.groupby("card")["is_accepted"].any().to_numpy()
-    tests = {PEERS: speeds.against_peers().excusing(is_accepted), HISTORY: speeds.against_history()}
+    accepted_s = lines["time_s"].where(lines["is_accepted"]).groupby([card_of, row_of]).median()
+    accepted = np.log(accepted_s.unstack().to_numpy())
+    tests = {PEERS: speeds.against_peers(accepted), HISTORY: speeds.against_history()}
     for against, excess in tests.items():
         is_doubted = (excess.change > excess.limit)[:, :-1] & ~excess.is_slow[:, -1:]
         for place, card in enumerate(alike):
@@ -237,7 +238,10 @@ def _find_slow(lines: pd.DataFrame, cards: Sequence[Judged], settings: Compare) 
             card.suspects.setdefault(run, set()).update(points[is_doubted[place]])
             is_slow = excess.is_slow[place, :-1] | excess.is_slow[place, -1]
             if is_slow.any():
-                card.causes = _explained(lines[is_slow[row_of]], place, against) | card.causes
+                # Slow peers would hide a cause that they share.
+                is_alike = excess.is_slow[card_of, row_of] | excess.is_slow[card_of, -1]
+                shown = lines[is_slow[row_of] & ((card_of == place) | ~is_alike)]
+                card.causes = _explained(shown, place, against) | card.causes
                 if against == HISTORY:
                     card.alarms[run] = set(rows[is_slow])
 

@@ -4,7 +4,7 @@ A fleet gives chance thousands of tries a night, so each limit grows with the nu
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ _JOB_DEGREES, _JOB_SCALE, _CHANCE_OF_A_JOB = 3, 0.2, 0.001
 _DEGREES_PER_VALUE = 0.37  # A median of distances is worth this share of a standard deviation.
 # Who counts as a good card. Well inside the limit, or a slow card would widen its own.
 _FIRST_SIGMAS, _GOOD_SIGMAS, _ROUNDS = 2.5, 3.2, 4
+_GAP_SIGMAS = 8  # of the usual noise. No spread of good cards leaves such a gap among them.
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,6 @@ class Excess:
     limit: Array
     count: Array  # the cards or runs that give the level
     is_slow: Array  # beyond the limit, and not just by a little in a single job
-
-    def excusing(self, cards: Array) -> "Excess":
-        limit = np.where(cards[:, None], np.inf, self.limit)
-        return replace(self, limit=limit, is_slow=self.is_slow & ~cards[:, None])
 
 
 class Speeds:
@@ -73,13 +70,15 @@ class Speeds:
         noise.flat[cells] = lines["noise"].to_numpy()[middle]
         self._noise = np.nan_to_num(_middle(np.where(self._jobs, noise, np.nan), axis=(0, 1)))
 
-    def against_peers(self) -> Excess:
+    def against_peers(self, accepted: Array | float = np.nan) -> Excess:
+        """Up to its `accepted` time, a card's row counts as no slower than the level."""
         tonight = self._logs[0]
         count = (~np.isnan(tonight)).sum(axis=0)
         tonight = np.where(count >= FEWEST_CARDS, tonight, np.nan)
         chance = _CHANCE_OF_OTHERS / _tries(tonight)
         sigmas = _sigmas(_DEGREES_PER_VALUE * count, chance)
-        level, spread = _of_the_good(tonight, self._usual, sigmas)
+        is_behind = _behind_a_gap(tonight, np.maximum(self._usual, self._noise))
+        level, spread = _of_the_good(np.where(is_behind, np.nan, tonight), self._usual, sigmas)
         inflation = np.sqrt(1 + 1 / count.clip(1))
         limit = self._row_limits(spread, count, chance, inflation)
 
@@ -92,15 +91,20 @@ class Speeds:
             inflation = np.sqrt(1 + 1 / max(cards, 1))
             return centre, _overall_limit(spread, cards, chance, inflation, usual, thresholds)
 
-        on_slow_node = _on_slow_nodes(overall, self._hosts, level_and_limit)
+        is_behind = np.c_[is_behind, _behind_a_gap(overall[:, None], usual)]
+        ahead = np.where(is_behind[:, -1], np.nan, overall)
+        on_slow_node = _on_slow_nodes(ahead, self._hosts, level_and_limit)
         (centre,), (overall_limit,) = level_and_limit(
-            np.where(on_slow_node, np.nan, overall)[:, None]
+            np.where(on_slow_node, np.nan, ahead)[:, None]
         )
         change = np.c_[tonight - level, overall - centre]
         overall_limits = np.where(on_slow_node, overall_limit / 2, overall_limit)
         limits = np.c_[np.broadcast_to(limit, tonight.shape), overall_limits]
-        is_slow = self._confirmed(change, limits, level, np.array(True))
-        return Excess(change, limits, np.broadcast_to(np.r_[count, cards], change.shape), is_slow)
+        own_level = np.fmax(level, accepted)
+        unexcused = np.c_[tonight - own_level, self._overall(tonight - own_level)[0] - centre]
+        is_slow = self._confirmed(unexcused, limits, own_level, np.array(True))
+        counts = np.r_[count, cards] - is_behind * (is_behind.sum(axis=0) - 1)
+        return Excess(change, limits + (change - unexcused), counts, is_slow)
 
     def against_history(self) -> Excess:
         earlier, shape = self._lines[self._lines["age"] > 0], self._logs.shape[1:]
@@ -160,6 +164,15 @@ class Speeds:
                     is_sure[card] |= slow
         rows &= is_sure
         return is_beyond
+
+
+def _behind_a_gap(values: Array, usual: Array | float) -> Array:
+    """In each column, a majority that is far slower than two or more cards, or one of three."""
+    ordered, count = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
+    ahead = np.arange(1, len(values))[:, None]
+    is_group = (2 * ahead < count) & ((ahead > 1) | (count == FEWEST_CARDS))
+    is_gap = is_group & (np.diff(ordered, axis=0) > _GAP_SIGMAS * usual)
+    return values > ordered[:-1].min(axis=0, where=is_gap, initial=np.inf)
 
 
 def _on_slow_nodes(
