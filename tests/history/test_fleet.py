@@ -179,6 +179,16 @@ def test_no_card_is_ok_without_all_its_answers(tmp_path, night):
     assert amiss(tmp_path) == {}
 
 
+def test_a_row_that_is_skipped_everywhere_or_unsupported_on_one_card_is_missing(tmp_path, night):
+    full, refused = ("skipped", "0.4 GiB is free"), ("unsupported", "no such type")
+    night(1, "ab", **{card: {"change": {"float64": full}} for card in "ab"})
+    assert amiss(tmp_path) == dict.fromkeys("ab", "missing")
+    night(2, "ab", a={"change": {"float64": refused}})
+    assert amiss(tmp_path) == {"a": "missing"}
+    night(3, "ab", **{card: {"change": {"float64": refused}} for card in "ab"})
+    assert amiss(tmp_path) == {}
+
+
 def test_a_known_card_that_the_latest_night_lacks_is_missing_until_it_is_retired(tmp_path, night):
     night(1), night(2, "a")
     assert amiss(tmp_path) == dict.fromkeys("bcd", "missing")

@@ -17,7 +17,12 @@ from gpuperf.sweep.config.cluster import Compare
 
 VERDICTS = ("wrong", "slow", "missing", "ok")  # worst first
 PEERS, HISTORY = "peers", "history"
-_FAULTS = {"wrong": "was wrong", "failed": "failed", "skipped": "was skipped"}
+_FAULTS = {
+    "wrong": "was wrong",
+    "failed": "failed",
+    "skipped": "was skipped",
+    "unsupported": "was unsupported, though a like card answered",
+}
 _NOISE_AT_THE_CAP = 0.01  # There the clock follows the card's heat.
 _READINGS = [*TELEMETRY, "is_shared"]
 
@@ -188,9 +193,10 @@ def _find_faults(lines: pd.DataFrame, cards: Sequence[Judged]) -> None:
     stands = lines["is_current"] | (~lines["is_accepted"] & (lines["source"] == latest_source))
     wrong = lines[(lines["status"] == "wrong") & stands]
     is_now = lines["is_current"] & ~lines["is_stale"]
-    # What no card of the model has room for says nothing of this one.
-    fits = (lines["status"] == "ok").groupby([lines["setup"], lines["row"]]).transform("any")
-    unanswered = lines[is_now & ((lines["status"] == "failed") | (lines["lacked_memory"] & fits))]
+    is_answer = is_now & (lines["status"] == "ok")
+    is_possible = is_answer.groupby([lines["setup"], lines["row"]]).transform("any")
+    is_refused = (lines["status"] == "unsupported") & is_possible
+    unanswered = lines[is_now & ((lines["status"] == "failed") | lines["lacked_memory"] | is_refused)]
     tried = lines.groupby("row")["member"].nunique()
     for verdict, faulty in {"wrong": wrong, "missing": unanswered}.items():
         faulty = faulty.drop_duplicates(["member", "row"], keep="last")
@@ -199,10 +205,10 @@ def _find_faults(lines: pd.DataFrame, cards: Sequence[Judged]) -> None:
             row, card = line["row"], cards[line["member"]]
             earlier = "" if line["is_current"] else f" in the earlier run {line['run']}"
             said = f"{row} {_FAULTS[line['status']]}{earlier}: {line['reason']}"
-            if struck[row] == tried[row] > 1:
+            if struck[row] == tried[row] > 1 and not line["lacked_memory"]:
                 said += f" (on all {tried[row]} cards, so look at the contender)"
             card.findings.append(Finding(verdict, said, line["run"], row))
-    answered = set(lines.loc[is_now & (lines["status"] == "ok"), "member"])
+    answered = set(lines.loc[is_answer, "member"])
     for number, card in enumerate(cards):
         if number not in answered and not card.findings:
             card.findings.append(Finding("missing", "No row was measured", card.run))
