@@ -167,16 +167,17 @@ def accept(
 
 
 def history(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN_DIR...", help="Oldest first.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="RUNS...", help="Oldest first, or folders that hold runs.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
     threshold: Threshold = None,
     host_threshold: Threshold = None,
 ) -> None:
     """Draw each row's time over many runs, and find its steps."""
+    from gpuperf.history.fleet.roster import runs_at
     from gpuperf.history.trends import write_history
 
     settings = _settings(threshold=threshold, host_threshold=host_threshold)
-    left_out = write_history(runs, output, settings)
+    left_out = write_history([run for path in runs for run in runs_at(path)], output, settings)
     print(*(f"Left out: {line}\n" for line in left_out), sep="", end="", file=sys.stderr)
     print(f"Trends: {output / 'index.html'}")
     raise typer.Exit(1 if left_out else 0)

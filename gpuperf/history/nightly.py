@@ -131,9 +131,9 @@ def _fleet(night: Night, runs: Sequence[Path], settings: Compare) -> Fleet:
     """Each card judged by a night's own rule would alarm on a large share of nights."""
     if not any(map(_is_a_cards, runs)):
         return Fleet([], [])
-    every = [run for run in runs_of("*") if date_of(run) <= night.date]
-    first = sorted({*map(date_of, every)})[-_FLEET_NIGHTS:][0]
-    chosen = (run for run in every if date_of(run) >= first or _is_marked(run))
+    every = [run for run in runs_of("*") if date_of(run.name) <= night.date]
+    first = sorted({date_of(run.name) for run in every})[-_FLEET_NIGHTS:][0]
+    chosen = (run for run in every if date_of(run.name) >= first or _is_marked(run))
     return judge_runs([*filter(_is_a_cards, chosen)], settings)
 
 

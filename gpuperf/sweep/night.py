@@ -1,6 +1,7 @@
 """What `gpuperf nightly` remembers: each night's frozen plan, and each run's alarms."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -15,6 +16,7 @@ from gpuperf.core.sections import explain
 NIGHTS = Path("results", ".nights")
 RECORD = "nightly.json"
 EXPORTS = ("junit", "prometheus")
+_DATE = "[0-9]" * 4 + "-[0-9][0-9]" * 2  # for both glob and re
 
 
 _Stored = TypeVar("_Stored")
@@ -80,13 +82,13 @@ class Record:
 
 def runs_of(pattern: str, results: Path = Path("results")) -> list[Path]:
     """The nightly runs whose name after the date matches, oldest first."""
-    date = "[0-9]" * 4 + "-[0-9][0-9]" * 2
-    return sorted(path.parent for path in results.glob(f"{date}-{pattern}/manifest.json"))
+    return sorted(path.parent for path in results.glob(f"{_DATE}-{pattern}/manifest.json"))
 
 
-def date_of(run: Path) -> str:
-    return run.name[: len("2000-01-01")]
+def date_of(name: str) -> str:
+    """That the name of a run or a sweep starts with, if any."""
+    return found[0] if (found := re.match(_DATE, name)) else ""
 
 
 def target_of(run: Path) -> str:
-    return run.name[len("2000-01-01-") :]
+    return run.name.removeprefix(f"{date_of(run.name)}-")

@@ -5,6 +5,7 @@ import re
 import shutil
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 
 from benchmarks.fleet import Synthetic
@@ -283,6 +284,14 @@ def test_the_command_exits_1_unless_all_are_ok(tmp_path, night):
     done = gpuperf("fleet", tmp_path, *arguments)
     assert (done.returncode, json.loads(done.stdout)["cards"][0]["verdict"]) == (1, "slow")
     assert "1 slow, 3 ok" in (tmp_path / "out/index.html").read_text()
+
+
+def test_history_takes_a_folder_of_runs_too(tmp_path, night):
+    night(2, "a"), night(1, "a")
+    done = gpuperf("history", tmp_path, "--output", tmp_path / "out")
+    assert done.returncode == 0, done.stderr
+    runs = pd.read_parquet(tmp_path / "out/times.parquet")["run"].unique()
+    assert [*runs] == ["2030-01-01-a", "2030-01-02-a"]
 
 
 def test_at_the_published_spread_alarms_are_rare_and_a_slow_card_or_node_is_named():

@@ -1,6 +1,5 @@
 """Which cards the runs know of, and each card's runs in order."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,9 +9,7 @@ from pathlib import Path
 from gpuperf.core.errors import UsageError
 from gpuperf.history.medians import Card, RunMedians, load_many
 from gpuperf.store import manifest
-from gpuperf.sweep.night import Record
-
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+from gpuperf.sweep.night import Record, date_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +36,20 @@ class Member:
     absent: str  # from a later sweep
 
 
+def runs_at(path: Path) -> list[Path]:
+    """The run itself, or a folder's runs: by the date in their names, and then as last swept."""
+    below = [] if (path / manifest.NAME).exists() else sorted(path.glob(f"*/{manifest.NAME}"))
+    below.sort(key=lambda file: (date_of(file.parent.name), file.stat().st_mtime_ns))
+    return [file.parent for file in below] or [path]
+
+
 def runs_in(paths: Sequence[Path]) -> list[Path]:
     """Each is a run or a folder of runs."""
-    found = []
-    for path in paths:
-        below = sorted(file.parent for file in path.glob(f"*/{manifest.NAME}"))
-        found += [path] if (path / manifest.NAME).exists() or not below else below
+    found = [run for path in paths for run in runs_at(path)]
     for path in found:
         if not path.is_dir():
             manifest.read(path)
     return [*{folder.resolve(): folder for folder in found}.values()]
-
-
-def _night(name: str) -> str:
-    return found[0] if (found := _DATE.match(name)) else ""
 
 
 def visits_of(folders: Sequence[Path]) -> list[Visit]:
@@ -61,13 +58,13 @@ def visits_of(folders: Sequence[Path]) -> list[Visit]:
         stamp = (file if (file := folder / manifest.NAME).exists() else folder).stat().st_mtime
         changed = datetime.fromtimestamp(stamp, UTC).isoformat(timespec="seconds")
         name = folder.name if names[folder.name] == 1 and folder.name else str(folder)
-        visit = Visit(Card("", None), name, changed, night=_night(folder.name))
+        visit = Visit(Card("", None), name, changed, night=date_of(folder.name))
         try:
             listed, record = manifest.read(folder), Record.read(folder)
         except UsageError as error:
             found.append(replace(visit, missing=str(error)))
             continue
-        night = _night(listed.sweep or listed.run) or visit.night
+        night = date_of(listed.sweep or listed.run) or visit.night
         visit = replace(visit, night=night, target=listed.target, record=record)
         visit = replace(visit, missing=listed.missing)
         if listed.card:
