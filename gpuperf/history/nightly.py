@@ -3,7 +3,8 @@
 import glob
 import subprocess
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -22,7 +23,7 @@ from gpuperf.history.comparison import (
 )
 from gpuperf.history.exports import Gauge, TestCase, TestSuite
 from gpuperf.history.fleet import render as fleet_render
-from gpuperf.history.fleet.judging import Fleet, judge_runs
+from gpuperf.history.fleet.judging import Fleet, Judged, judge_runs
 from gpuperf.history.medians import RunMedians, load_medians
 from gpuperf.history.verdicts import suspects
 from gpuperf.report import text, written
@@ -133,23 +134,51 @@ def _fleet(night: Night, runs: Sequence[Path], settings: Compare) -> Fleet:
         return Fleet([], [])
     every = [run for run in runs_of("*") if date_of(run.name) <= night.date]
     first = sorted({date_of(run.name) for run in every})[-_FLEET_NIGHTS:][0]
-    chosen = (run for run in every if date_of(run.name) >= first or _is_marked(run))
-    return judge_runs([*filter(_is_a_cards, chosen)], settings)
+    by_card: dict[str, list[Path]] = {}
+    for run in reversed(every):
+        by_card.setdefault(target_of(run), []).append(run)
+    chosen = (run for own in by_card.values() for run in _telling(own, first, settings.window))
+    return judge_runs(sorted(chosen), settings)
 
 
-def _is_marked(run: Path) -> bool:
-    with suppress(UsageError):
-        record = Record.read(run)
-        return record.accepted is not None or record.retired is not None
-    return False
+def _telling(runs: Sequence[Path], first: str, window: int) -> Iterator[Path]:
+    """Of a card's runs, latest first: those from the night `first` on, and the older ones without
+    which an alarm would end by itself."""
+    count, alarms, wrong = 0, Counter[str](), set[str]()
+    for run in runs:
+        record = Record()
+        with suppress(UsageError):
+            record = Record.read(run)
+        is_marked = record.accepted is not None or record.retired is not None
+        is_kept = date_of(run.name) >= first or is_marked or not wrong.issuperset(record.wrong)
+        # Each row needs a window of runs in which it did not alarm.
+        most_alarms = max((n for row, n in alarms.items() if row not in record.alarms), default=0)
+        if not (is_kept or count - most_alarms < window) or not _is_a_cards(run):
+            continue
+        is_measured = not manifest.read(run).missing
+        if is_measured:
+            count += 1
+            alarms.update(record.alarms)
+        if is_kept or is_measured:
+            wrong.update(record.wrong)
+            yield run
+
+
+def _remember(night: Night, card: Judged) -> None:
+    for run in {*card.suspects, *(finding.run for finding in card.findings if finding.row)}:
+        record = Record.read(folder := Path("results", run))
+        rows = {x.row: x.verdict for x in card.findings if x.row and x.run == run}
+        wrong = {*record.wrong, *(row for row, verdict in rows.items() if verdict == "wrong")}
+        untimed = (row for row, verdict in rows.items() if verdict != "slow")
+        alarms = sorted({*card.alarms.get(run, ()), *untimed})
+        alarms = alarms if date_of(run) == night.date else record.alarms
+        if (now := replace(record, alarms=alarms, wrong=sorted(wrong))) != record:
+            now.save(folder)
 
 
 def _conclude_fleet(night: Night, fleet: Fleet) -> Digest:
     for one in fleet.cards:
-        for run in one.suspects:
-            record = Record.read(folder := Path("results", run))
-            if (alarms := sorted(one.alarms.get(run, ()))) != record.alarms:
-                replace(record, alarms=alarms).save(folder)
+        _remember(night, one)
     report = Path("reports", f"fleet-{night.date}")
     fleet_render.write_page(fleet, report)
     blocks = fleet_render.markdown(fleet, _MOST_LINES)

@@ -69,6 +69,7 @@ class Record:
     """A run's place in its target's history."""
 
     alarms: list[str] = field(default_factory=list)  # rows that later nights must not learn from
+    wrong: list[str] = field(default_factory=list)  # rows of a card's run, which keep it in view
     accepted: str | None = None  # the note with which it became the new normal
     retired: str | None = None  # the note with which its card left the fleet
 

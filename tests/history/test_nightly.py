@@ -208,6 +208,28 @@ def test_a_night_of_single_cards_is_judged_as_a_fleet(tmp_path, monkeypatch):
     assert exported("2030-01-05")[0] == {"a", "b", "c"}
 
 
+def test_no_alarm_of_a_card_ends_just_because_nights_pass(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(nightly, "_FLEET_NIGHTS", 2)
+    write_config(tmp_path, ENTRY, compare={"window": 1})
+
+    def measure(night, arguments):
+        day = int(night.date[-1])
+        changes = {"slow": 1.3 if day > 1 else 1, "wrong": ("wrong", "a bit") if day == 2 else 1}
+        changes |= {"gone": 1} if day == 1 else {}
+        return [
+            card_run(Path("results", f"{night.date}-{x}"), x, x, change, name=x, sweep=night.date)
+            for x, change in changes.items()
+        ]
+
+    monkeypatch.setattr(nightly, "_measure", measure)
+    for day in range(1, 6):
+        (digest,) = nightly.run_night(nightly.open_night(date(2030, 1, day), None), [])
+    assert "3 card(s) on 3 node(s): 1 wrong, 1 slow, 1 missing" in digest.markdown
+    kept = nightly._telling(sorted(Path("results").glob("*-slow"))[::-1], "2030-01-04", 1)
+    assert [run.name[9] for run in kept] == ["5", "4", "1"]
+
+
 def test_a_night_that_cannot_start_leaves_no_good_news(tmp_path):
     (tmp_path / "config.yaml").write_text("sweep: [")
     done = gpuperf("nightly", "--junit", "ci/j.xml", "--prometheus", "p.prom", cwd=tmp_path)
