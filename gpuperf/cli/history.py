@@ -116,33 +116,53 @@ def nightly(
     stop_on_signals(patience_s=PATIENCE_S + 1)  # The sweep in it takes its own.
     from gpuperf.history.nightly import exported, failure, open_night, run_night
 
-    given = Arguments.parse(context.args)
-    if given.configfile or given.config or given.directory:
-        raise UsageError(
-            "A night runs in this folder, with a config that is frozen at its start; "
-            "give a file as --config FILE, or a preset as --preset NAME."
-        )
     named = {"junit": junit, "prometheus": prometheus}
     files = {form: file.resolve() for form, file in named.items() if file}
-    for form, file in files.items():
-        if file.exists() and not file.is_file():
-            raise UsageError(f"--{form}: {file} is not a plain file")
-        require_writable(file.parent)
-    if len({*files.values()}) < len(files):
-        raise UsageError("--junit and --prometheus need a file each")
     try:
+        given = Arguments.parse(context.args)
+        if given.configfile or given.config or given.directory:
+            raise UsageError(
+                "A night runs in this folder, with a config that is frozen at its start; "
+                "give a file as --config FILE, or a preset as --preset NAME."
+            )
+        for form, file in files.items():
+            _require_plain(form, file)
+            require_writable(file.parent)
+        if len({*files.values()}) < len(files):
+            raise UsageError("--junit and --prometheus need a file each")
         night = open_night(date.date() if date else None, config, preset)
         digests = run_night(night, context.args)
-    except (UsageError, OSError) as error:
+        contents = {form: night.export(form).read_text("utf-8") for form in files}
+    except BaseException as error:
         # Or else last night's files would say that all is well.
-        for form, file in files.items():
-            write_atomically(file, exported([failure(str(error))])[form].encode())
+        reason = str(error) if isinstance(error, UsageError | OSError) else repr(error)
+        _export(files, exported([failure(reason)]))
         raise
-    shown = (one for one in digests if not quiet or (one.alarming and not one.repeated))
-    print(*(one.markdown for one in shown), sep="\n", end="")
-    for form, file in files.items():
-        write_atomically(file, night.export(form).read_bytes())
+    unwritten = _export(files, contents)
+    shown = [one.markdown for one in digests if not quiet or (one.alarming and not one.repeated)]
+    if shown and digests[0].repeated:
+        shown.insert(0, f"Nothing was measured: {night.date} is complete. This repeats its digest.\n")
+    print(*shown, sep="\n", end="")
+    if unwritten:
+        raise unwritten[0]
     raise typer.Exit(1 if any(one.alarming for one in digests) else 0)
+
+
+def _require_plain(form: str, file: Path) -> None:
+    if file.exists() and not file.is_file():
+        raise UsageError(f"--{form}: {file} is not a plain file")
+
+
+def _export(files: dict[str, Path], contents: dict[str, str]) -> list[Exception]:
+    """Writes each that can be written. Returns what stopped the others."""
+    errors: list[Exception] = []
+    for form, file in files.items():
+        try:
+            _require_plain(form, file)
+            write_atomically(file, contents[form].encode(errors="replace"))
+        except (UsageError, OSError) as error:
+            errors.append(error)
+    return errors
 
 
 def accept(

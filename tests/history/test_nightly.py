@@ -1,5 +1,6 @@
 """The nightly logic on synthetic times, with a stand-in for Snakemake; then for real."""
 
+import re
 import socket
 from datetime import date
 from pathlib import Path
@@ -8,7 +9,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from gpuperf.cli import history as cli
+from gpuperf.cli.commands import app
 from gpuperf.core.errors import UsageError
 from gpuperf.history import medians, nightly
 from gpuperf.report.build import build_report
@@ -236,6 +240,35 @@ def test_a_night_that_cannot_start_leaves_no_good_news(tmp_path):
     assert done.returncode == 2
     assert "config.yaml" in ElementTree.parse(tmp_path / "ci/j.xml").find(".//error").text
     assert "gpuperf_night_alarm 1\n" in (tmp_path / "p.prom").read_text()
+
+
+@pytest.fixture
+def command(night, monkeypatch):
+    monkeypatch.setattr(cli, "stop_on_signals", lambda **_: None)
+    night(1)
+    return lambda *more: CliRunner().invoke(app, ["nightly", "--date", "2030-01-01", *more])
+
+
+def test_no_failure_leaves_an_old_export(command, monkeypatch):
+    def fail(*arguments, **keys):
+        raise RuntimeError("planted")
+
+    def alarm(junit):
+        Path("p.prom").write_text("gpuperf_night_alarm old")
+        assert command("--junit", junit, "--prometheus", "p.prom").exit_code
+        return re.search("(?m)^gpuperf_night_alarm (.*)", Path("p.prom").read_text())[1]
+
+    assert alarm("config.yaml/j.xml") == alarm("results") == "1"
+    monkeypatch.setattr(cli, "print", fail, raising=False)
+    assert alarm("j.xml") == "0"
+    monkeypatch.setattr(nightly, "run_night", fail)
+    assert alarm("j.xml") == "1"
+    assert "planted" in Path("j.xml").read_text()
+
+
+def test_a_repeated_digest_says_that_nothing_was_measured(command):
+    assert command().output.startswith("Nothing was measured: 2030-01-01 is complete.")
+    assert command("--quiet").output == ""
 
 
 def test_a_night_cut_short_resumes_with_its_own_date_and_config(tmp_path, monkeypatch):
