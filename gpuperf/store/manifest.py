@@ -44,6 +44,7 @@ class Manifest:
     # Why the latest sweep did not measure all of the card. Then `files` say nothing of its state
     # now: they may be none, some, or an earlier sweep's. `device` is empty if it was never seen.
     missing: str = ""
+    chosen: str = ""  # which of its machine's cards the sweep was for, if not all
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1, ensure_ascii=False) + "\n"
@@ -76,6 +77,7 @@ def read(folder: Path) -> Manifest:
             target=str(content.get("target", "")),
             card=Card(**content["card"]) if content.get("card") else None,
             missing=str(content.get("missing", "")),
+            chosen=str(content.get("chosen", "")),
         )
     except OSError as error:
         below = sorted(str(found.parent) for found in folder.glob(f"*/{NAME}"))

@@ -55,6 +55,7 @@ class Cards:
                     machine.overlay,
                     run_of_each_target(loaded.config, suffix),
                     card=manifest.Card(machine.host, card.uuid),
+                    chosen=machine.chosen,
                 )
                 tonight = (night.recheck, night.date) if night else ({}, "")
                 self.sweeps.append(Sweep(loaded, place, *tonight))

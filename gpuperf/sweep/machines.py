@@ -120,7 +120,7 @@ class Machine:
             )
         if not listed.card:
             raise UsageError(f"run: {folder} is not one card's; name another run")
-        manifest.write(folder, replace(listed, missing=" ".join(why.split())))
+        manifest.write(folder, replace(listed, missing=" ".join(why.split()), chosen=self.chosen))
 
     def begin(self) -> None:
         write_atomically(FOLDER / f"{self.name}.pickle", pickle.dumps(self))

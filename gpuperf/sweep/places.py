@@ -28,6 +28,7 @@ class Place:
     run_of: Mapping[str, str] = field(default_factory=dict)  # each target's, by its folded name
     placement: Placement = field(default_factory=Placement)
     card: Card | None = None
+    chosen: str = ""  # as in the manifest
 
 
 def run_name(config: Config, device: str) -> str:

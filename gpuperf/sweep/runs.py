@@ -97,6 +97,7 @@ class Sweep:
             sweep=date or config.run,
             target=place.overlay.target,
             card=place.card,
+            chosen=place.chosen,
         )
         for one in config.report.external:
             external.read(one, loaded.operations[one.operation].description())
