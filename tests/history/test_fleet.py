@@ -104,7 +104,10 @@ def test_a_slow_majority_is_held_against_the_fast_cards(tmp_path, night, cards, 
     found, said = judged(tmp_path)
     assert amiss(tmp_path) == dict.fromkeys(slow, "slow")
     assert found["a"].ratios["peers"] == pytest.approx(1.2, abs=0.01)
-    assert (found["a"].counts["peers"], [*found["a"].causes]) == (len(cards) - len(slow), ["power cap"])
+    assert (found["a"].counts["peers"], [*found["a"].causes]) == (
+        len(cards) - len(slow),
+        ["power cap"],
+    )
     assert "Every card of node0 is slow" in said
 
 
@@ -231,6 +234,25 @@ def test_unlike_cards_and_runs_are_never_pooled(tmp_path, night, unlike):
     assert (cards["d"].verdict, cards["d"].counts, cards["a"].counts["peers"]) == ("ok", {}, 2)
     assert "Too few cards to judge 1 against peers" in said
     assert "1 card(s) were not held against their earlier runs" in said
+
+
+@pytest.mark.parametrize("moved", "ab")
+def test_a_run_with_another_library_and_no_peers_clears_no_slow_card(tmp_path, night, moved):
+    night(1, "abc", a={"change": 1.3})
+    for run in ("2030-01-01-mine", "2030-01-01-mine-again"):
+        card_run(tmp_path / run, "node0", moved, 1.3, cublas="9.9")
+        assert amiss(tmp_path) == {"a": "slow"}
+    assert ("peer(s) in the earlier run 2030-01-01-a" in judged(tmp_path)[1]) == (moved == "a")
+    night(2, "abc", **{card: {"cublas": "9.9"} for card in "abc"})
+    assert amiss(tmp_path) == {}
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [("1", {}), ("", {"a": "missing"})])
+def test_a_sweep_of_chosen_cards_misses_no_other(tmp_path, night, chosen, expected):
+    night(1, "ab")
+    card_run(tmp_path / "2030-01-01-later-b", "node0", "b", sweep="{device}-health", chosen=chosen)
+    assert amiss(tmp_path) == expected
+    assert "{device}" not in judged(tmp_path)[1]
 
 
 def test_each_target_of_a_sweep_is_judged_among_its_own(tmp_path):

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -108,6 +108,7 @@ def judge_fleet(visits: Sequence[Visit], settings: Compare) -> Fleet:
         _find_faults(lines, cards)
         for _, alike in _timed(lines).groupby("setup"):
             _find_slow(alike, cards, settings)
+        _keep_slow(lines, cards, settings)
     for one in cards:
         one.findings.sort(key=lambda x: (VERDICTS.index(x.verdict), bool(x.row), -(x.ratio or 0)))
         if one.verdict == "ok" and not one.counts:
@@ -196,7 +197,9 @@ def _find_faults(lines: pd.DataFrame, cards: Sequence[Judged]) -> None:
     is_answer = is_now & (lines["status"] == "ok")
     is_possible = is_answer.groupby([lines["setup"], lines["row"]]).transform("any")
     is_refused = (lines["status"] == "unsupported") & is_possible
-    unanswered = lines[is_now & ((lines["status"] == "failed") | lines["lacked_memory"] | is_refused)]
+    unanswered = lines[
+        is_now & ((lines["status"] == "failed") | lines["lacked_memory"] | is_refused)
+    ]
     tried = lines.groupby("row")["member"].nunique()
     for verdict, faulty in {"wrong": wrong, "missing": unanswered}.items():
         faulty = faulty.drop_duplicates(["member", "row"], keep="last")
@@ -250,6 +253,34 @@ def _find_slow(lines: pd.DataFrame, cards: Sequence[Judged], settings: Compare) 
                 card.causes = _explained(shown, place, against) | card.causes
                 if against == HISTORY:
                     card.alarms[run] = set(rows[is_slow])
+
+
+def _keep_slow(lines: pd.DataFrame, cards: Sequence[Judged], settings: Compare) -> None:
+    """A run without peers, and with other libraries or rows, does not clear a slow card.
+
+    Such cards go back run by run, and are judged on the rows that they have not timed since.
+    """
+    doubted = {n for n, one in enumerate(cards) if not one.findings and PEERS not in one.counts}
+    lines = lines[(lines["time_s"] > 0) & ~lines["is_stale"]]
+    while doubted:
+        cells = lines.groupby(["member", "setup", "row"])
+        is_left = lines["member"].isin(doubted) & ~cells["is_current"].transform("any")
+        if not is_left.any():
+            return
+        back_to = lines["visit"].where(is_left).groupby(lines["member"]).transform("max")
+        is_current = lines["is_current"].where(back_to.isna(), lines["visit"] == back_to)
+        lines = lines.assign(is_current=is_current)[is_left | back_to.isna()]
+        then = [Judged(one.card, one.device, one.run, one.has_earlier_runs) for one in cards]
+        for _, alike in _timed(lines).groupby("setup"):
+            _find_slow(alike, then, settings)
+        for number in doubted:
+            card = cards[number]
+            card.causes |= then[number].causes
+            card.findings += (
+                replace(x, said=x.said + f" in the earlier run {x.run}" * (x.run != card.run))
+                for x in then[number].findings
+            )
+        doubted = {n for n in doubted if not then[n].findings and PEERS not in then[n].counts}
 
 
 def _record(

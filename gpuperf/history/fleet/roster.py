@@ -24,6 +24,7 @@ class Visit:
     night: str = ""
     sweep: str = ""  # of a run that was for this card alone
     target: str = ""
+    chosen: str = ""  # which of its node's cards that sweep was for, if not all
     missing: str = ""  # why the run does not show the card's state
     record: Record = field(default_factory=Record)
 
@@ -69,7 +70,7 @@ def visits_of(folders: Sequence[Path]) -> list[Visit]:
         visit = replace(visit, missing=listed.missing)
         if listed.card:
             visit = replace(visit, card=Card(listed.card.host, listed.card.uuid))
-            visit = replace(visit, sweep=listed.sweep, device=listed.device)
+            visit = replace(visit, sweep=listed.sweep, chosen=listed.chosen, device=listed.device)
         if isinstance(medians, str):
             found.append(replace(visit, missing=visit.missing or medians))
             continue
@@ -119,17 +120,21 @@ def _is_unreached(visit: Visit) -> bool:
 
 def _is_replaced(latest: Visit, later: Sequence[Visit]) -> bool:
     """Whether it is of a node that was not reached, and whose cards a later sweep has found."""
-    on_node = (visit for visit in later if visit.card.host == latest.card.host and visit.card.uuid)
-    return _is_unreached(latest) and any(x.sweep not in ("", latest.sweep) for x in on_node)
+    return _is_unreached(latest) and any(x.card.uuid and _looked_for(x, latest) for x in later)
+
+
+def _looked_for(later: Visit, latest: Visit) -> bool:
+    """Whether `later` is from another sweep, which was for the card of `latest` too."""
+    is_of_node = later.card.host == latest.card.host and later.sweep not in ("", latest.sweep)
+    return is_of_node and later.chosen in ("", latest.chosen)
 
 
 def _absence(latest: Visit, later: Sequence[Visit], last_night: str) -> str:
     """Why a card should have been measured since its latest run."""
     for visit in reversed(later):
-        is_of_node = visit.card.host == latest.card.host and visit.sweep not in ("", latest.sweep)
-        if is_of_node and latest.card.uuid and (visit.card.uuid or visit.missing):
+        if _looked_for(visit, latest) and latest.card.uuid and (visit.card.uuid or visit.missing):
             why = f": {visit.missing}" if _is_unreached(visit) else ""
-            return f"Not in the sweep {visit.sweep} of its node{why}"
+            return f"Not in the later sweep of its node that made {visit.run}{why}"
     if not latest.night or latest.night == last_night:
         return ""
     # A nightly run that takes whatever card is free has just got another.
