@@ -151,9 +151,9 @@ def _telling(runs: Sequence[Path], first: str, window: int) -> Iterator[Path]:
             record = Record.read(run)
         is_marked = record.accepted is not None or record.retired is not None
         is_kept = date_of(run.name) >= first or is_marked or not wrong.issuperset(record.wrong)
-        # Each row needs a window of runs in which it did not alarm.
+        # Each row needs a window of runs in which it did not alarm, besides the one on trial.
         most_alarms = max((n for row, n in alarms.items() if row not in record.alarms), default=0)
-        if not (is_kept or count - most_alarms < window) or not _is_a_cards(run):
+        if not (is_kept or count - most_alarms <= window) or not _is_a_cards(run):
             continue
         is_measured = not manifest.read(run).missing
         if is_measured:
