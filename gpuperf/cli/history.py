@@ -141,7 +141,9 @@ def nightly(
     unwritten = _export(files, contents)
     shown = [one.markdown for one in digests if not quiet or (one.alarming and not one.repeated)]
     if shown and digests[0].repeated:
-        shown.insert(0, f"Nothing was measured: {night.date} is complete. This repeats its digest.\n")
+        shown.insert(
+            0, f"Nothing was measured: {night.date} is complete. This repeats its digest.\n"
+        )
     print(*shown, sep="\n", end="")
     if unwritten:
         raise unwritten[0]
@@ -187,7 +189,10 @@ def accept(
 
 
 def history(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUNS...", help="Oldest first, or folders that hold runs.")],
+    runs: Annotated[
+        list[Path],
+        typer.Argument(metavar="RUNS...", help="Oldest first, or folders that hold runs."),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
     threshold: Threshold = None,
     host_threshold: Threshold = None,

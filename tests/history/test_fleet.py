@@ -5,11 +5,13 @@ import re
 import shutil
 from xml.etree import ElementTree
 
-import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from benchmarks.fleet import Synthetic
+from gpuperf.cli.commands import app
 from gpuperf.core.errors import UsageError
+from gpuperf.history import trends
 from gpuperf.history.fleet import render
 from gpuperf.history.fleet.judging import judge_runs
 from gpuperf.history.fleet.roster import runs_in
@@ -114,6 +116,7 @@ def test_a_slow_majority_is_held_against_the_fast_cards(tmp_path, night, cards, 
 def test_a_fast_card_makes_no_other_slow(tmp_path, night):
     night(1, a={"change": 0.8})
     assert amiss(tmp_path) == {}
+    assert judged(tmp_path)[1].count("less time than its peers") == 1
 
 
 @pytest.mark.parametrize("earlier", [1, 2, 3])
@@ -308,12 +311,12 @@ def test_the_command_exits_1_unless_all_are_ok(tmp_path, night):
     assert "1 slow, 3 ok" in (tmp_path / "out/index.html").read_text()
 
 
-def test_history_takes_a_folder_of_runs_too(tmp_path, night):
+def test_history_takes_a_folder_of_runs_too(tmp_path, night, monkeypatch):
     night(2, "a"), night(1, "a")
-    done = gpuperf("history", tmp_path, "--output", tmp_path / "out")
-    assert done.returncode == 0, done.stderr
-    runs = pd.read_parquet(tmp_path / "out/times.parquet")["run"].unique()
-    assert [*runs] == ["2030-01-01-a", "2030-01-02-a"]
+    drawn = []
+    monkeypatch.setattr(trends, "write_history", lambda runs, *_: drawn.extend(runs) or [])
+    assert CliRunner().invoke(app, ["history", str(tmp_path), "--output", "out"]).exit_code == 0
+    assert [run.name for run in drawn] == ["2030-01-01-a", "2030-01-02-a"]
 
 
 def test_at_the_published_spread_alarms_are_rare_and_a_slow_card_or_node_is_named():

@@ -75,6 +75,13 @@ def test_each_card_has_its_own_run_and_no_result_stands_in_for_another(planned):
         load_results(folders[:1], manifests=[mixed])
 
 
+def test_a_run_says_which_cards_its_sweep_was_for(planned, monkeypatch):
+    monkeypatch.setenv(survey.VISIBLE, "1")
+    cards = planned(B)
+    cards.machine.begin()
+    assert cards.sweeps[0].manifest.chosen == manifest.read(Path("results/cards-n1")).chosen == "1"
+
+
 def test_a_card_that_hangs_or_dies_leaves_its_neighbour_alone(planned, monkeypatch):
     Path("mine.py").write_text(
         "import os\n"

@@ -300,6 +300,9 @@ def _record(
 
     if is_slow[-1]:
         card.findings.append(Finding("slow", words(-1), run, None, float(np.exp(change[-1]))))
+    if against == PEERS and change[-1] < -2 * excess.limit[place, -1]:
+        lead = f"It takes {-np.expm1(change[-1]):.1%} less time than its peers"
+        card.notes.append(f"{lead}. If that is usual for the model, they are all slow.")
     # A card that is slow in everything is told of only those rows that are slower still.
     stands_out = change > excess.limit[place] + (change[-1] if is_slow[-1] else 0)
     for column in np.flatnonzero(stands_out[:-1]).tolist():
