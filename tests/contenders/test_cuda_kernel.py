@@ -59,8 +59,8 @@ def test_every_kernel_compiles(architecture, tmp_path, monkeypatch):
     kernels = ROOT / "gpuperf"
     sources = [c.prepare.sources()[0] for c in BUILT_IN["sgemm"].contenders if c.step]
     sources += [Source(next(kernels.rglob(f"{name}.cu")), name) for name in ("gate", "fma_rate")]
-    # tests/linalg compiles these.
-    planned = set((kernels / "linalg").rglob("*.cu"))
+    # tests/linalg and tests/operations/exact compile these.
+    planned = {*kernels.glob("linalg/**/*.cu"), *kernels.glob("operations/exact/*.cu")}
     assert {source.path for source in sources} == set(kernels.rglob("*.cu")) - planned
     for source in sources:
         assert built.compile_kernel(source, architecture).image.startswith(b"\x7fELF")
