@@ -1,4 +1,5 @@
 // What comes before and after a blocked QR in least squares: copies, and the substitution.
+#include "../scramble.cuh"
 #include "operand.cuh"
 
 constexpr int kCopied = 2048, kMostAcross = 32;  // elements of a tile, and its columns
@@ -23,9 +24,7 @@ constexpr int kHeld = 4, kProbingBlocks = 2;  // columns of a block, and blocks 
 
 // Uniform between -1 and 1.
 __device__ inline double noise(uint64_t index) {
-  uint64_t bits = index + 1;
-  for (int round = 0; round < 3; ++round) bits *= 0x9E3779B97F4A7C15, bits ^= bits >> 32;
-  return static_cast<long long>(bits) * 0x1p-63;
+  return static_cast<long long>(scrambled(index)) * 0x1p-63;
 }
 
 // x = R^-1 c, from R's upper triangle. A block holds four columns, and waits for its loads of R.
