@@ -41,6 +41,11 @@ class Dtype:
         """Whether it has fewer bits than the FP32 in which its sums are kept."""
         return self.rounding > 2.0**-24
 
+    @property
+    def parts(self) -> int:
+        """Real numbers in an element."""
+        return 2 if self.is_complex else 1
+
 
 DTYPES = {
     "float32": Dtype(4, "fp32", 2.0**-24, 2.0**-126, aliases=("fp32", "f32", "single", "float")),

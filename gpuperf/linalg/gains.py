@@ -47,7 +47,7 @@ def of_qr(dtype: str, count: int, m: int, n: int, form: str) -> Gain | None:
     if count == 1 and form != "raw" and m >= 4 * n and n <= 2048:
         # cuSOLVER has a faster method for up to 65,536 rows.
         is_long = m > 65536 and m * n >= 400_000
-        is_large = _parts(dtype) ** 2 * m * n * n >= (8 * 10**7 if with_q else 3 * 10**8)
+        is_large = DTYPES[dtype].parts ** 2 * m * n * n >= (8 * 10**7 if with_q else 3 * 10**8)
         if is_long or (is_large and column_bytes >= 48_000):
             return Gain(CHOLESKY, 2)
     if not _suits_householder(column_bytes, count, m, n):
@@ -61,7 +61,7 @@ def of_qr(dtype: str, count: int, m: int, n: int, form: str) -> Gain | None:
 
 def of_lstsq(dtype: str, count: int, m: int, n: int, k: int) -> Gain | None:
     """Without ours, the test of the rank comes on top of the library's QR."""
-    short, long, parts = min(m, n), max(m, n), _parts(dtype)
+    short, long, parts = min(m, n), max(m, n), DTYPES[dtype].parts
     # A tree's time goes with this for each row. A wide A goes up it and comes down again.
     row_work = short * (short + k) * parts * (3 if m < n else 1)
     is_narrow = row_work <= 1100 and (count > 1 or long * row_work <= 4 * 10**8)
@@ -83,7 +83,3 @@ def _suits_householder(column_bytes: int, count: int, m: int, n: int) -> bool:
 def _price(count: int) -> int:
     """Householder's plan takes as long as several calls on one matrix."""
     return max(1, 8 // count)
-
-
-def _parts(dtype: str) -> int:
-    return 2 if DTYPES[dtype].is_complex else 1

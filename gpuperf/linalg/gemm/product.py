@@ -70,8 +70,7 @@ class Product:
 
     @property
     def parts(self) -> int:
-        """Real numbers in an element."""
-        return 2 if DTYPES[self.dtype].is_complex else 1
+        return DTYPES[self.dtype].parts
 
     def factor_arguments(self) -> list[FactorArgument]:
         # An empty array has no address, and even a copy of no bytes should name a valid one.

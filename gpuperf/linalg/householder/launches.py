@@ -13,7 +13,8 @@ from gpuperf.linalg.householder import shapes
 from gpuperf.linalg.placeholders import Address
 
 FOLDER = Path(__file__).parent
-_TYPES = {"float32": "float", "float64": "double", "complex64": "float2", "complex128": "double2"}
+# As numbers.cuh takes them.
+TYPES = {"float32": "float", "float64": "double", "complex64": "float2", "complex128": "double2"}
 _MOST_BLOCKS, _MOST_ACROSS = 2**31 - 1, 65535  # along a grid's first side, and its others
 
 
@@ -127,7 +128,7 @@ class HouseholderLaunches:
         first, *others = three(clusters)
         if first * ranks > _MOST_BLOCKS:
             raise Unsupported("the batch has too many matrices for one grid")
-        entry = f"{name}<{', '.join(map(str, (_TYPES[self.dtype], *template)))}>"
+        entry = f"{name}<{', '.join(map(str, (TYPES[self.dtype], *template)))}>"
         kernel = Kernel(Source(FOLDER / f"{file}.cu", entry), threads, shared_bytes)
         blocks, cluster = (first * ranks, *others), ranks if ranks > 1 else None
         overlapping = self.hardware.capability >= 90

@@ -100,7 +100,7 @@ class UpdateShape:
 def update_shape(
     hardware: Hardware, dtype: str, members: int, rows: int, reflectors: int, cols: int
 ) -> UpdateShape:
-    parts = 2 if DTYPES[dtype].is_complex else 1
+    parts = DTYPES[dtype].parts
     width = WIDEST if reflectors > 16 else 16
     warps = min(_UPDATE_WARPS, ceil_div(rows, _UPDATE_ROWS))
     tile, ranks = 32 // parts, 1

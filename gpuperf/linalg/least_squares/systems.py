@@ -7,12 +7,12 @@ from pathlib import Path
 from gpuperf.backends.cuda.plan import Hardware, Source
 from gpuperf.core.precision import DTYPES
 from gpuperf.linalg import placeholders
+from gpuperf.linalg.householder.launches import TYPES
 from gpuperf.linalg.placeholders import Address
 
 FOLDER = Path(__file__).parent
 PLACEHOLDERS = A, B, X, SCRATCH, WORK, Q, R, DOUBT = placeholders.addresses([0] * 8)
 HOPPER = Hardware(90, 132, 228 << 10)
-_TYPES = {"float32": "float", "float64": "double", "complex64": "float2", "complex128": "double2"}
 Strides = tuple[int, ...]  # in elements, to the next member, row and column
 
 
@@ -26,7 +26,7 @@ class Operand(ctypes.Structure):
 
 def wide_bytes(dtype: str) -> int:
     """Of an element in double precision."""
-    return 16 if DTYPES[dtype].is_complex else 8
+    return 8 * DTYPES[dtype].parts
 
 
 @dataclass(frozen=True)
@@ -74,4 +74,4 @@ class Systems:
         return Operand(address + first_col * rows * wide_bytes(self.dtype), rows * cols, 1, rows)
 
     def source(self, file: str, kernel: str) -> Source:
-        return Source(FOLDER / file, f"{kernel}<{_TYPES[self.dtype]}>")
+        return Source(FOLDER / file, f"{kernel}<{TYPES[self.dtype]}>")

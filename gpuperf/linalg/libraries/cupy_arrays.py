@@ -8,6 +8,7 @@ from typing import Any
 import cupy
 from cupy.cuda import runtime
 
+from gpuperf.backends.buffers import steps_of
 from gpuperf.core.device import Array
 from gpuperf.core.errors import Unsupported
 from gpuperf.linalg import libraries
@@ -110,7 +111,7 @@ def _described(index: int) -> tuple[str, int]:
 
 
 def place(x: Array) -> tuple[Any, ...]:
-    return (*[step // x.itemsize for step in x.strides],), x.data.device_id
+    return tuple(steps_of(x)), x.data.device_id
 
 
 def is_particular(x: Array, is_product: bool) -> bool:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuperf.backends.buffers import steps_of
 from gpuperf.core.device import Array
 from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg.casts import assign as assign
@@ -79,7 +80,7 @@ def card(*arrays: Array) -> None:
 
 
 def place(x: Array) -> tuple[Any, ...]:
-    return (*[step // x.itemsize for step in x.strides],), None
+    return tuple(steps_of(x)), None
 
 
 def is_particular(x: Array, is_product: bool) -> bool:
