@@ -152,12 +152,13 @@ FORMATS: dict[str, Callable[[Fleet], str]] = {
 
 
 def write_page(fleet: Fleet, output: Path) -> None:
-    places = {id(one): place for place, one in enumerate(_listed(fleet))}
+    listed = _listed(fleet)
+    places = {id(one): place for place, one in enumerate(listed)}
     page = template(Path(__file__).with_name("page.html.j2")).render(
         fleet=fleet,
         tally=tally(fleet),
         warnings=warnings(fleet),
-        listed=_listed(fleet),
+        listed=listed,
         place=lambda one: places.get(id(one)),
         title=title,
         reasons=reasons,

@@ -1,6 +1,5 @@
 """Where a cluster's jobs go, and when a comparison calls a row changed."""
 
-import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -10,6 +9,17 @@ from gpuperf.core.sections import Count, Number, Section, Text, Texts
 from gpuperf.sweep.config.nodes import node_list
 
 _WORD = r"^[A-Za-z0-9][A-Za-z0-9_.,-]*$"
+
+
+def _rejoined(pieces: tuple[str, ...]) -> tuple[str, ...]:
+    """In a YAML list, `numpy>=2,<3` falls apart at its comma."""
+    found: list[str] = []
+    for piece in pieces:
+        if found and piece.lstrip().startswith((*"<>=!~",)):
+            found[-1] += f",{piece.lstrip()}"
+        else:
+            found.append(piece)
+    return tuple(found)
 
 
 class Slurm(Section):
@@ -40,12 +50,8 @@ class Target(Slurm):
     def _no_options(cls, given: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
         if info.field_name == "modules":
             given = tuple(" ".join(given).replace(",", " ").split())
-        else:  # In a YAML list, `numpy>=2,<3` falls apart at its comma.
-            given = (
-                tuple(re.sub(r"\0\s*(?=[<>=!~])", ",", "\0".join(given)).split("\0"))
-                if given
-                else ()
-            )
+        else:
+            given = _rejoined(given)
         for one in given:
             if not one.strip() or one.strip().startswith("-"):
                 raise ValueError(
