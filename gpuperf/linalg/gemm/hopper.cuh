@@ -1,4 +1,4 @@
-// The Hopper instructions that the fp16x3 kernels use. Shared addresses are 32-bit offsets.
+// The Hopper instructions that the split products use. Shared addresses are 32-bit offsets.
 #pragma once
 
 #include "../barrier.cuh"

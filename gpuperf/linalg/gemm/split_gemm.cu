@@ -3,32 +3,17 @@
 // A block has a 128 x 128 tile: one thread feeds a ring of panels by TMA, and two warpgroups
 // multiply. Two blocks, one tile above the other, form a cluster and share their reads of B.
 // Limited by power: the tensor cores hardly rest, and the card lowers its clock.
-#include "hopper.cuh"
 #include "operands.cuh"
+#include "ring.cuh"
 #include "schedule.cuh"
 #include "split_format.cuh"
 
 constexpr int kCluster = 2, kThreads = 384, kMultiplyingWarps = 8, kStages = 7;
-constexpr int kPanelBytes = sizeof(Panel), kStageBytes = 2 * kPanelBytes;
+constexpr int kPanelBytes = sizeof(Panel);
 // The most chunks that are added up in a row. More would round worse than a split-K SGEMM.
 constexpr int kRunChunks = 64;
 
-// A position in the ring of stages, whose barriers lie after it.
-struct Cursor {
-  unsigned ring, stage = 0, parity = 0;
-
-  __device__ unsigned a() const { return ring + stage * kStageBytes; }
-  __device__ unsigned b() const { return a() + kPanelBytes; }
-  __device__ Barrier filled() const { return {ring + kStages * kStageBytes + stage * 8}; }
-  __device__ Barrier drained() const { return {filled().address + kStages * 8}; }
-
-  // Returns where it was.
-  __device__ Cursor step() {
-    const Cursor before = *this;
-    if (++stage == kStages) stage = 0, parity ^= 1;
-    return before;
-  }
-};
+using Cursor = RingCursor<kCluster, kStages, kPanelBytes, kPanelBytes>;
 
 __device__ inline int2 own_tile(const Schedule &schedule, const Piece &piece) {
   const int2 place = schedule.place(piece.tile);
@@ -38,7 +23,6 @@ __device__ inline int2 own_tile(const Schedule &schedule, const Piece &piece) {
 __device__ inline void load_panels(const SplitFactor &a, const SplitFactor &b, const Result &c,
                                    const Schedule &schedule, Cursor cursor) {
   const int worker = blockIdx.x / kCluster;
-  const int share_bytes = kPanelBytes / kCluster, share = blockIdx.x % kCluster * share_bytes;
   for (Piece piece = schedule.before_first(worker); schedule.advance(worker, piece);) {
     const int2 tile = own_tile(schedule, piece);
     // A block below the last tile repeats it, and stores nothing.
@@ -46,11 +30,7 @@ __device__ inline void load_panels(const SplitFactor &a, const SplitFactor &b, c
     const Panel *from_a = a.panels + 2 * (row * schedule.slices + piece.first);
     const Panel *from_b = b.panels + 2 * (col * schedule.slices + piece.first);
     for (int panel = 0; panel < 2 * piece.count; ++panel, cursor.step()) {
-      cursor.drained().wait(cursor.parity ^ 1);
-      arrive_expecting(cursor.filled(), kStageBytes);
-      copy_bulk(cursor.a(), from_a + panel, kPanelBytes, cursor.filled());
-      multicast_bulk(cursor.b() + share, (const char *)(from_b + panel) + share, share_bytes,
-                     cursor.filled(), (1 << kCluster) - 1);
+      cursor.fill(from_a + panel, from_b + panel);
     }
   }
 }
@@ -85,10 +65,6 @@ __device__ inline void multiply_stage(const Cursor &at, int warpgroup, Accumulat
 // sum. The highs therefore start afresh in each panel, and are added up outside while the crosses
 // are under way. Those count for 2^-11 as much, and may drift.
 __device__ inline void multiply_run(int chunks, int warpgroup, Cursor &cursor, float (&sums)[64]) {
-  const unsigned lane = threadIdx.x % 32;
-  const auto release = [&](const Cursor &at) {
-    if (lane < kCluster) arrive_in_block(at.drained(), lane);
-  };
   Accumulator highs, crosses = {};
 #pragma unroll
   for (float &sum : sums) sum = 0.0f;
@@ -99,14 +75,14 @@ __device__ inline void multiply_run(int chunks, int warpgroup, Cursor &cursor, f
     highs.pin();
     multiply_stage(cursor, warpgroup, highs, crosses);
     await_multiplies<1>();  // for these highs, and so for all of the stage before
-    if (panel) release(before);
+    if (panel) before.release();
     before = cursor.step();
     highs.pin();
 #pragma unroll
     for (int i = 0; i < 64; ++i) sums[i] += highs.value[i];
   }
   await_multiplies<0>();
-  release(before);
+  before.release();
   crosses.pin();
 #pragma unroll
   for (int i = 0; i < 64; ++i) sums[i] += crosses.value[i] * (1 / kLowScale);
@@ -177,14 +153,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
   extern __shared__ __align__(128) char ring[];
   const Cursor cursor{unsigned(__cvta_generic_to_shared(ring))};
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
-  if (threadIdx.x < kStages) {
-    const Cursor stage{cursor.ring, threadIdx.x};
-    stage.filled().init(1);
-    stage.drained().init(kCluster * kMultiplyingWarps);
-    publish_barriers();
-  }
-  cluster_arrive_relaxed();
-  cluster_wait();
+  cursor.open(kMultiplyingWarps);
   await_previous_kernel();
   let_next_kernel_start();
   const bool held = __syncthreads_and(split_holds(__ldcg((const uint4 *)census), k));
@@ -198,7 +167,5 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
     if (held && threadIdx.x == kMultiplyingWarps * 32) load_panels(a, b, c, schedule, cursor);
     __syncwarp();
   }
-  // A block must outlive its peer's signals to it.
-  cluster_arrive_relaxed();
-  cluster_wait();
+  cursor.close();
 }
