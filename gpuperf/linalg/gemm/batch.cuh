@@ -36,13 +36,23 @@ struct Form {
 template <typename T>
 struct Members {
   void *data;
-  long long stride, ld;
+  long long stride, ld, offset;
   int listed;
 
   __device__ T *operator[](int member) const {
-    return listed ? ((T **)data)[member] : (T *)data + member * stride;
+    return (listed ? ((T **)data)[member] : (T *)data + member * stride) + offset;
   }
 };
+
+// Alpha or beta.
+template <typename T>
+__device__ inline T scalar(const double (&parts)[2]) {
+  if constexpr (sizeof(T) == sizeof(parts)) {
+    return {parts[0], parts[1]};
+  } else {
+    return parts[0];
+  }
+}
 
 // Divides numbers under 2^30 by multiplying.
 struct Divisor {

@@ -10,25 +10,16 @@ from gpuperf.core.precision import DTYPES
 from gpuperf.linalg.fp64 import TYPES, require_fp64_mma
 from gpuperf.linalg.gemm import batched_tilings
 from gpuperf.linalg.gemm.batched_tilings import Tiling, choose
-from gpuperf.linalg.gemm.product import LONGEST_SIDE, Product, ceil_div
+from gpuperf.linalg.gemm.product import LONGEST_SIDE, MembersArgument, Product, ceil_div
 from gpuperf.linalg.placeholders import Address
 
 FILES = batched_tilings.FILES
 _TYPES = TYPES | {"float32": "float", "complex64": "float2"}
 
 
-class _Members(ctypes.Structure):
-    _fields_ = (
-        ("data", Address),
-        ("stride", ctypes.c_int64),
-        ("ld", ctypes.c_int64),
-        ("listed", ctypes.c_int),
-    )
-
-
 class _Argument(ctypes.Structure):
     _fields_ = (
-        *((name, _Members) for name in "abc"),
+        *((name, MembersArgument) for name in "abc"),
         *((name, ctypes.c_int) for name in ("m", "n", "k", "tiles")),
         *((name, ctypes.c_uint * 3) for name in ("tiles_down", "tiles_across")),
         *((name, ctypes.c_double * 2) for name in ("alpha", "beta")),
@@ -62,7 +53,7 @@ class Batched:
         traits = _TYPES[product.dtype], *map(repr, product.trans), *flags, role
         kernel = tiling.kernel(f"Form<{', '.join(traits)}>", DTYPES[product.dtype].item_bytes)
         argument = _Argument(
-            *((x.pointer, x.stride, x.ld, x.listed) for x in (product.a, product.b, product.c)),
+            *(x.argument() for x in (product.a, product.b, product.c)),
             *(*sizes, tiles, divisor(down), divisor(across)),
             *((x.real, x.imag) for x in (product.alpha, product.beta)),
             *(layer, unless),

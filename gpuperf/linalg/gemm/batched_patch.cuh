@@ -57,7 +57,7 @@ struct Patch {
 
   __device__ void store(const Batch<Stored> &batch, Stored *c, int row, int col) {
     __builtin_assume(__isGlobal(c));
-    const T alpha = scalar(batch.alpha), beta = scalar(batch.beta);
+    const T alpha = scalar<T>(batch.alpha), beta = scalar<T>(batch.beta);
     // All reads come first, since a write would hold up the next one.
     visit(batch, c, row, col, [&](Block<T> *sum, int held, Stored *place, bool inside) {
       T value = total(sum, held);
@@ -82,14 +82,6 @@ struct Patch {
       return {by(0).x - kSign * by(1).y, by(0).y + kSign * by(1).x};
     } else {
       return sum->get(held);
-    }
-  }
-
-  __device__ static T scalar(const double (&parts)[2]) {
-    if constexpr (kComplex<T>) {
-      return {parts[0], parts[1]};
-    } else {
-      return parts[0];
     }
   }
 

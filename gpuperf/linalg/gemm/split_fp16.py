@@ -10,7 +10,14 @@ from dataclasses import dataclass, replace
 from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Plan, Source
 from gpuperf.core.errors import Unsupported
 from gpuperf.linalg.gemm import batched, split_fused, stream_k
-from gpuperf.linalg.gemm.product import FOLDER, ITEM_BYTES, LONGEST_SIDE, Product, ceil_div
+from gpuperf.linalg.gemm.product import (
+    FOLDER,
+    ITEM_BYTES,
+    LONGEST_SIDE,
+    Product,
+    ceil_div,
+    require_hopper,
+)
 from gpuperf.linalg.gemm.schedule import GemmSchedule, schedules
 from gpuperf.linalg.gemm.tilings import CAREFUL
 from gpuperf.linalg.placeholders import Address
@@ -100,10 +107,7 @@ class SplitFp16:
 
 def plan(hardware: Hardware, product: Product) -> Plan:
     """A complex product takes only real alpha and beta."""
-    if hardware.capability != 90:
-        raise Unsupported(
-            f"it needs Hopper's wgmma and TMA (compute capability 9.0); this card has {hardware}"
-        )
+    require_hopper(hardware)
     if max(_real_sides(product)) > LONGEST_SIDE:
         raise Unsupported(f"it takes no M, N or K above {LONGEST_SIDE // product.parts}")
     if not product.terms:

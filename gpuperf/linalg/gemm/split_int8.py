@@ -1,0 +1,70 @@
+"""Plan an FP64 product on INT8 tensor cores: in pieces that fit a bounded workspace, each with a
+stand-in on FP64 tensor cores in case its guard refuses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gpuperf.backends.cuda.plan import Hardware, Launch, Plan
+from gpuperf.linalg.gemm import batched
+from gpuperf.linalg.gemm.modular import launches as modular
+from gpuperf.linalg.gemm.modular.launches import CENSUS_BYTES, MOST_TERMS, TILE, ModularProduct
+from gpuperf.linalg.gemm.modular.scheme import SCHEMES, Scheme
+from gpuperf.linalg.gemm.product import Product, ceil_div, require_hopper
+
+FILES = (*modular.FILES, *batched.FILES)
+MOST_SCRATCH_BYTES = 8 << 30
+_FEWEST_TERMS = 16  # Under this, the textbook bound leaves little beside the last rounding.
+_WORD_BYTES = 4
+
+
+@dataclass(frozen=True)
+class SplitInt8:
+    hardware: Hardware
+    pieces: tuple[ModularProduct, ...]
+    takes_stacks = True
+
+    @property
+    def scratch_bytes(self) -> int:
+        return max(piece.scratch_bytes for piece in self.pieces)
+
+    @property
+    def counter_bytes(self) -> int:
+        """The census, and then each piece's number of moduli."""
+        return CENSUS_BYTES + _WORD_BYTES * len(self.pieces)
+
+    def launches(self, scratch: int, counters: int) -> list[Launch]:
+        found = []
+        for index, piece in enumerate(self.pieces):
+            verdict = counters + CENSUS_BYTES + _WORD_BYTES * index
+            found += piece.launches(self.hardware, scratch, counters, verdict)
+            found += batched.plan(self.hardware, piece.product).launches(0, 0, unless=verdict)
+        return found
+
+
+def plan(
+    hardware: Hardware,
+    product: Product,
+    scheme: Scheme | None = None,
+    most_bytes: int = MOST_SCRATCH_BYTES,
+) -> Plan:
+    require_hopper(hardware)
+    if product.terms < _FEWEST_TERMS:
+        return batched.plan(hardware, product)
+    whole = ModularProduct(product, scheme or SCHEMES[product.dtype])
+    return SplitInt8(hardware, tuple(_pieces(whole, most_bytes)))
+
+
+def _pieces(whole: ModularProduct, most_bytes: int) -> Iterator[ModularProduct]:
+    product = whole.product
+    if product.k <= MOST_TERMS and whole.scratch_bytes <= most_bytes:
+        yield whole
+        return
+    if product.k > MOST_TERMS:
+        side = "k"
+    elif product.count > 1:
+        side = "count"
+    else:
+        side = max("mnk", key=lambda name: getattr(product, name))
+    unit = 1 if side == "count" else TILE
+    for half in product.cut(side, ceil_div(getattr(product, side), 2 * unit) * unit):
+        yield from _pieces(replace(whole, product=half), most_bytes)
