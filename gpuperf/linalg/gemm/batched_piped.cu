@@ -4,9 +4,12 @@
 //
 // The FP64 tensor cores limit it, and for real matrices up to about size 128 memory does.
 #include "../barrier.cuh"
+#include "bands.cuh"
+#include "registers.cuh"
 #include "slices.cuh"
 
 constexpr int kFetchers = 128;  // threads
+constexpr unsigned kBand = 8;    // in tiles
 
 template <int Stages>
 struct Ring {
@@ -23,6 +26,26 @@ struct Ring {
     if (++stage == Stages) stage = 0, parity ^= 1;
   }
 };
+
+// Calls with(tile, share) for each of this block's tiles. If the last round would leave enough SMs
+// idle, each of its tiles is shared out by columns; until then, `share` is negative.
+template <int Rows, int Cols, int Shares, typename T, typename F>
+__device__ inline void for_own_tiles(const Batch<T> &batch, F with) {
+  const int full_rounds = batch.tiles / gridDim.x * gridDim.x, rest = batch.tiles - full_rounds;
+  const bool shares = rest * Shares <= gridDim.x;
+  const int jobs = full_rounds + rest * (shares ? Shares : 1);
+  const unsigned down = batch.tiles_down.value, across = batch.tiles_across.value;
+  for (int job = blockIdx.x; job < jobs; job += gridDim.x) {
+    const int share = shares ? job - full_rounds : -1;
+    const unsigned index = share < 0 ? job : full_rounds + share / Shares;
+    Tile tile(batch, index, Rows, Cols);
+    if (down > kBand) {
+      const int2 place = place_in_bands(index - tile.member * down * across, down, across, kBand);
+      tile.row = place.x * Rows, tile.col = place.y * Cols;
+    }
+    with(tile, share);
+  }
+}
 
 template <typename Form, int Rows, int Cols, int Depth, int WarpsDown, int WarpsAcross, int Stages,
           int Resident>
@@ -43,14 +66,11 @@ __global__ void __launch_bounds__(kFetchers + 32 * WarpsDown * WarpsAcross, Resi
   }
   __syncthreads();
 
-  // If the last round would leave enough SMs idle, each of its tiles is shared out by columns.
-  const int full_rounds = batch.tiles / gridDim.x * gridDim.x, rest = batch.tiles - full_rounds;
-  const bool shares = rest * WarpsAcross <= gridDim.x;
-  const int jobs = full_rounds + rest * (shares ? WarpsAcross : 1);
-  for (int job = blockIdx.x; job < jobs; job += gridDim.x) {
-    const int share = shares ? job - full_rounds : -1;
-    const Tile tile(batch, share < 0 ? job : full_rounds + share / WarpsAcross, Rows, Cols);
-    if (threadIdx.x < kFetchers) {
+  // The multiplying warps take the registers that the others do not need.
+  static_assert(Resident == 1 && WarpsDown * WarpsAcross == 8);
+  if (threadIdx.x < kFetchers) {
+    give_up_registers<56>();
+    for_own_tiles<Rows, Cols, WarpsAcross>(batch, [&](const Tile &tile, int) {
       const Factors slices(batch, tile);
 #pragma unroll 1
       for (int depth = 0; depth < batch.k; depth += Depth, ring.advance()) {
@@ -59,7 +79,12 @@ __global__ void __launch_bounds__(kFetchers + 32 * WarpsDown * WarpsAcross, Resi
         // The shuffle tells the compiler that the warp has one address, or it loops over lanes.
         ring.filled(__shfl_sync(~0u, ring.stage, 0)).arrive_after_copies();
       }
-    } else {
+    });
+    commit_copies();
+    await_copies<0>();
+  } else {
+    take_registers<224>();
+    for_own_tiles<Rows, Cols, WarpsAcross>(batch, [&](const Tile &tile, int share) {
       auto *c = batch.c[tile.member];
       const int warp = (threadIdx.x - kFetchers) / 32;
       const int row = warp % WarpsDown * kRows, col = warp / WarpsDown * kCols;
@@ -73,8 +98,6 @@ __global__ void __launch_bounds__(kFetchers + 32 * WarpsDown * WarpsAcross, Resi
         ring.emptied(ring.stage).arrive();
       }
       if (busy) patch.store(batch, c, tile.row + row, tile.col + col);
-    }
+    });
   }
-  commit_copies();
-  await_copies<0>();
 }

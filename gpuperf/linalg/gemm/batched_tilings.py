@@ -74,12 +74,14 @@ class Candidate:
     least_tiles_per_sm: float = 0
     least_k: int = 0
     most_padding: float = 1.55  # of C, over what the smallest tile has
+    needs_hopper: bool = False  # for its registers
 
 
 # From the largest tile to the smallest. A larger one reads less, but needs more work to fill the
 # card and to make up for its start and its end. The limits are from an H100.
 CANDIDATES = {
     "float64": (
+        Candidate(Piped(128, 128, 32, 4, 2, 3, 1), 1.9, 512, 1.1, needs_hopper=True),
         Candidate(Piped(128, 64, 32, 4, 2, 4, 1), 0.9, 128),
         Candidate(Staged(64, 64, 32, 2, 2, 2, 3), 1.8, 32),
         Candidate(Piped(64, 64, 64, 4, 2, 3, 1), 0.9, 256),
@@ -124,6 +126,7 @@ def choose(hardware: Hardware, dtype: str, m: int, n: int, k: int, count: int) -
         tiling = candidate.tiling
         if (
             k >= candidate.least_k
+            and (hardware.capability == 90 or not candidate.needs_hopper)
             and tiles(tiling) * count >= candidate.least_tiles_per_sm * hardware.sm_count
             and area(tiling) <= candidate.most_padding * area(smallest.tiling)
             and hardware.blocks_that_fit(

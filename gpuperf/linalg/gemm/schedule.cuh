@@ -3,6 +3,8 @@
 // are laid end to end along k, and each worker takes `quota` slices of that row.
 #pragma once
 
+#include "bands.cuh"
+
 struct Piece {
   int tile;
   int first, count;  // slices
@@ -39,7 +41,7 @@ struct Schedule {
   int tiles_down, tiles_across, slices;
   int workers, whole_tiles, sharers, quota;
   int pitch;  // from one shared tile to the next; above `slices`, no worker spans two
-  int band;   // tiles go across in bands of this many rows, so that a round shares its inputs
+  int band;   // in rows of tiles
 
   __device__ Piece before_first(int worker) const { return {worker - workers, 0, 0}; }
 
@@ -56,11 +58,8 @@ struct Schedule {
     return piece.tile < tiles_down * tiles_across && piece.count > 0;
   }
 
-  // The tile's row (x) and column (y) among the tiles.
   __device__ int2 place(int tile) const {
-    const int top = tile / (band * tiles_across) * band, within = tile - top * tiles_across;
-    const int rows = min(band, tiles_down - top);
-    return {top + within % rows, within / rows};
+    return place_in_bands(tile, tiles_down, tiles_across, band);
   }
 
   // Called by each of a worker's Warps warps. True for the warp that now has its part of the

@@ -4,6 +4,7 @@
 // multiply. Two blocks, one tile above the other, form a cluster and share their reads of B.
 // Limited by power: the tensor cores hardly rest, and the card lowers its clock.
 #include "operands.cuh"
+#include "registers.cuh"
 #include "ring.cuh"
 #include "schedule.cuh"
 #include "split_format.cuh"
@@ -159,10 +160,10 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
   const bool held = __syncthreads_and(split_holds(__ldcg((const uint4 *)census), k));
 
   if (warp < kMultiplyingWarps) {
-    asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+    take_registers<232>();
     if (held) multiply_tiles(a, b, c, schedule, earlier_runs, warp, cursor);
   } else {
-    asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    give_up_registers<40>();
     if (threadIdx.x == kThreads - 1) close_census(census, held);
     if (held && threadIdx.x == kMultiplyingWarps * 32) load_panels(a, b, c, schedule, cursor);
     __syncwarp();

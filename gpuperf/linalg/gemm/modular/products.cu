@@ -1,11 +1,12 @@
 // split_int8: the products of all planes in one launch, each reduced to a byte as it is stored.
 // A block has a 128 x 256 tile: one thread feeds the ring, and two warpgroups multiply. Two blocks
 // form a cluster and share their reads of B. Limited by power, as split_gemm.cu is.
+#include "../bands.cuh"
 #include "../ring.cuh"
 #include "work.cuh"
 
 constexpr int kMultiplyingWarps = 8, kThreads = 32 * kMultiplyingWarps + 32, kStages = 4;
-constexpr int kBand = 8;  // Clusters go across C in bands this high, so a round shares its inputs.
+constexpr unsigned kBand = 8;  // in clusters
 
 using Cursor = RingCursor<kCluster, kStages, kRows * kSlice, kCols * kSlice>;
 
@@ -44,9 +45,8 @@ __device__ inline void for_own_tiles(const Work<T> &work, int moduli, F with) {
   const unsigned across = work.b.padded_lines / kCols, tiles = down * across;
   const unsigned jobs = tiles * work.count * moduli * kParts<T>;
   for (unsigned job = blockIdx.x / kCluster; job < jobs; job += gridDim.x / kCluster) {
-    const unsigned top = job % tiles / (kBand * across) * kBand, height = min(kBand, down - top);
-    const unsigned place = job % tiles - top * across;
-    with(job / tiles, (top + place % height) * kCluster + blockIdx.x % kCluster, place / height);
+    const int2 place = place_in_bands(job % tiles, down, across, kBand);
+    with(job / tiles, place.x * kCluster + blockIdx.x % kCluster, place.y);
   }
 }
 

@@ -8,6 +8,15 @@
 constexpr int kThreads = 128, kStrip = 32, kDepth = 64;  // A block's patch is kStrip x kDepth.
 constexpr int kHeld = 16, kPhases = kDepth / kHeld;
 
+// A warp's load takes only a part of each cache line, so the L2 is asked for the rest at once.
+__device__ inline double read_ahead(const double *from) {
+  double x;
+  asm volatile("ld.global.nc.L2::256B.f64 %0, [%1];" : "=d"(x) : "l"(from));
+  return x;
+}
+
+__device__ inline complex read_ahead(const complex *from) { return __ldg(from); }
+
 // Plus 2^63, so that its bytes have no sign.
 __device__ inline uint2 rounded(double x) {
   const long long whole = __double2ll_rn(x);
@@ -40,7 +49,7 @@ __device__ inline void split_patch(const Work<T> &work, const Factor<T> &factor,
   T held[kHeld];
 #pragma unroll
   for (int i = 0; i < kHeld; ++i) {
-    held[i] = i * kPhases < left ? __ldg(from + i * kPhases * factor.k_step()) : T{};
+    held[i] = i * kPhases < left ? read_ahead(from + i * kPhases * factor.k_step()) : T{};
   }
   const double scale = factor.scale(member, line, scheme.levels[moduli - scheme.fewest]);
   uint2 whole[kHeld][kParts<T>];
@@ -78,7 +87,7 @@ __device__ inline void split_patch(const Work<T> &work, const Factor<T> &factor,
 }
 
 template <typename T>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, kComplex<T> ? 3 : 8)
     residues(const __grid_constant__ Work<T> work, const __grid_constant__ Scheme scheme) {
   const int moduli = chosen_moduli(work);
   if (!moduli) return;

@@ -14,34 +14,38 @@ constexpr double kLeastSquare = 0x1p-880, kMostSquare = 0x1p880;
 constexpr int kLogUnit = 1 << 20, kLeastNormal = kLogUnit;
 
 struct Tally {
-  double squares;
+  double squares, imaginary_squares;
   long long logs;  // of the squares that are not zero
-  int largest, zeros, is_used;
+  int largest, zeros;
+  int used_parts;  // a bit for the real part, and one for the imaginary part
 
-  template <typename T>
-  __device__ void add(T x) {
-    double square;
-    if constexpr (kComplex<T>) {
-      square = fma(x.x, x.x, x.y * x.y);
-    } else {
-      square = x * x;
-    }
+  __device__ void add(double x) { add(x * x, 0, x != 0); }
+  __device__ void add(complex z) {
+    add(fma(z.x, z.x, z.y * z.y), z.y * z.y, (z.x != 0) | (z.y != 0) << 1);
+  }
+
+  __device__ void add(double square, double imaginary_square, int parts) {
     const int log = __double2hiint(square);
     const bool is_lost = log < kLeastNormal;  // It may as well be zero.
-    join({square, is_lost ? 0 : log, log, is_lost, !is_zero(x)});
+    join({square, imaginary_square, is_lost ? 0 : log, log, is_lost, parts});
   }
 
   __device__ void join(const Tally &other) {
-    squares += other.squares, logs += other.logs, largest = max(largest, other.largest);
-    zeros += other.zeros, is_used |= other.is_used;
+    squares += other.squares, imaginary_squares += other.imaginary_squares, logs += other.logs;
+    largest = max(largest, other.largest), zeros += other.zeros, used_parts |= other.used_parts;
   }
 };
+
+// The two parts of a complex line share its scale. If one part dwarfs the other in both factors,
+// then it does in C, and there FP64 keeps digits of the smaller part that this would lose.
+enum Balance { kBalanced, kOnePart, kFaintPart };
+constexpr double kFaint = 0x1p-6;  // of the squares
 
 // The most of any line of a factor, but for lines of zeros. Floats here order as their bits do.
 struct Worst {
   int spread;  // how far the norm is above the geometric mean, with zeros counted as the largest
   int depth;   // how far the largest element is above that mean
-  int zeros;
+  int zeros, balance;
 };
 
 // Zero before and after each launch.
@@ -51,20 +55,23 @@ struct Census {
 };
 
 __device__ inline Worst worst_of(const Tally &line, int k) {
-  if (!line.is_used) return {};
+  if (!line.used_parts) return {};
   if (!(line.squares > kLeastSquare && line.squares < kMostSquare)) {
     return {__float_as_int(INFINITY)};
   }
   const double top = double(line.largest) / kLogUnit;
   const double depth = (top * (k - line.zeros) - double(line.logs) / kLogUnit) / (2 * k);
   const double spread = (log2(line.squares) + 1023 - top) / 2 + depth;
+  const double imaginary = line.imaginary_squares / line.squares;
+  const bool is_faint = min(imaginary, 1 - imaginary) < kFaint;
   return {__float_as_int(__double2float_ru(max(spread, 0.0))),
-          __float_as_int(__double2float_ru(max(depth, 0.0))), line.zeros};
+          __float_as_int(__double2float_ru(max(depth, 0.0))), line.zeros,
+          line.used_parts != 3 ? kOnePart : is_faint ? kFaintPart : kBalanced};
 }
 
 __device__ inline int moduli_needed(const Worst &a, const Worst &b, int k, const Scheme &scheme) {
   const int terms = k - a.zeros - b.zeros;  // the fewest, in any sum, that are not zero
-  if (terms <= 0) return 0;
+  if (terms <= 0 || a.balance + b.balance > 2 * kOnePart) return 0;
   const auto both = [](int x, int y) { return double(__int_as_float(x)) + __int_as_float(y); };
   const double loss =
       both(a.spread, b.spread) + both(a.depth, b.depth) * (k - terms) / terms - log2(double(terms));
@@ -117,20 +124,21 @@ __global__ void __launch_bounds__(kThreads, 2)
 #pragma unroll 2
   for (const auto &each : tallies) line.join(each[threadIdx.x]);
   factor.inverse_norms[(size_t)member * factor.padded_lines + first + threadIdx.x] =
-      line.is_used ? rsqrt(line.squares) : 1;
+      line.used_parts ? rsqrt(line.squares) : 1;
   const Worst own = worst_of(line, work.k);
   const Worst found = {__reduce_max_sync(~0u, own.spread), __reduce_max_sync(~0u, own.depth),
-                       __reduce_max_sync(~0u, own.zeros)};
+                       __reduce_max_sync(~0u, own.zeros), __reduce_max_sync(~0u, own.balance)};
   if (threadIdx.x) return;
 
   Worst &worst = is_a ? census->a : census->b;
   atomicMax(&worst.spread, found.spread), atomicMax(&worst.depth, found.depth);
-  atomicMax(&worst.zeros, found.zeros);
+  atomicMax(&worst.zeros, found.zeros), atomicMax(&worst.balance, found.balance);
   __threadfence();
   if (atomicInc(&census->arrivals, gridDim.x - 1) != gridDim.x - 1) return;
   __threadfence();
   const auto taken = [](Worst &x) -> Worst {
-    return {atomicExch(&x.spread, 0), atomicExch(&x.depth, 0), atomicExch(&x.zeros, 0)};
+    return {atomicExch(&x.spread, 0), atomicExch(&x.depth, 0), atomicExch(&x.zeros, 0),
+            atomicExch(&x.balance, 0)};
   };
   *work.moduli = moduli_needed(taken(census->a), taken(census->b), work.k, scheme);
 }
