@@ -138,7 +138,8 @@ class Starter:
     @property
     def built(self) -> Built:
         """Of the launch with the most registers, which is the one that does the arithmetic."""
-        loaded, launch = max(self._launches, key=lambda pair: pair[0].function.registers)
+        usual = (pair for pair in self._launches if not pair[1].stands_in)
+        loaded, launch = max(usual, key=lambda pair: pair[0].function.registers)
         entry, threads = launch.kernel.source.entry, prod(three(launch.kernel.threads))
         return describe(loaded.binary, entry, self._capability, launch.shared_bytes, threads)
 

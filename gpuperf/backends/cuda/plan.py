@@ -64,6 +64,10 @@ class Launch:
     cluster: Sides | None = None
     # It may start while the kernel before it ends, and awaits that kernel's results itself.
     overlapping: bool = False
+    stands_in: bool = False  # It runs only on inputs that the launches before it refuse.
+
+    def as_stand_in(self) -> "Launch":
+        return replace(self, overlapping=True, stands_in=True)
 
 
 class Plan(Protocol):

@@ -59,9 +59,8 @@ class Batched:
             *(layer, unless),
         )
         blocks = tiling.blocks(self.hardware, tiles)
-        return Launch(
-            kernel, blocks, kernel.most_shared_bytes, [argument], overlapping=bool(unless)
-        )
+        launch = Launch(kernel, blocks, kernel.most_shared_bytes, [argument])
+        return launch.as_stand_in() if unless else launch
 
 
 def plan(hardware: Hardware, product: Product) -> Batched:

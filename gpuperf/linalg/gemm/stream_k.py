@@ -50,8 +50,8 @@ class StreamK:
             self.schedule.argument(scratch, counters, tiling.tile[0]),
             Address(unless),
         )
-        blocks = self.schedule.workers
-        launch = Launch(kernel, blocks, tiling.shared_bytes, arguments, overlapping=bool(unless))
+        launch = Launch(kernel, self.schedule.workers, tiling.shared_bytes, arguments)
+        launch = launch.as_stand_in() if unless else launch
         return [launch, self._layers.adding(scratch)] if layered else [launch]
 
 
