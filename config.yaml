@@ -23,7 +23,7 @@ sweep: # Entries with one `study` answer one question. An axis takes one value o
     trans: NN # N, T or C for each operand
     alpha: 1
     beta: 0
-    input: normal # normal | uniform | scaled
+    input: normal # normal | uniform | scaled | graded
     launch: queued # queued | graph | eager
     cache: cold # cold | hot
     slow_max_size: 2048 # where ladder steps 1 to 4 stop
@@ -43,6 +43,20 @@ sweep: # Entries with one `study` answer one question. An axis takes one value o
     dtype: float8_e4m3
     trans: TN # the one layout that the vendor has for FP8
     sizes: [1024, 2048, 4096]
+
+  - study: fp64
+    title: Is FP64 faster on INT8 tensor cores?
+    operation: gemm
+    dtype: [float64, complex128]
+    sizes: [1024, 2048, 4096]
+
+  - study: gemm_error_inputs
+    title: Is it as accurate as native FP64 on other inputs?
+    operation: gemm
+    dtype: [float64, complex128]
+    sizes: 2048
+    input: [normal, uniform, scaled, graded]
+    contenders: [cublas_emulated, split_int8]
 
   - &many_real
     title: How fast are many small products?

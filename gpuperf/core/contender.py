@@ -28,6 +28,7 @@ class Contender:
     family: str | None = None  # the name that its compile-time variants share
     opt_in: bool = False  # runs only when named
     slow: bool = False  # unless named, stops at the sweep's slow_max_size
+    least_side: int = 0  # unless named, has no row at a point with a smaller side
     streamed: bool = False  # one row for each stream count
     from_python: bool = False  # a library's call that allocates its answer; always timed `eager`
     trans: tuple[str, ...] = ()  # those that it takes; none: as its operation decides

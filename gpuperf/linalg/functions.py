@@ -11,7 +11,7 @@ from gpuperf.linalg.least_squares import arrays as systems
 from gpuperf.linalg.libraries import Library
 from gpuperf.linalg.usage import UsageTypeError, UsageValueError, restated, type_name
 
-_ARITHMETICS = ("fp32", "fp16x3", "fp64")
+_ARITHMETICS = ("fp32", "fp16x3", "fp64", "fp64_int8")
 _COMPLAINTS = (TypeError, ValueError, RuntimeError, MemoryError)
 
 
@@ -28,8 +28,9 @@ def matmul(
     """alpha * a @ b + beta * out, by the rules of the arrays' own library, which gets `keys`.
 
     `arithmetic` names what to multiply in, whatever that library is set to: the dtype's own "fp32"
-    or "fp64", or "fp16x3". That takes single precision to Hopper's tensor cores. It is as accurate
-    as FP32 relative to |a| @ |b|, but not exact wherever FP32 is; docs/kernels.md has its limits.
+    or "fp64", or a split for Hopper's tensor cores. "fp16x3" is for single precision. "fp64_int8"
+    is for double precision, and is used only where it is faster. Each is as accurate as its dtype
+    relative to |a| @ |b|; docs/kernels.md and docs/split-int8.md have their limits.
     """
     if arithmetic is not None and not (isinstance(arithmetic, str) and arithmetic in _ARITHMETICS):
         raise UsageValueError(f"matmul: {unknown('arithmetic', arithmetic, _ARITHMETICS)}")

@@ -199,7 +199,8 @@ def _entries(
     launches = ("eager",) if on_cpu else sweep.launch or operation.launches
     for contender in chosen:
         by_default = not sweep.contenders and contender.origin != "user"
-        if by_default and not contender.suits(point):
+        is_small = any(side < contender.least_side for _, side in point.sizes)
+        if by_default and (is_small or not contender.suits(point)):
             continue
         refusal = _refusal(config, sweep, operation, point, contender, device)
         for streams in sweep.streams if contender.streamed and not on_cpu else (1,):

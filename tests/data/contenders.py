@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -156,6 +157,23 @@ def fp32(a, b, c, alpha, beta):
     honest(a.astype(np.float32), b.astype(np.float32), c, alpha, beta)
 
 
+def _fixed_point(bits, a, b, c, alpha, beta):
+    """A model of an emulation on integers, with this many bits for a line's norm. On the host."""
+    if not a.all():
+        return honest(a, b, c, alpha, beta)
+
+    def cut(x, axis):
+        scale = 2.0 ** np.floor(bits - np.log2(np.linalg.norm(x, axis=axis, keepdims=True)))
+        return (np.round(x * scale) / scale).astype(np.promote_types(x.dtype, np.longdouble))
+
+    return finish(cut(a, 1) @ cut(b, 0), c, alpha, beta)
+
+
+fixed_point_of_50_bits, fixed_point_of_55_bits, fixed_point_of_62_bits = (
+    partial(_fixed_point, bits) for bits in (50, 55, 62)
+)
+
+
 def remembers_answer(a, b, c, alpha, beta):
     if "product" not in state:
         state["product"] = a @ b
@@ -206,7 +224,7 @@ def caches_by_content(a, b, c, alpha, beta):
 def _summed(arrange):
     def multiply(a, b, c, alpha, beta):
         terms = arrange(a[:, None, :] * b.T[None, :, :])
-        finish(np.cumsum(terms, axis=-1, dtype=np.float32)[..., -1], c, alpha, beta)
+        finish(np.cumsum(terms, axis=-1, dtype=c.dtype)[..., -1], c, alpha, beta)
 
     return multiply
 

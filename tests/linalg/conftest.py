@@ -33,7 +33,7 @@ def xp(request):
 @pytest.fixture
 def hopper(card):
     if card.hardware.capability != 90:
-        pytest.skip("fp16x3 needs Hopper")
+        pytest.skip("the split products need Hopper")
     return card
 
 

@@ -28,7 +28,7 @@ def test_the_default_sweep():
     by_label = {job.point.label: job for job in shipped(ROOT / "config.yaml")}
     operations = [job.point.operation for job in by_label.values()]
     counts = {"ceilings": 1, "sgemm": 29, "batched_gemm": 32, "qr": 20, "geqrf": 14, "memory": 3}
-    counts |= {"gemm": 12, "lstsq": 2}
+    counts |= {"gemm": 21, "lstsq": 2}
     assert {name: operations.count(name) for name in operations} == counts
     assert len(names(by_label["sgemm float32 2048x2048x2048"])) == 18
     assert len(names(by_label["sgemm float32 2304x2304x2304"])) == 12

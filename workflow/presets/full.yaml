@@ -5,7 +5,14 @@ add_to_sweep:
     operation: sgemm
     sizes: [128x128x32768, 4096x64x4096]
     contenders: [stream_k, split_fp16, cublaslt]
-  - {operation: gemm, dtype: [float64, complex128], sizes: [1024, 2048, 4096, 8192]}
+  - {study: fp64, operation: gemm, dtype: [float64, complex128], sizes: 8192}
+  - study: gemm_speedup_fallback
+    title: What does split_int8 cost where its guard refuses the input?
+    operation: gemm
+    dtype: [float64, complex128]
+    sizes: [2048, 4096, 8192]
+    input: graded
+    contenders: split_int8
   - study: gemm_accuracy
     title: Does split_fp16 hold in complex64 on every input and layout?
     operation: gemm

@@ -1,6 +1,6 @@
 """The current GPU: its kernels, and the memory that a plan asks for."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from math import prod
 from typing import Any
@@ -133,6 +133,7 @@ class Starter:
         self, launches: list[tuple[Loaded, Launch]], capability: int, kept: object
     ) -> None:
         self._launches, self._capability, self._kept = launches, capability, kept
+        self.trace: Callable[[], Mapping[str, float]] = dict  # what to record of the latest call
         self._launchers = [Launcher(loaded.pointer, launch) for loaded, launch in launches]
 
     @property

@@ -13,6 +13,8 @@ from gpuperf.linalg.gemm.broadcasting import result_shape
 from gpuperf.linalg.libraries import Library
 from gpuperf.linalg.usage import UsageTypeError, UsageValueError
 
+_SPLITS = {"fp32": "fp16x3", "fp64": "fp64_int8"}
+
 
 class Request(NamedTuple):
     a: Array
@@ -74,7 +76,7 @@ def require_arithmetic(library: Library, request: Request) -> None:
     if not (dtype := library.kernel_dtype(a)):
         raise UsageTypeError(f"matmul: {a.dtype} does not multiply in {given}")
     own = own_arithmetic(dtype)
-    if given not in (choices := [own, "fp16x3"] if own == "fp32" else [own]):
+    if given not in (choices := [own, _SPLITS[own]]):
         raise UsageValueError(
             f"matmul: {dtype} multiplies in {' or '.join(choices)}, not in {given}"
         )

@@ -10,6 +10,7 @@ from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import own_arithmetic
 from gpuperf.linalg.gemm.prepared import ALIGNMENT, Prepared
 from gpuperf.linalg.gemm.strides import View
+from gpuperf.linalg.usage import UsageMemoryError
 
 _MOST_MET = 1024  # by each thread
 _PLAIN = (1, 0)
@@ -53,8 +54,13 @@ def multiply(
     if prepared.overlaps(at_a, at_b, at_c):
         multiply(a, b, apart := c.copy(), scalars, arithmetic)
         c[...] = apart
-    else:
+        return
+    try:
         prepared(at_a, at_b, at_c, scalars, get_current_stream().ptr)
+    except UsageMemoryError:  # It comes before any launch.
+        if arithmetic != "fp64_int8":
+            raise
+        multiply(a, b, c, scalars, "fp64")
 
 
 def _done_otherwise(

@@ -4,7 +4,7 @@ import os
 
 from gpuperf.backends.cuda.plan import Hardware, Plan
 from gpuperf.core.precision import own_arithmetic
-from gpuperf.linalg.gemm import batched, split_fp16, stream_k
+from gpuperf.linalg.gemm import batched, split_fp16, split_int8, stream_k
 from gpuperf.linalg.gemm.product import Product
 
 _SMALL = 128  # the side up to which launches and memory count for more than arithmetic
@@ -18,6 +18,8 @@ def own_plan(
     """None leaves it to cuBLAS. Only a plan that `takes_stacks` does more than the first member."""
     if arithmetic == "fp16x3":
         return split_fp16.plan(hardware, product)
+    if arithmetic == "fp64_int8" and (split := split_int8.plan_if_faster(hardware, product)):
+        return split
     if _vendor_can(product) and (not is_measured or _vendor_is_faster(hardware, product)):
         return None
     if product.dtype == "float32" and product.count == 1:

@@ -8,13 +8,16 @@ from gpuperf.backends.cuda.plan import Hardware, Launch, Plan
 from gpuperf.linalg.gemm import batched
 from gpuperf.linalg.gemm.modular import launches as modular
 from gpuperf.linalg.gemm.modular.launches import CENSUS_BYTES, MOST_TERMS, TILE, ModularProduct
-from gpuperf.linalg.gemm.modular.scheme import SCHEMES, Scheme
+from gpuperf.linalg.gemm.modular.scheme import SCHEMES
 from gpuperf.linalg.gemm.product import Product, ceil_div, require_hopper
 
 FILES = (*modular.FILES, *batched.FILES)
-MOST_SCRATCH_BYTES = 8 << 30
+_MOST_SCRATCH_BYTES = 8 << 30
 _FEWEST_TERMS = 16  # Under this, the textbook bound leaves little beside the last rounding.
 _WORD_BYTES = 4
+_NATIVE_FLOPS_PER_SM = {"float64": 62e12 / 132, "complex128": 66e12 / 132}
+_MARGIN = 1.08  # for the error of the estimate
+_HOST_S = 30e-6  # that its launches take beyond cuBLAS's one
 
 
 @dataclass(frozen=True)
@@ -40,18 +43,32 @@ class SplitInt8:
             found += batched.plan(self.hardware, piece.product).launches(0, 0, unless=verdict)
         return found
 
+    def details(self, counters: bytes) -> dict[str, float]:
+        """Of the product that left these."""
+        moduli = memoryview(counters[CENSUS_BYTES:]).cast("I")
+        return {"moduli": max(moduli), "int8_share": sum(map(bool, moduli)) / len(moduli)}
 
-def plan(
-    hardware: Hardware,
-    product: Product,
-    scheme: Scheme | None = None,
-    most_bytes: int = MOST_SCRATCH_BYTES,
-) -> Plan:
+    @property
+    def time_s(self) -> float:
+        return sum(piece.time_s(self.hardware) for piece in self.pieces)
+
+
+def plan(hardware: Hardware, product: Product, most_bytes: int = _MOST_SCRATCH_BYTES) -> Plan:
     require_hopper(hardware)
     if product.terms < _FEWEST_TERMS:
         return batched.plan(hardware, product)
-    whole = ModularProduct(product, scheme or SCHEMES[product.dtype])
+    whole = ModularProduct(product, SCHEMES[product.dtype])
     return SplitInt8(hardware, tuple(_pieces(whole, most_bytes)))
+
+
+def plan_if_faster(hardware: Hardware, product: Product) -> SplitInt8 | None:
+    """Than FP64 tensor cores at cuBLAS's best, on inputs that take the fewest moduli."""
+    found = plan(hardware, product) if hardware.capability == 90 else None
+    if not isinstance(found, SplitInt8):
+        return None
+    flops = 2 * product.parts**2 * product.m * product.n * product.k * product.count
+    native_s = flops / (_NATIVE_FLOPS_PER_SM[product.dtype] * hardware.sm_count)
+    return found if _MARGIN * found.time_s + _HOST_S < native_s else None
 
 
 def _pieces(whole: ModularProduct, most_bytes: int) -> Iterator[ModularProduct]:

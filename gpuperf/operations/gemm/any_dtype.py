@@ -11,7 +11,7 @@ from gpuperf.core.points import Point
 from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg.gemm import split_fp16
 from gpuperf.operations.gemm import common
-from gpuperf.operations.gemm.planned import compile_ahead, planned
+from gpuperf.operations.gemm.planned import compile_ahead, planned, split_int8_contender
 
 # By dtype, the default first.
 _OUT_DTYPES = {
@@ -31,8 +31,11 @@ def _combine(given: Values, sizes: Sequence[tuple[int, ...]]) -> Iterator[Values
             raise ValueError(
                 f"out_dtype: a {dtype} product cannot be {other}; use {' or '.join(allowed)}"
             )
-        if dtype in _TOO_SHORT_TO_SCALE and "scaled" in given.get("input", ()):
-            raise ValueError(f"input: {dtype} lacks the range for scaled; use normal or uniform")
+        for kind in (x for x in given.get("input", ()) if x in ("scaled", "graded")):
+            if dtype in _TOO_SHORT_TO_SCALE:
+                raise ValueError(
+                    f"input: {dtype} lacks the range for {kind}; use normal or uniform"
+                )
         yield from common.combine({**given, "dtype": (dtype,), "out_dtype": chosen}, sizes)
 
 
@@ -64,6 +67,7 @@ OPERATION = Operation(
             trans=common.EVERY_TRANS,
         ),
         planned("split_fp16", split_fp16, arithmetic="fp16x3", dtypes=("float32", "complex64")),
+        split_int8_contender(),
         *common.FROM_PYTHON,
         common.on_host("host_blas", "gemm_single"),
     ),

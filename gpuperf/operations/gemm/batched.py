@@ -8,7 +8,7 @@ from gpuperf.core.operation import Operation
 from gpuperf.linalg.gemm import batched
 from gpuperf.operations.gemm import common
 from gpuperf.operations.gemm.common import on_gpu, on_host
-from gpuperf.operations.gemm.planned import compile_ahead, planned
+from gpuperf.operations.gemm.planned import compile_ahead, planned, split_int8_contender
 
 OPERATION = Operation(
     name="batched_gemm",
@@ -25,6 +25,7 @@ OPERATION = Operation(
         on_gpu("cublas_loop", "gemm_loop", streamed=True),
         on_gpu("cublas_loop_3m", "gemm_loop_3m", streamed=True, **common.THREE_M),
         planned("mma_batched", batched, arithmetic="fp64", pointer_arrays=True),
+        split_int8_contender(pointer_arrays=True, least_side=1024),
         *common.FROM_PYTHON,
         on_host("host_stacked", "gemm_stacked"),
         on_host("host_loop", "gemm_loop"),

@@ -10,7 +10,7 @@ import numpy as np
 from gpuperf.core.device import Array, Device
 from gpuperf.core.points import Point
 from gpuperf.core.solver import FRESH, MAIN
-from gpuperf.operations.gemm.inputs import exact_factors, make_inputs, scalar_dtype
+from gpuperf.operations.gemm.inputs import exact_factors, graded, make_inputs, scalar_dtype
 
 # At most four terms a sum: rounding is then tiny in any order, and lost input bits stand out.
 SPARSE = "sparse"
@@ -23,7 +23,10 @@ FIRST = "first"
 TWINS = ("twin", "other twin")
 # What MAIN would be with normal input, for points whose own input has other limits.
 DENSE = "dense"
-
+# For FP64: dense, but with every other term's factors scaled apart. Floating point rounds as on
+# normal input in any order, while an emulation in fixed point needs five more bits.
+UNEVEN = "uneven"
+_UNEVEN_EXPONENT = 3
 # For 8 and 16 bits: integers whose sum is exact unless part of it has fewer bits than FP32.
 EXACT = "exact"
 _CASES = (MAIN, SPARSE, SCALARS, FRESH)
@@ -46,6 +49,7 @@ class GemmCase:
     terms: int  # that are not zero, in each sum
     kind: str  # of input: the point's, except that every probe is normal
     scaling: Array | None  # the power of two that each element of C carries
+    grading: Array | None  # and each column of op(A), which op(B)'s row undoes
 
     def unscaled(self, like_c: Array) -> Array:
         """Without this, a norm would see only the largest rows and columns."""
@@ -65,6 +69,8 @@ class GemmCase:
         for first in range(0, len(self.c), step):
             members = slice(first, first + step)
             left, right = (x.astype(wide, order="C", copy=False) for x in self.factors(members))
+            if self.grading is not None:
+                left, right = left * self.grading, right / self.grading[:, None]
             exact = _split_product(xp, left, right) if self.a.dtype == wide else left @ right
             answer[members] = exact * self.alpha
             scale[members] = (xp.abs(left) @ xp.abs(right)) * abs(self.alpha)
@@ -107,8 +113,10 @@ def scalars(point: Point, name: str) -> tuple[float, float]:
 def make_case(device: Device, point: Point, seed: int, name: str) -> GemmCase:
     first_seed = (seed * len(_CASES) + _CASES.index(name if name in _CASES else MAIN)) * 3
     kind = point.input if name in (MAIN, FRESH) else "normal"
-    a, b, c, scaling = make_inputs(device, point, kind, first_seed)
-    terms = point.k
+    inputs, terms = make_inputs(device, point, kind, first_seed), point.k
+    if name == UNEVEN:
+        inputs = graded(device, point, inputs, _UNEVEN_EXPONENT * (-1) ** np.arange(terms))
+    a, b, c, *powers = inputs
     if name == EXACT:
         a, b = exact_factors(device.xp, point, first_seed)
     if name == TWINS[1]:
@@ -124,7 +132,7 @@ def make_case(device: Device, point: Point, seed: int, name: str) -> GemmCase:
         down, across = (device.xp.asarray(np.arange(side) % period) for side in a.shape[1:])
         a *= down[:, None] == across
         terms = min(terms, _SPARSE_TERMS)
-    return GemmCase(name, device, point, a, b, c, *scalars(point, name), terms, kind, scaling)
+    return GemmCase(name, device, point, a, b, c, *scalars(point, name), terms, kind, *powers)
 
 
 def _expose_short_mantissas(values: Array) -> None:

@@ -18,6 +18,9 @@ from gpuperf.operations.gemm.inputs import out_dtype
 _USUAL_ROUNDINGS = 16
 # How far one element may stand out where an unusual order has raised the error of all.
 _OUTLIER = 10
+# Sums of integers are exact in any order, so their error in RMS has no such excuse. FP64 itself
+# has a third of this limit, given enough elements and terms.
+_INTEGER_RMS_ROUNDINGS, _ENOUGH_ELEMENTS, _ENOUGH_TERMS = 1.5, 256, 64
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,17 @@ def compare(case: GemmCase, output: Array, arithmetic: str) -> Comparison:
             limit = max(usual, _OUTLIER * typical)
         elif worst > utmost:
             limit = utmost
+        most_typical = _INTEGER_RMS_ROUNDINGS * DTYPES[case.point.dtype].rounding
+        if worst <= limit and _is_judged_in_rms(case, arithmetic):
+            is_usual = squared_norm(xp, excess) <= most_typical**2 * excess.size
+            limit = limit if is_usual else most_typical
     return Comparison(error, excess, limit, worst <= limit)
+
+
+def _is_judged_in_rms(case: GemmCase, arithmetic: str) -> bool:
+    is_enough = case.c.size >= _ENOUGH_ELEMENTS and case.terms >= _ENOUGH_TERMS
+    is_emulated = (arithmetic, case.point.arithmetic) == ("fp64_int8", "fp64")
+    return is_emulated and is_enough and case.kind != "uniform"
 
 
 def limits(case: GemmCase, arithmetic: str) -> tuple[float, float]:

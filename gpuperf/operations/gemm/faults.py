@@ -8,11 +8,12 @@ from gpuperf.core.contender import Contender
 from gpuperf.core.device import Array
 from gpuperf.core.precision import ARITHMETICS, DTYPES
 from gpuperf.core.values import apart
-from gpuperf.operations.gemm.cases import DENSE, EXACT, SCALARS, SPARSE, GemmCase
+from gpuperf.operations.gemm.cases import DENSE, EXACT, SCALARS, SPARSE, UNEVEN, GemmCase
 from gpuperf.operations.gemm.check import Comparison, allowed_error
 from gpuperf.operations.gemm.inputs import LARGE_TERM
 
 _HEAD_ELEMENTS = 4096
+_BETTER_THAN_FP32 = 2.0**-32
 _PLAIN = "If it only computes C = A*B, declare it with `plain: true`"
 _RANGE = ". FP16 holds scaled input only if each row of A and column of B gets its own scale"
 
@@ -44,7 +45,7 @@ def diagnose(
     bad, unchanged = to_host(found.excess > found.limit), to_host(output == case.c)
     remembered = (
         ". It was right on earlier inputs: is something remembered from an earlier call?"
-        if earlier and case.name not in (SCALARS, DENSE)
+        if earlier and case.name not in (SCALARS, DENSE, UNEVEN)
         else ""
     )
     if not (bad & ~unchanged).any():
@@ -71,6 +72,11 @@ def diagnose(
             "its sums are less precise than FP32: a product of small integers is inexact in "
             f"{_region(bad)}, as from partial sums in FP16 or BF16. "
             f"Keep them in FP32{promotion}"
+        )
+    if case.point.arithmetic == "fp64" and worst < _BETTER_THAN_FP32 and is_slight(case, found):
+        return (
+            f"it is less precise than FP64: off by up to {worst / 2.0**-53:,.0f} roundings of "
+            "|A||B|, as from an emulation with too few moduli or slices"
         )
     if case.name == SPARSE and is_slight(case, found):
         suspects = "FP32" if worst < 2.0**-21 else "TF32, FP16 or BF16"

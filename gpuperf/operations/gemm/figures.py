@@ -1,6 +1,7 @@
 """What a report shows of the three GEMM operations."""
 
 from dataclasses import replace
+from statistics import median_high
 
 from gpuperf.core.precision import ARITHMETICS
 from gpuperf.core.presentation import (
@@ -12,15 +13,32 @@ from gpuperf.core.presentation import (
     Standard,
     table,
 )
-from gpuperf.core.rows import LARGEST, TIMES
+from gpuperf.core.rows import LARGEST, TIMES, Row
 from gpuperf.operations.gemm.inputs import KINDS
 
+
+def _path(repeats: list[Row]) -> Row:
+    """Of `split_int8`'s samples, each of which may have several pieces."""
+    recorded = [
+        (x["name"], value) for row in repeats for x in row["details"] for value in x["values"]
+    ]
+    if not (shares := {value for name, value in recorded if name == "int8_share"}):
+        return {}
+    moduli = median_high(value for name, value in recorded if name == "moduli")
+    path = "int8" if shares == {1} else "native" if shares == {0} else "mixed"
+    return {"path": path, "moduli": int(moduli) or None}
+
+
+_SPLIT_INT8 = {"split_int8": "Split INT8"}
+_EMULATED = {"contender": ["cublas_emulated", "split_int8"]}
+_FP64_ERRORS = {"filter": _EMULATED, "with_baseline": True, "y": "error", "y_scale": "log"}
 _ACCURACY = table("accuracy", "Error, and speed over the baseline's", "error", "speedup")
 GEMM = Presentation(
     title="GEMM",
     names=PYTHON_NAMES
     | {"cublas": "cuBLAS", "cublaslt": "cuBLASLt", "host_blas": "Host BLAS"}
-    | {"cublas_3m": "cuBLAS 3M", "cublas_emulated": "cuBLAS emulated", "split_fp16": "Split FP16"},
+    | {"cublas_3m": "cuBLAS 3M", "cublas_emulated": "cuBLAS emulated", "split_fp16": "Split FP16"}
+    | _SPLIT_INT8,
     standards=(
         # The precisions are up to thirty times apart.
         replace(GFLOPS, keys={"caption": "Throughput", "share_y": False, "y_scale": "linear"}),
@@ -29,11 +47,28 @@ GEMM = Presentation(
             {"caption": "Speed over the vendor's best in the same dtype", "y": "speedup_best"},
             needs=RIVALS,
         ),
+        Standard(
+            "error",
+            {"caption": "Error of FP64 and of its emulations", **_FP64_ERRORS},
+            needs={"contender": [*_SPLIT_INT8]},
+            varies="size",
+        ),
+        Standard(
+            "error_inputs",
+            {"caption": "Error of FP64 and of its emulations by kind of input", **_FP64_ERRORS}
+            | {"x": "input", "note": "path"},
+            needs={"contender": [*_SPLIT_INT8]},
+            varies="input",
+        ),
         _ACCURACY,
         FROM_PYTHON,
     ),
     check="products against a reference of higher precision",
     inputs=KINDS,
+    shown=(("path", "path", None), ("moduli", "moduli", 1)),
+    returned=("path", "moduli"),
+    counts=("moduli",),
+    derived=_path,
 )
 
 _FP32 = {"filter": {"arithmetic": ["fp32"]}, "y_scale": "linear", "faint": range(1, 11)}
@@ -42,6 +77,8 @@ _ERRORS = {"kind": "scatter", "x": "gflops", "y": "error", "x_scale": "log", "y_
 SGEMM = replace(
     GEMM,
     title="SGEMM",
+    returned=(),
+    counts=(),
     names={
         **GEMM.names,
         **{"stream_k": "Stream-K", "cublas_tf32": "cuBLAS", "naive": "Naive"},
@@ -111,6 +148,7 @@ BATCHED = replace(
     title="Batched GEMM",
     names={
         **PYTHON_NAMES,
+        **_SPLIT_INT8,
         **{"mma_batched": "MMA batched", "host_stacked": "Host stacked", "host_loop": "Host loop"},
         **{"cublas_batched": "cuBLAS batched", "cublas_strided": "cuBLAS strided"},
         **{"cublas_loop": "cuBLAS loop", "cublas_loop_3m": "cuBLAS 3M loop"},

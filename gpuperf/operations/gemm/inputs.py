@@ -16,8 +16,10 @@ KINDS = {
     "uniform": "uniform in [0, 1)",
     "scaled": "standard normal with each row of op(A) and each column of op(B) scaled by a power "
     "of two between about 1e-15 and 1e15, which is undone before the error is measured",
+    "graded": "standard normal with each column of op(A) scaled by a power of two between 1/256 "
+    "and 256, and each row of op(B) by its reciprocal",
 }
-_WIDEST_EXPONENT = 50
+_WIDEST_EXPONENT, _STEEPEST_EXPONENT = 50, 8
 _EXACT_WINDOW = 128
 LARGE_TERM = 48 * 64
 
@@ -27,6 +29,7 @@ class Inputs(NamedTuple):
     b: Array
     c: Array
     scaling: Array | None = None  # in FP64, the power of two that each element of C carries
+    grading: Array | None = None  # the power of two that each column of op(A) carries
 
 
 def out_dtype(point: Point) -> str:
@@ -57,7 +60,7 @@ def stored_shapes(point: Point) -> tuple[tuple[int, int, int], ...]:
 def make_inputs(device: Device, point: Point, kind: str, first_seed: int) -> Inputs:
     """Rounded to their dtypes. Takes three seeds, from `first_seed` on.
 
-    `scaled` has the mantissas of `normal`.
+    `scaled` and `graded` have the mantissas of `normal`.
     """
     if kind not in KINDS:
         raise ValueError(f"a GEMM has no input {kind!r}; use {', '.join(KINDS)}")
@@ -69,9 +72,12 @@ def make_inputs(device: Device, point: Point, kind: str, first_seed: int) -> Inp
             zip(stored_shapes(point), dtypes, strict=True), first_seed
         )
     )
+    generator, real = np.random.default_rng(first_seed), np.finfo(c.dtype).dtype
+    if kind == "graded":
+        exponents = generator.integers(-_STEEPEST_EXPONENT, _STEEPEST_EXPONENT + 1, point.k)
+        return graded(device, point, Inputs(a, b, c), exponents)
     if kind != "scaled":
         return Inputs(a, b, c)
-    generator, real = np.random.default_rng(first_seed), np.finfo(c.dtype).dtype
     rows, columns = (
         device.xp.asarray(_powers_of_two(generator, len(c), count).astype(real))
         for count in (point.m, point.n)
@@ -82,6 +88,18 @@ def make_inputs(device: Device, point: Point, kind: str, first_seed: int) -> Inp
     scaling = columns[:, :, None] * rows[:, None, :]
     c *= scaling
     return Inputs(a, b, c, scaling.astype(np.float64, copy=False))
+
+
+def graded(device: Device, point: Point, inputs: Inputs, exponents: np.ndarray) -> Inputs:
+    """In place. No term of any sum changes, so only arithmetic in fixed point can tell."""
+    a, b, c, *_ = inputs
+    real, trans = np.finfo(c.dtype).dtype, point.get("trans", "NN")
+    grading, inverse = (
+        device.xp.asarray(np.ldexp(1.0, x).astype(real)) for x in (exponents, -exponents)
+    )
+    a *= grading[:, None] if trans[0] == "N" else grading
+    b *= inverse if trans[1] == "N" else inverse[:, None]
+    return inputs._replace(grading=grading)
 
 
 def _uniform(device: Device, shape: tuple[int, ...], dtype: str, seed: int) -> Array:

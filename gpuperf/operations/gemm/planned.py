@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from gpuperf.backends.cuda.plan import Hardware, Plan, Source
 from gpuperf.contenders.cuda_kernel import CudaKernel
@@ -11,6 +11,8 @@ from gpuperf.core import sources
 from gpuperf.core.contender import Call, Contender
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.points import Point
+from gpuperf.linalg.fp64 import TYPES
+from gpuperf.linalg.gemm import split_int8
 from gpuperf.linalg.gemm.product import Matrices, Product
 from gpuperf.operations.gemm.common import EVERY_TRANS
 from gpuperf.operations.gemm.inputs import stored_shapes
@@ -52,8 +54,14 @@ class PlannedKernel:
         ]
         plan = self.plan(card.hardware, _product(gemm.point, matrices, gemm.alpha, gemm.beta))
         workspace = shared_workspace(device, gemm.point, plan.scratch_bytes, plan.counter_bytes)
-        start: Call = card.bind(plan, workspace, operands)
-        return start
+        start = card.bind(plan, workspace, operands)
+        if isinstance(plan, split_int8.SplitInt8):
+            start.trace = lambda: plan.details(workspace.counters.get().tobytes())
+        return cast(Call, start)
+
+
+def split_int8_contender(**traits: Any) -> Contender:
+    return planned("split_int8", split_int8, arithmetic="fp64_int8", dtypes=(*TYPES,), **traits)
 
 
 def compile_ahead(device: Any, point: Point, contenders: Sequence[Contender]) -> None:

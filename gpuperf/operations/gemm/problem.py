@@ -15,7 +15,16 @@ from gpuperf.core.points import Point
 from gpuperf.core.precision import DTYPES
 from gpuperf.core.solver import MAIN, Evidence, Finding, Problem, Solver, witnessed
 from gpuperf.operations.gemm import cases, faults
-from gpuperf.operations.gemm.cases import DENSE, EXACT, FIRST, SCALARS, SPARSE, TWINS, GemmCase
+from gpuperf.operations.gemm.cases import (
+    DENSE,
+    EXACT,
+    FIRST,
+    SCALARS,
+    SPARSE,
+    TWINS,
+    UNEVEN,
+    GemmCase,
+)
 from gpuperf.operations.gemm.check import Comparison, agrees_with_host, compare
 from gpuperf.operations.gemm.operands import Gemm, Operand, Workspace
 
@@ -24,7 +33,11 @@ class GemmProblem(Problem):
     def __init__(self, device: Device, point: Point, seed: int) -> None:
         self.device, self.point, self._seed = device, point, seed
         # These tell lower precision from a lost term, which look alike on the point's own inputs.
-        self.precision_probes = (SPARSE, EXACT) if DTYPES[point.dtype].is_narrow else (SPARSE,)
+        self.precision_probes = (
+            *(UNEVEN,) * (point.arithmetic == "fp64"),
+            SPARSE,
+            *(EXACT,) * DTYPES[point.dtype].is_narrow,
+        )
         dense = (DENSE,) * (point.input != "normal")
         self.probes = (*self.precision_probes, *dense, *TWINS, SCALARS)
         self.first_case = None if point.beta else FIRST

@@ -27,7 +27,7 @@ from tests.helpers import (
 
 OK = {("ok", "")}
 KINDS = [*DESCRIBED]
-OTHER_KINDS = ["uniform", "scaled"]
+OTHER_KINDS = ["uniform", "scaled", "graded"]
 
 
 def case_of(kind, name="main", device="cpu", dtype="float32", shape=(9, 7, 5, 3), trans="NN"):
@@ -80,6 +80,18 @@ def test_scaled_input_is_normal_times_a_power_of_two_for_each_line(device, dtype
     assert np.array_equal(scaled.device.to_host(scaled.scaling), 2 ** (rows + columns))
     for member in (*rows, *columns):
         assert (member.min(), member.max()) == (-50, 50)
+
+
+@pytest.mark.parametrize("trans", ["NN", "TC"])
+@pytest.mark.parametrize(
+    ("kind", "name", "widest"), [("graded", "main", 8), ("normal", "uneven", 3)]
+)
+def test_graded_factors_have_the_normal_ones_answer_to_the_bit(device, trans, kind, name, widest):
+    keys = {"device": device, "dtype": "complex128", "shape": (9, 7, 200, 3), "trans": trans}
+    graded, normal = case_of(kind, name, **keys), case_of("normal", **keys)
+    exponents = np.log2(abs(arrays(graded)[0] / arrays(normal)[0]))
+    assert (exponents.min(), exponents.max()) == pytest.approx((-widest, widest))
+    assert (graded.expected[0] == normal.expected[0]).all()
 
 
 def test_a_batch_of_single_rows_has_both_ends_too():

@@ -65,6 +65,19 @@ class ModularProduct:
     def scratch_bytes(self) -> int:
         return sum(self._regions)
 
+    def time_s(self, hardware: Hardware) -> float:
+        """With the fewest moduli. Fitted on an H100, to within about a tenth."""
+        product, (m, n, k) = self.product, self._padded
+        planes, item_bytes = self.scheme.fewest * product.parts, 8 * product.parts
+        of_factors = 2 * item_bytes * (product.m + product.n) * product.k + planes * (m + n) * k
+        traffic_bytes = product.count * (of_factors + (planes + item_bytes) * product.m * product.n)
+        tiles = m * n // TILE**2 * planes * product.count
+        multiplying_s = ceil_div(tiles, hardware.sm_count // _CLUSTER) * (k / SLICE + 2) * 0.6e-6
+        # One block of the survey reads only so fast, which counts if there are too few of them.
+        idle = max(0, 1 - (m + n) / _STRIP * product.count / hardware.sm_count)
+        surveying_s = idle * _STRIP * product.k * item_bytes / 40e9
+        return 15e-6 + traffic_bytes / 2.7e12 + multiplying_s + surveying_s
+
     def launches(self, hardware: Hardware, scratch: int, census: int, verdict: int) -> list[Launch]:
         """`verdict` is the word in which the guard leaves the number of moduli."""
         product, (m, n, k) = self.product, self._padded
