@@ -12,9 +12,9 @@ report:
       labels: {x: TFLOP/s}
     - {<<: *by_size, name: ladder, filter: {step: '*', size: [2048, 4096]}}
     - <<: *by_size
-      name: vendor_routes
-      study: gemm
-      filter: {origin: vendor, dtype: [float64, complex128]}
+      name: fp64_rates
+      study: fp64
+      filter: {}
     - <<: *by_size
       name: other_dtypes
       study: gemm
@@ -27,10 +27,12 @@ report:
       study: sgemm_gflops_shapes
       filter: {origin: gpuperf}
       y: speedup_best
+    - {<<: *lead, name: fp64_lead, study: fp64, filter: {contender: split_int8}, y: [speedup, speedup_best]}
+    - {<<: *lead, name: fp64_fallback, study: gemm_speedup_fallback, y: speedup, series: dtype}
     - {<<: *lead, name: tall_qr, study: qr}
     - {<<: *lead, name: tall_geqrf, study: geqrf}
     - {<<: *lead, name: square_geqrf, study: geqrf_square, filter: {contender: householder_qr}, series: dtype}
     - {<<: *lead, name: batches_geqrf, study: geqrf_batches, series: dtype}
-    - {<<: *lead, name: small_products, study: batched_gemm, filter: {origin: gpuperf, launch: graph}, series: [dtype, batch]}
+    - {<<: *lead, name: small_products, study: batched_gemm, filter: {contender: mma_batched, launch: graph}, series: [dtype, batch]}
     - {<<: *lead, name: hard_lstsq, study: lstsq_accuracy, x: condition}
     - {name: placements, study: memory, y: time_s, unit: ms, x: contender, series: size, labels: {x: Time (ms)}}

@@ -55,6 +55,7 @@ def main():
         for tiling in tilings(dtype):
             check(dtype, tiling, (tiling.rows, tiling.cols, 5 * tiling.depth), 5)
             check(dtype, tiling, (tiling.rows + 3, tiling.cols - 3, 37), 3, "CT", 0.5, 2)
+    check("float64", tilings("float64")[0], (1200, 140, 40), 2)
     print("every batch was right")
 
 

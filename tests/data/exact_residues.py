@@ -28,7 +28,7 @@ def multiply(a, b, c=None, trans="NN", alpha=1, beta=0, **keys):
     plan = split_int8.plan(card.hardware, product, **keys)
     card.bind(plan, workspace := Workspace(plan.scratch_bytes, plan.counter_bytes))()
     found = np.array([one.get().reshape((m, n), order="F") for one in arrays[2]])
-    return found.reshape(c.shape), plan.details(workspace.counters.get().tobytes())
+    return found.reshape(c.shape), split_int8.details(workspace.counters.get().tobytes())
 
 
 def whole_numbers(dtype, *shape, seed=0):
@@ -57,6 +57,7 @@ def main():
         assert check(dtype, (256, 256, 640))["moduli"] == fewest
         assert check(dtype, (259, 37, 131), 2, "CT", 0.5, 2, grade=8)["moduli"] == fewest + 2
         assert check(dtype, (70, 300, 100), 1, "TN", grade=2**20)["moduli"] == 0
+        assert check(dtype, (300, 20, 100), 2, most_bytes=6 << 20)["int8_share"] == 1
     print("every product was right")
 
 

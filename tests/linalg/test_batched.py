@@ -38,7 +38,12 @@ def test_every_tiling(exact, dtype, trans):
     alpha, beta = (0.5 - 1j, 2j) if "complex" in dtype else (0.5, 2)
     for tiling in exact.tilings(dtype):
         exact.check(dtype, tiling, (tiling.rows, 3 * tiling.cols, 7 * tiling.depth), 3, trans)
-        for shape, count in [((1, 1, 1), 9), ((131, 67, 45), 2), ((130, 70, 198), 3)]:
+        for shape, count in [
+            ((1, 1, 1), 9),
+            ((131, 67, 45), 2),
+            ((130, 70, 198), 3),
+            ((1300, 150, 9), 2),
+        ]:
             exact.check(dtype, tiling, shape, count, trans, alpha, beta)
 
 

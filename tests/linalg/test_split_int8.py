@@ -12,6 +12,7 @@ import pytest
 
 from gpuperf.linalg import matmul
 from gpuperf.linalg.gemm import split_int8
+from gpuperf.linalg.gemm.modular import scheme
 from gpuperf.linalg.gemm.modular.scheme import SCHEMES, roundings_allowed
 from gpuperf.operations.gemm.common import EVERY_TRANS
 from tests.helpers import jobs_for, measure_here, sanitized, statuses
@@ -203,6 +204,16 @@ def test_the_bound_holds_where_all_roundings_point_one_way(exact, dtype, k):
     assert roundings_allowed(k) / 8 < worst <= roundings_allowed(k) + 1
 
 
+def test_where_partial_sums_stay_small_fp64_does_better_by_what_the_docs_say(cupy, exact):
+    k = 4096
+    a = 1 + 1e-6 * normal("complex128", 32, k)
+    b = np.exp(2j * np.pi / k * (np.outer(np.arange(k), np.arange(100, 2020, 60)) % k))
+    found, details = exact.multiply(a, b)
+    ours, native = (roundings(x, a, b) for x in (found, (cupy.asarray(a) @ cupy.asarray(b)).get()))
+    print("FOURIER", rms(ours), rms(native))
+    assert details["moduli"] and 5 * rms(native) < rms(ours) < 0.5
+
+
 @both_dtypes
 @pytest.mark.parametrize("value", [inf, -inf, np.nan])
 @pytest.mark.parametrize("beside", [1, 0])
@@ -229,10 +240,12 @@ def test_a_part_that_the_other_dwarfs_keeps_its_digits(exact, of_a, of_b, is_spl
         normal("float64", *sides) + 1j * share * normal("float64", *sides, seed=1)
         for sides, share in (((M, K), of_a), ((K, N), of_b))
     )
+    left, right = np.hstack([a.real, a.imag]), np.vstack([b.imag, b.real])
     found, details = exact.multiply(a, b)
     assert details["int8_share"] == is_split
-    left, right = np.hstack([a.real, a.imag]), np.vstack([b.imag, b.real])
-    assert rms(roundings(found.imag, left, right)) < 1
+    turns = np.resize([1, 1j], K)  # These leave each term as it is.
+    for one in (found, exact.multiply(a * turns, b * turns.conj()[:, None])[0]):
+        assert rms(roundings(one.imag, left, right)) < 1
 
 
 @both_dtypes
@@ -253,18 +266,19 @@ def test_the_contender_passes_its_checks_in_every_mode_and_says_what_was_timed(h
 @pytest.mark.parametrize("size", ["1", "5x3x15", "5x3x16", "1x700x40", "20x20x70000"])
 def test_it_takes_any_shape(hopper, dtype, size):
     entry = {"operation": "gemm", "dtype": dtype, "contenders": "split_int8", "sizes": size}
-    assert statuses(measure_here(*jobs_for("cuda", entry))) == {("ok", "")}
+    found = measure_here(*jobs_for("cuda", entry))
+    assert statuses(found) == {("ok", "")} and found[-1].details["int8_share"]
 
 
 @both_dtypes
 @pytest.mark.parametrize("size", [512, "256x256x8192"])
-@pytest.mark.parametrize("fewer", [0, 1])
-def test_a_build_with_too_few_moduli_is_wrong(hopper, monkeypatch, dtype, size, fewer):
-    """Its guard is content with the first level. That shows on the dense probe alone unless that
-    level is short too, since sparse rows still fall back."""
+@pytest.mark.parametrize(("fewer", "slack"), [(0, 1e6), (1, 14)])
+def test_a_build_with_too_few_moduli_is_wrong(hopper, monkeypatch, dtype, size, fewer, slack):
+    """One never adds moduli, and the other always has one too few. Sparse rows still fall back."""
     right = SCHEMES[dtype]
-    short = replace(right, moduli=right.moduli[: len(right.moduli) - fewer], slack=1e6)
+    short = replace(right, moduli=right.moduli[: len(right.moduli) - fewer])
     monkeypatch.setitem(SCHEMES, dtype, short)
+    monkeypatch.setattr(scheme, "roundings_allowed", lambda k: slack * roundings_allowed(k))
     entry = {"operation": "gemm", "dtype": dtype, "contenders": "split_int8", "sizes": size}
     (ours,) = (x for x in measure_here(*jobs_for("cuda", entry)) if x.status != "ok")
     assert (ours.entry.contender.name, ours.status) == ("split_int8", "wrong")
@@ -339,21 +353,35 @@ def test_with_too_little_memory_matmul_uses_the_native_call(cupy, exact, split_c
     assert (out == answer).all()
 
 
-def test_tensors_get_it_with_gradients_and_without_memory(cupy, exact, split_calls):
+def test_tensors_get_it_with_gradients_and_the_native_call_without_memory(split_calls):
     torch = pytest.importorskip("torch")
-    a, b, c = (torch.tensor(x.get(), device="cuda") for x in large_factors(cupy, exact))
+    a, b, c = (torch.tensor(normal("complex128", 1536, 1536, seed=x)).cuda() for x in range(3))
     found = matmul(a.requires_grad_(), b, arithmetic="fp64_int8")
     found.backward(c)
-    assert split_calls and torch.equal(found, a @ b) and torch.equal(a.grad, c @ b.mH)
+    for ours, native in ((found, a @ b), (a.grad, c @ b.mH)):
+        assert 0 < (ours - native).abs().max() < 1e-11
 
+    native = matmul(a := a.detach(), b, arithmetic="fp64")
     torch.cuda.empty_cache()
     allowed = torch.cuda.memory_reserved() + (100 << 20)
     torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
     try:
-        matmul(a.detach(), b, c, arithmetic="fp64_int8")
+        matmul(a, b, c, arithmetic="fp64_int8")
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert torch.equal(c, found)
+    assert torch.equal(c, native) and not torch.equal(c, found)
+
+
+def test_a_compiled_function_and_pytorchs_graphs_take_it(split_calls):
+    torch = pytest.importorskip("torch")
+    a, b = (torch.tensor(normal("float64", 3200, 3200, seed=x)).cuda() for x in range(2))
+    split = partial(matmul, arithmetic="fp64_int8")
+    answer, graph = split(a, b), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        replayed = split(a, b)
+    graph.replay()
+    compiled = torch.compile(lambda x, y: split(x, y), backend="aot_eager", fullgraph=True)(a, b)
+    assert split_calls and torch.equal(replayed, answer) and torch.equal(compiled, answer)
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck", "initcheck"])

@@ -11,7 +11,7 @@ import cupy
 from gpuperf.backends.cuda.card import Card, current_card
 from gpuperf.backends.cuda.plan import Plan
 from gpuperf.core.device import Array
-from gpuperf.core.errors import Unsupported
+from gpuperf.core.errors import Unsupported, is_out_of_memory
 from gpuperf.linalg import gains, placeholders
 from gpuperf.linalg.gemm import routes
 from gpuperf.linalg.gemm.broadcasting import arrange
@@ -108,7 +108,9 @@ class Prepared:
         """One for each call, so that no stream or graph shares another's."""
         try:
             return cupy.cuda.alloc(counter_bytes + self._route.scratch_bytes)
-        except MemoryError:
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
             advice = "; fp32 needs far less" if self._arithmetic == "fp16x3" else ""
             size = f"{self._route.scratch_bytes / 2**20:,.0f} MiB"
             raise UsageMemoryError(

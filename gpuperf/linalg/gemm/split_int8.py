@@ -43,11 +43,6 @@ class SplitInt8:
             found += batched.plan(self.hardware, piece.product).launches(0, 0, unless=verdict)
         return found
 
-    def details(self, counters: bytes) -> dict[str, float]:
-        """Of the product that left these."""
-        moduli = memoryview(counters[CENSUS_BYTES:]).cast("I")
-        return {"moduli": max(moduli), "int8_share": sum(map(bool, moduli)) / len(moduli)}
-
     @property
     def time_s(self) -> float:
         return sum(piece.time_s(self.hardware) for piece in self.pieces)
@@ -69,6 +64,12 @@ def plan_if_faster(hardware: Hardware, product: Product) -> SplitInt8 | None:
     flops = 2 * product.parts**2 * product.m * product.n * product.k * product.count
     native_s = flops / (_NATIVE_FLOPS_PER_SM[product.dtype] * hardware.sm_count)
     return found if _MARGIN * found.time_s + _HOST_S < native_s else None
+
+
+def details(counters: bytes) -> dict[str, float]:
+    """What a row records of the product that left these. A plan without a guard has none."""
+    moduli = [*memoryview(counters[CENSUS_BYTES:]).cast("I")] or [0]
+    return {"moduli": max(moduli), "int8_share": sum(map(bool, moduli)) / len(moduli)}
 
 
 def _pieces(whole: ModularProduct, most_bytes: int) -> Iterator[ModularProduct]:

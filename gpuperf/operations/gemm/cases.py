@@ -23,7 +23,7 @@ FIRST = "first"
 TWINS = ("twin", "other twin")
 # What MAIN would be with normal input, for points whose own input has other limits.
 DENSE = "dense"
-# For FP64: dense, but with every other term's factors scaled apart. Floating point rounds as on
+# For FP64: dense, but with each term's two factors scaled apart. Floating point rounds as on
 # normal input in any order, while an emulation in fixed point needs five more bits.
 UNEVEN = "uneven"
 _UNEVEN_EXPONENT = 3
@@ -115,7 +115,8 @@ def make_case(device: Device, point: Point, seed: int, name: str) -> GemmCase:
     kind = point.input if name in (MAIN, FRESH) else "normal"
     inputs, terms = make_inputs(device, point, kind, first_seed), point.k
     if name == UNEVEN:
-        inputs = graded(device, point, inputs, _UNEVEN_EXPONENT * (-1) ** np.arange(terms))
+        signs = np.random.default_rng(first_seed).permutation((-1) ** np.arange(terms))
+        inputs = graded(device, point, inputs, _UNEVEN_EXPONENT * signs)
     a, b, c, *powers = inputs
     if name == EXACT:
         a, b = exact_factors(device.xp, point, first_seed)

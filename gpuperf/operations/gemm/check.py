@@ -18,9 +18,9 @@ from gpuperf.operations.gemm.inputs import out_dtype
 _USUAL_ROUNDINGS = 16
 # How far one element may stand out where an unusual order has raised the error of all.
 _OUTLIER = 10
-# Sums of integers are exact in any order, so their error in RMS has no such excuse. FP64 itself
-# has a third of this limit, given enough elements and terms.
-_INTEGER_RMS_ROUNDINGS, _ENOUGH_ELEMENTS, _ENOUGH_TERMS = 1.5, 256, 64
+# In RMS, of FP64 on zero-mean data, given enough elements and terms. The usual orders of summation
+# have a third of this, and exact sums of integers cannot plead an unusual one.
+FP64_RMS_ROUNDINGS, _ENOUGH_ELEMENTS, _ENOUGH_TERMS = 1.5, 256, 64
 
 
 @dataclass(frozen=True)
@@ -48,17 +48,19 @@ def compare(case: GemmCase, output: Array, arithmetic: str) -> Comparison:
             limit = max(usual, _OUTLIER * typical)
         elif worst > utmost:
             limit = utmost
-        most_typical = _INTEGER_RMS_ROUNDINGS * DTYPES[case.point.dtype].rounding
-        if worst <= limit and _is_judged_in_rms(case, arithmetic):
-            is_usual = squared_norm(xp, excess) <= most_typical**2 * excess.size
-            limit = limit if is_usual else most_typical
+        is_exact = arithmetic == "fp64_int8" and worst <= limit
+        if is_exact and rms_roundings(case, excess) > FP64_RMS_ROUNDINGS:
+            limit = FP64_RMS_ROUNDINGS * DTYPES[case.point.dtype].rounding
     return Comparison(error, excess, limit, worst <= limit)
 
 
-def _is_judged_in_rms(case: GemmCase, arithmetic: str) -> bool:
-    is_enough = case.c.size >= _ENOUGH_ELEMENTS and case.terms >= _ENOUGH_TERMS
-    is_emulated = (arithmetic, case.point.arithmetic) == ("fp64_int8", "fp64")
-    return is_emulated and is_enough and case.kind != "uniform"
+def rms_roundings(case: GemmCase, excess: Array) -> float:
+    """Zero where that tells nothing of FP64 arithmetic."""
+    is_enough = excess.size >= _ENOUGH_ELEMENTS and case.terms >= _ENOUGH_TERMS
+    if not is_enough or case.kind == "uniform" or case.point.arithmetic != "fp64":
+        return 0.0
+    mean_square = squared_norm(case.device.xp, excess) / excess.size
+    return sqrt(mean_square) / DTYPES[case.point.dtype].rounding
 
 
 def limits(case: GemmCase, arithmetic: str) -> tuple[float, float]:

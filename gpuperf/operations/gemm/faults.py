@@ -74,10 +74,7 @@ def diagnose(
             f"Keep them in FP32{promotion}"
         )
     if case.point.arithmetic == "fp64" and worst < _BETTER_THAN_FP32 and is_slight(case, found):
-        return (
-            f"it is less precise than FP64: off by up to {worst / 2.0**-53:,.0f} roundings of "
-            "|A||B|, as from an emulation with too few moduli or slices"
-        )
+        return too_few_bits(f"up to {worst / 2.0**-53:,.0f}")
     if case.name == SPARSE and is_slight(case, found):
         suspects = "FP32" if worst < 2.0**-21 else "TF32, FP16 or BF16"
         return (
@@ -90,6 +87,13 @@ def diagnose(
     return (
         f"wrong values in {_region(bad)}: the worst is {value} and should be {right_value}, "
         f"within {allowed:.1e}{remembered * (share > 0.5)}"
+    )
+
+
+def too_few_bits(roundings: str) -> str:
+    return (
+        f"it is less precise than FP64: its error in roundings of |A||B| is {roundings}, as from "
+        "an emulation with too few moduli or slices, or from a method such as Strassen's"
     )
 
 

@@ -1,6 +1,6 @@
 """The kernels of gpuperf.linalg as contenders."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, cast
@@ -22,7 +22,7 @@ from gpuperf.operations.gemm.scratch import shared_workspace
 
 def planned(name: str, kernel: ModuleType, **traits: Any) -> Contender:
     files = sources.with_headers(kernel.FILES)
-    prepare = PlannedKernel(kernel.plan)
+    prepare = PlannedKernel(kernel.plan, getattr(kernel, "details", None))
     return Contender(name, prepare, trans=EVERY_TRANS, sources=files, **traits)
 
 
@@ -31,6 +31,7 @@ class PlannedKernel:
     """A batch comes as arrays of pointers."""
 
     plan: Callable[[Hardware, Product], Plan]
+    details: Callable[[bytes], Mapping[str, float]] | None  # from the counters that a call leaves
 
     def sources_at(self, hardware: Hardware, point: Point) -> list[Source]:
         """What it will compile, given that a job's buffers are aligned and without gaps."""
@@ -55,8 +56,8 @@ class PlannedKernel:
         plan = self.plan(card.hardware, _product(gemm.point, matrices, gemm.alpha, gemm.beta))
         workspace = shared_workspace(device, gemm.point, plan.scratch_bytes, plan.counter_bytes)
         start = card.bind(plan, workspace, operands)
-        if isinstance(plan, split_int8.SplitInt8):
-            start.trace = lambda: plan.details(workspace.counters.get().tobytes())
+        if details := self.details:
+            start.trace = lambda: details(workspace.counters.get().tobytes())
         return cast(Call, start)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from gpuperf.core.contender import Call, Contender
 from gpuperf.core.device import Array, Device
 from gpuperf.core.errors import Wrong
 from gpuperf.core.points import Point
-from gpuperf.core.precision import DTYPES
+from gpuperf.core.precision import DTYPES, is_accurate_for
 from gpuperf.core.solver import MAIN, Evidence, Finding, Problem, Solver, witnessed
 from gpuperf.operations.gemm import cases, faults
 from gpuperf.operations.gemm.cases import (
@@ -25,8 +26,16 @@ from gpuperf.operations.gemm.cases import (
     UNEVEN,
     GemmCase,
 )
-from gpuperf.operations.gemm.check import Comparison, agrees_with_host, compare
+from gpuperf.operations.gemm.check import (
+    FP64_RMS_ROUNDINGS,
+    Comparison,
+    agrees_with_host,
+    compare,
+    rms_roundings,
+)
 from gpuperf.operations.gemm.operands import Gemm, Operand, Workspace
+
+_MOST_UNEVEN_GROWTH = 4  # of the error. In fixed point it is 32, and in floating point 1.
 
 
 class GemmProblem(Problem):
@@ -76,6 +85,7 @@ class GemmSolver(Solver):
         self._reads_c = False
         self._own_case: GemmCase | None = None  # that of a variation, until it is judged
         self._slightly_off: str | None = None
+        self._rms_roundings: dict[str, float] = {}
         self._earlier_answers: dict[str, Array] = {}
         self.operands = workspace.arrays[::-1]
 
@@ -162,12 +172,23 @@ class GemmSolver(Solver):
             if case.name == self._problem.precision_probes[-1]:
                 raise Wrong(self._slightly_off)
             return Finding(found.error)
+        self._compare_with_even(case, found)
         if case.name == MAIN and not agrees_with_host(
             case, self._workspace.output, self._arithmetic
         ):
             raise Wrong("it agrees with the device's reference, but not with the host's BLAS")
         self._earlier_answers[case.name] = faults.head(case, case.expected[0])
         return Finding(found.error, ("reads-c",) if self._reads_c else ())
+
+    def _compare_with_even(self, case: GemmCase, found: Comparison) -> None:
+        """UNEVEN has the normal case's terms, so no order of summation explains a larger error."""
+        name = DENSE if (case.name, case.kind) == (MAIN, "normal") else case.name
+        if name not in (DENSE, UNEVEN) or not is_accurate_for(self._arithmetic, case.point.dtype):
+            return
+        self._rms_roundings[name] = rms_roundings(case, found.excess)
+        even, uneven = self._rms_roundings.get(DENSE, inf), self._rms_roundings.get(UNEVEN, 0)
+        if uneven > max(FP64_RMS_ROUNDINGS, _MOST_UNEVEN_GROWTH * even):
+            raise Wrong(faults.too_few_bits(f"{uneven:,.1f} in RMS on a probe with uneven rows"))
 
     def _compare(self, case: GemmCase) -> Comparison:
         self._workspace.check_inputs_and_guards(case.a, case.b)

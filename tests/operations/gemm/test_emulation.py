@@ -7,7 +7,7 @@ from tests.helpers import jobs_for, outcomes_of, own, statuses
 from tests.report import looking
 from tests.report.synthetic import GPU
 
-FP64 = ["float64", "complex128"]
+FP64, KINDS = ["float64", "complex128"], ["normal", "uniform"]
 
 
 def outcomes(function, dtype, size="48x48x1024", **keys):
@@ -22,11 +22,15 @@ def test_enough_bits_pass(function, dtype):
 
 @pytest.mark.parametrize("dtype", FP64)
 @pytest.mark.parametrize(
-    ("function", "arithmetic"),
-    [("fixed_point_of_50_bits", "fp64"), ("fixed_point_of_55_bits", "fp64_int8")],
+    ("function", "kind"),
+    [("fixed_point_of_50_bits", "normal"), *(("fixed_point_of_55_bits", x) for x in KINDS)],
 )
-def test_too_few_bits_are_wrong_although_sparse_rows_are_done_natively(function, arithmetic, dtype):
-    (outcome,) = outcomes(function, dtype, arithmetic=arithmetic)
+@pytest.mark.parametrize("arithmetic", ["fp64", "fp64_int8"])
+def test_too_few_bits_are_wrong_although_sparse_rows_are_done_natively(
+    function, kind, arithmetic, dtype
+):
+    declared = own(function, "gemm", arithmetic=arithmetic)
+    (outcome,) = outcomes_of("cpu", declared, "24x24x4096", dtype=dtype, input=kind)
     assert outcome.status == "wrong"
     assert "less precise than FP64" in outcome.reason and "too few moduli" in outcome.reason
 

@@ -53,7 +53,6 @@ class Scheme:
 
     moduli: tuple[int, ...]
     parts: int
-    slack: float = 1.0  # times the error that the guard allows
 
     @property
     def fewest(self) -> int:
@@ -79,7 +78,7 @@ class Scheme:
         whole = prod(moduli)
         radius = sqrt(whole / 2) * _MARGIN
         error = 2 * sqrt(self.parts * k) / radius  # of the product of two lines' norms
-        allowed = self.slack * roundings_allowed(k) * _UNIT_ROUNDOFF * _MARGIN
+        allowed = roundings_allowed(k) * _UNIT_ROUNDOFF * _MARGIN
         return _Level(
             radius,
             2.0 ** (_DIGIT_BITS - _SUM_UNIT) / whole,

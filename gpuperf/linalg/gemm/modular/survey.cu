@@ -14,24 +14,25 @@ constexpr double kLeastSquare = 0x1p-880, kMostSquare = 0x1p880;
 constexpr int kLogUnit = 1 << 20, kLeastNormal = kLogUnit;
 
 struct Tally {
-  double squares, imaginary_squares;
+  double squares, lesser_squares;  // of each element, and of its smaller part
   long long logs;  // of the squares that are not zero
   int largest, zeros;
   int used_parts;  // a bit for the real part, and one for the imaginary part
 
   __device__ void add(double x) { add(x * x, 0, x != 0); }
   __device__ void add(complex z) {
-    add(fma(z.x, z.x, z.y * z.y), z.y * z.y, (z.x != 0) | (z.y != 0) << 1);
+    const double real = z.x * z.x, imaginary = z.y * z.y;
+    add(real + imaginary, real < imaginary ? real : imaginary, (z.x != 0) | (z.y != 0) << 1);
   }
 
-  __device__ void add(double square, double imaginary_square, int parts) {
+  __device__ void add(double square, double lesser_square, int parts) {
     const int log = __double2hiint(square);
     const bool is_lost = log < kLeastNormal;  // It may as well be zero.
-    join({square, imaginary_square, is_lost ? 0 : log, log, is_lost, parts});
+    join({square, lesser_square, is_lost ? 0 : log, log, is_lost, parts});
   }
 
   __device__ void join(const Tally &other) {
-    squares += other.squares, imaginary_squares += other.imaginary_squares, logs += other.logs;
+    squares += other.squares, lesser_squares += other.lesser_squares, logs += other.logs;
     largest = max(largest, other.largest), zeros += other.zeros, used_parts |= other.used_parts;
   }
 };
@@ -62,8 +63,7 @@ __device__ inline Worst worst_of(const Tally &line, int k) {
   const double top = double(line.largest) / kLogUnit;
   const double depth = (top * (k - line.zeros) - double(line.logs) / kLogUnit) / (2 * k);
   const double spread = (log2(line.squares) + 1023 - top) / 2 + depth;
-  const double imaginary = line.imaginary_squares / line.squares;
-  const bool is_faint = min(imaginary, 1 - imaginary) < kFaint;
+  const bool is_faint = line.lesser_squares < kFaint * line.squares;
   return {__float_as_int(__double2float_ru(max(spread, 0.0))),
           __float_as_int(__double2float_ru(max(depth, 0.0))), line.zeros,
           line.used_parts != 3 ? kOnePart : is_faint ? kFaintPart : kBalanced};
