@@ -53,7 +53,7 @@ def test_whole_numbers_multiply_exactly_in_any_layout(exact, dtype, trans):
 
 
 @both_dtypes
-@pytest.mark.parametrize(("grade", "more"), [(1, 0), (4, 1), (8, 2), (2**8, None)])
+@pytest.mark.parametrize(("grade", "more"), [(1, 0), (4, 1), (16, 2), (2**8, None)])
 def test_the_guard_adds_moduli_and_then_falls_back(exact, dtype, grade, more):
     moduli = exact.check(dtype, (2300, 600, 1100), grade=grade)["moduli"]
     assert moduli == (0 if more is None else SCHEMES[dtype].fewest + more)
@@ -80,7 +80,7 @@ def test_a_piece_that_falls_back_leaves_the_others_alone(exact):
 @pytest.mark.parametrize("k", [65536, 65537, 300_000])
 def test_long_sums_of_the_largest_residues_do_not_overflow(exact, dtype, k):
     """Each row is one number throughout, so some have the largest residue in every term."""
-    values = exact.whole_numbers(dtype, 2, 40)
+    values = exact.whole_numbers("float64", 2, 40) * (2 + 1j if dtype == "complex128" else 1)
     a, b = np.repeat(values[0][:, None], k, 1), np.repeat(values[1][None], k, 0)
     found, details = exact.multiply(a, b)
     assert details["int8_share"] == 1
@@ -210,8 +210,7 @@ def test_where_partial_sums_stay_small_fp64_does_better_by_what_the_docs_say(cup
     b = np.exp(2j * np.pi / k * (np.outer(np.arange(k), np.arange(100, 2020, 60)) % k))
     found, details = exact.multiply(a, b)
     ours, native = (roundings(x, a, b) for x in (found, (cupy.asarray(a) @ cupy.asarray(b)).get()))
-    print("FOURIER", rms(ours), rms(native))
-    assert details["moduli"] and 5 * rms(native) < rms(ours) < 0.5
+    assert details["moduli"] and 10 * rms(native) < rms(ours) < 0.5
 
 
 @both_dtypes
@@ -305,7 +304,7 @@ def large_factors(cupy, exact, dtype="complex128", side=1536):
     return [cupy.asarray(exact.whole_numbers(dtype, side, side, seed=x)) for x in range(3)]
 
 
-@pytest.mark.parametrize(("dtype", "side"), [("float64", 3100), ("complex128", 1536)])
+@pytest.mark.parametrize(("dtype", "side"), [("float64", 3580), ("complex128", 1536)])
 def test_matmul_uses_it_only_where_it_is_faster_and_asked_for(
     cupy, exact, split_calls, dtype, side
 ):

@@ -1,5 +1,7 @@
-"""Plan an FP64 product on INT8 tensor cores: in pieces that fit a bounded workspace, each with a
-stand-in on FP64 tensor cores in case its guard refuses."""
+"""Plan an FP64 product on INT8 tensor cores.
+
+It goes in pieces that fit a bounded workspace, each with a stand-in in case its guard refuses.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

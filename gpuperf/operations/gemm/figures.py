@@ -55,7 +55,8 @@ GEMM = Presentation(
         ),
         Standard(
             "error_inputs",
-            {"caption": "Error of FP64 and of its emulations by kind of input", **_FP64_ERRORS}
+            {"caption": "Error of FP64 and of its emulations, with the path that Split INT8 took"}
+            | _FP64_ERRORS
             | {"x": "input", "note": "path"},
             needs={"contender": [*_SPLIT_INT8]},
             varies="input",

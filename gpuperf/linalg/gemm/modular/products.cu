@@ -17,7 +17,8 @@ struct IntegerSums {
 #define FOUR(i) "+r"(value[i]), "+r"(value[i + 1]), "+r"(value[i + 2]), "+r"(value[i + 3])
 #define SIXTEEN(i) FOUR(i), FOUR(i + 4), FOUR(i + 8), FOUR(i + 12)
 #define HALF(i) SIXTEEN(i), SIXTEEN(i + 16), SIXTEEN(i + 32), SIXTEEN(i + 48)
-#define TEN(x) "%" #x "0,%" #x "1,%" #x "2,%" #x "3,%" #x "4,%" #x "5,%" #x "6,%" #x "7,%" #x "8,%" #x "9,"
+#define TEN(x)                                                                          \
+  "%" #x "0,%" #x "1,%" #x "2,%" #x "3,%" #x "4,%" #x "5,%" #x "6,%" #x "7,%" #x "8,%" #x "9,"
 
   // Starts value = left * right^T (+ value, if `add`) over 32 of k, from two descriptors.
   __device__ void multiply(uint64_t left, uint64_t right, bool add) {

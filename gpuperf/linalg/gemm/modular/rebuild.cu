@@ -16,7 +16,9 @@ struct WideSum {
 
   __device__ void add(unsigned residue, const double (&cofactor)[3]) {
 #pragma unroll
-    for (int i = 0; i < 3; ++i) digits[i] = fma(__hiloint2double(0, residue), cofactor[i], digits[i]);
+    for (int i = 0; i < 3; ++i) {
+      digits[i] = fma(__hiloint2double(0, residue), cofactor[i], digits[i]);
+    }
   }
 
   // Over kToWhole.

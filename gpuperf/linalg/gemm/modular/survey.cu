@@ -15,7 +15,7 @@ constexpr int kLogUnit = 1 << 20, kLeastNormal = kLogUnit;
 
 struct Tally {
   double squares, lesser_squares;  // of each element, and of its smaller part
-  long long logs;  // of the squares that are not zero
+  long long logs;                  // of the squares that are not zero
   int largest, zeros;
   int used_parts;  // a bit for the real part, and one for the imaginary part
 
@@ -115,8 +115,8 @@ __global__ void __launch_bounds__(kThreads, 2)
   __shared__ Tally tallies[kPhases][kStrip];
   const int seat = factor.along_k ? threadIdx.x / kPhases : threadIdx.x % kStrip;
   const int phase = factor.along_k ? threadIdx.x % kPhases : threadIdx.x / kStrip;
-  const bool exists = first + seat < factor.lines;
-  tallies[phase][seat] = exists ? tally_phase(factor, member, first + seat, phase, work.k) : Tally{};
+  const int terms = first + seat < factor.lines ? work.k : 0;
+  tallies[phase][seat] = tally_phase(factor, member, first + seat, phase, terms);
   __syncthreads();
   if (threadIdx.x >= kStrip) return;
 
