@@ -16,6 +16,7 @@ from gpuperf.linalg.gemm.modular import scheme
 from gpuperf.linalg.gemm.modular.scheme import SCHEMES, roundings_allowed
 from gpuperf.operations.gemm.common import EVERY_TRANS
 from tests.helpers import jobs_for, measure_here, sanitized, statuses
+from tests.linalg.test_accuracy import only_the_tiny_count, put, triangular
 
 pytestmark = pytest.mark.gpu
 both_dtypes = pytest.mark.parametrize("dtype", SCHEMES)
@@ -87,14 +88,6 @@ def test_long_sums_of_the_largest_residues_do_not_overflow(exact, dtype, k):
     np.testing.assert_array_equal(found, k * np.outer(*values))
 
 
-def put(*changes):
-    def change(a, b):
-        for factor, where, value in changes:
-            (a, b)[factor][where] = value
-
-    return change
-
-
 def scale_lines(exponent_a, exponent_b):
     def change(a, b):
         a[::2] *= 2.0**exponent_a
@@ -129,15 +122,6 @@ def cancelling(a, b):
 
 def identity(a, b):
     a[...] = np.eye(*a.shape)
-
-
-def triangular(a, b):
-    a[...], b[...] = np.tril(a), np.triu(b)
-
-
-def only_the_tiny_count(a, b):
-    a[5, 1:] *= 1e-12
-    b[0] = 0
 
 
 def disjoint_halves(a, b):
