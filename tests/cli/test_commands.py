@@ -95,7 +95,7 @@ def test_init_writes_the_default_config(tmp_path):
 
 def test_list_names_steps_and_own_contenders():
     listed = " ".join(gpuperf("list", "--config", "examples/config.yaml").stdout.split())
-    assert "inputs: normal, uniform, scaled 0 cublas" in listed
+    assert "inputs: normal, uniform, scaled, graded 0 cublas" in listed
     assert "0 cublas vendor, GPU, baseline 1 naive" in listed
     assert "axes: batch, input, condition, streams inputs: normal, conditioned, helmholtz" in listed
     assert "strips user, examples/strips.cu" in listed
