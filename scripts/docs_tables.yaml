@@ -27,8 +27,10 @@ report:
       study: sgemm_gflops_shapes
       filter: {origin: gpuperf}
       y: speedup_best
-    - {<<: *lead, name: fp64_lead, study: fp64, filter: {contender: split_int8}, y: [speedup, speedup_best]}
-    - {<<: *lead, name: fp64_fallback, study: gemm_speedup_fallback, y: speedup, series: dtype}
+    - &fp64 {<<: *lead, name: fp64_lead, study: fp64, series: [dtype, out_dtype]}
+    - {<<: *fp64, name: fp64_over_native, y: speedup}
+    - {<<: *lead, name: fp64_batch, study: batched_gemm, filter: {contender: split_int8, launch: graph}, y: [speedup, speedup_best]}
+    - {<<: *fp64, name: fp64_fallback, study: gemm_speedup_fallback, y: speedup}
     - {<<: *lead, name: tall_qr, study: qr}
     - {<<: *lead, name: tall_geqrf, study: geqrf}
     - {<<: *lead, name: square_geqrf, study: geqrf_square, filter: {contender: householder_qr}, series: dtype}

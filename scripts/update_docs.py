@@ -34,6 +34,11 @@ _BENCHMARKS = {
         {"N = 4096": "`{contender}`", "Burst (GFLOP/s)": "{gflops:,.0f}"}
         | {"Sustained": "{sustained_gflops:,.0f}", "Watts": "{sustained_power_w:.0f}"},
     ),
+    "sustained_fp64": (
+        "",
+        {"TFLOP/s, and joules a product": "{dtype}, {m}"}
+        | {"`{contender}`": "{sustained_tflops:.1f}, {energy_j:#.3g} J"},
+    ),
     "shapes": ("origin == 'gpuperf'", _SHAPE | {"`{contender}`": "{speedup_best:.2f}"}),
     "batched_shapes": ("origin == 'gpuperf'", _SHAPE | {"{dtype}": "{speedup_best:.2f}"}),
     "matmul": ("", {"Time (\u00b5s)": "{case}, {size}", "`{contender}`": "{time_us:,.0f}"}),
@@ -111,6 +116,11 @@ def _spreads(rows: pd.DataFrame) -> pd.DataFrame:
     return spread.groupby(group).agg(["median", "max"]).reset_index()
 
 
+def _with_energy(rows: pd.DataFrame) -> pd.DataFrame:
+    energy_j = rows["sustained_time_s"] * rows["sustained_power_w"]
+    return rows.assign(energy_j=energy_j, sustained_tflops=rows["sustained_gflops"] / 1000)
+
+
 def _fooled(rows: pd.DataFrame) -> pd.DataFrame:
     """How often each judge of benchmarks/checker is wrong."""
     mutants, honest = (rows[rows["label"] == label] for label in ("mutant", "honest"))
@@ -148,6 +158,7 @@ def _benchmark(name: str) -> Table:
     rows = pd.read_csv(REFERENCE / "benchmarks" / f"{name}.csv")
     query, formats = _BENCHMARKS[name]
     summed_up = {"repeatability": _spreads, "checker": _fooled, "drop_in": _beside_the_library}
+    summed_up["sustained_fp64"] = _with_energy
     rows = summed_up[name](rows) if name in summed_up else rows
     lines: dict[str, dict[str, str]] = {}
     for row in (rows.query(query) if query else rows).to_dict("records"):
