@@ -37,7 +37,9 @@ class Placeholders:
     def __init__(self, launches: Iterable[Launch], placeholders: Sequence[int]) -> None:
         self._addresses: list[tuple[Any, int, int]] = []
         self._scalars: list[tuple[Any, bool, int]] = []
-        for name, part, field in (x for one in launches for x in _fields(one.arguments)):
+        # Launches may share an argument.
+        arguments = {id(x): x for launch in launches for x in launch.arguments}
+        for name, part, field in _fields(arguments.values()):
             if isinstance(field, Address) and field.value:
                 place = _place(field.value)
                 self._addresses.append((field, place, field.value - placeholders[place]))
