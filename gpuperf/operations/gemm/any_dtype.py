@@ -31,11 +31,9 @@ def _combine(given: Values, sizes: Sequence[tuple[int, ...]]) -> Iterator[Values
             raise ValueError(
                 f"out_dtype: a {dtype} product cannot be {other}; use {' or '.join(allowed)}"
             )
-        for kind in (x for x in given.get("input", ()) if x in ("scaled", "graded")):
-            if dtype in _TOO_SHORT_TO_SCALE:
-                raise ValueError(
-                    f"input: {dtype} lacks the range for {kind}; use normal or uniform"
-                )
+        wide = [x for x in given.get("input", ()) if x in ("scaled", "graded")]
+        if wide and dtype in _TOO_SHORT_TO_SCALE:
+            raise ValueError(f"input: {dtype} lacks the range for {wide[0]}; use normal or uniform")
         yield from common.combine({**given, "dtype": (dtype,), "out_dtype": chosen}, sizes)
 
 

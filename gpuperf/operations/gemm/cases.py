@@ -27,6 +27,7 @@ DENSE = "dense"
 # normal input in any order, while an emulation in fixed point needs five more bits.
 UNEVEN = "uneven"
 _UNEVEN_EXPONENT = 3
+
 # For 8 and 16 bits: integers whose sum is exact unless part of it has fewer bits than FP32.
 EXACT = "exact"
 _CASES = (MAIN, SPARSE, SCALARS, FRESH)

@@ -44,8 +44,7 @@ def compare(case: GemmCase, output: Array, arithmetic: str) -> Comparison:
         usual, utmost = limits(case, arithmetic)
         limit, worst = usual, float(excess.max()) if isfinite(squared_error) else inf
         if usual < worst <= utmost:
-            typical = sqrt(squared_norm(xp, excess) / excess.size)
-            limit = max(usual, _OUTLIER * typical)
+            limit = max(usual, _OUTLIER * _rms(case, excess))
         elif worst > utmost:
             limit = utmost
         is_exact = arithmetic == "fp64_int8" and worst <= limit
@@ -59,8 +58,11 @@ def rms_roundings(case: GemmCase, excess: Array) -> float:
     is_enough = excess.size >= _ENOUGH_ELEMENTS and case.terms >= _ENOUGH_TERMS
     if not is_enough or case.kind == "uniform" or case.point.arithmetic != "fp64":
         return 0.0
-    mean_square = squared_norm(case.device.xp, excess) / excess.size
-    return sqrt(mean_square) / DTYPES[case.point.dtype].rounding
+    return _rms(case, excess) / DTYPES[case.point.dtype].rounding
+
+
+def _rms(case: GemmCase, excess: Array) -> float:
+    return sqrt(squared_norm(case.device.xp, excess) / excess.size)
 
 
 def limits(case: GemmCase, arithmetic: str) -> tuple[float, float]:

@@ -74,7 +74,7 @@ def diagnose(
             f"Keep them in FP32{promotion}"
         )
     if case.point.arithmetic == "fp64" and worst < _BETTER_THAN_FP32 and is_slight(case, found):
-        return too_few_bits(f"up to {worst / 2.0**-53:,.0f}")
+        return too_few_bits(f"up to {worst / DTYPES[case.point.dtype].rounding:,.0f}")
     if case.name == SPARSE and is_slight(case, found):
         suspects = "FP32" if worst < 2.0**-21 else "TF32, FP16 or BF16"
         return (

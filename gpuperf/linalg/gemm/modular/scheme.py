@@ -5,8 +5,9 @@ from ctypes import c_double, c_float, c_uint
 from dataclasses import dataclass
 from math import log2, prod, sqrt
 
+from gpuperf.core.precision import DTYPES
+
 _LEVELS, _MOST_MODULI, _DIGIT_BITS = 3, 17, 40
-_UNIT_ROUNDOFF = 2.0**-53
 # Of the radius and of the guard, against the roundings in working them out.
 _MARGIN = 1 - 2.0**-10
 # rebuild.cu takes a residue as a multiple of the least subnormal, and its sums are in these units.
@@ -68,9 +69,7 @@ class Scheme:
 
     def _modulus(self, p: int) -> _Modulus:
         root = next(r for r in range(p) if r * r % p == p - 1) if self.parts == 2 else 0
-        real, imaginary = (
-            (_bytes(x, p), _bytes(x << 32, p), -(x << 63) % p) for x in (1, root)
-        )  # fmt: skip
+        real, imaginary = ((_bytes(x, p), _bytes(x << 32, p), -(x << 63) % p) for x in (1, root))
         reciprocal = (1 + 2.0**-23) / p  # FP32 rounds it to no less than 1 / p.
         return _Modulus(p, reciprocal, real, imaginary, p << 11, -root % p | root << 8)
 
@@ -78,7 +77,7 @@ class Scheme:
         whole = prod(moduli)
         radius = sqrt(whole / 2) * _MARGIN
         error = 2 * sqrt(self.parts * k) / radius  # of the product of two lines' norms
-        allowed = roundings_allowed(k) * _UNIT_ROUNDOFF * _MARGIN
+        allowed = roundings_allowed(k) * DTYPES["float64"].rounding * _MARGIN
         return _Level(
             radius,
             2.0 ** (_DIGIT_BITS - _SUM_UNIT) / whole,
