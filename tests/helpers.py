@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from ctypes import sizeof
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -142,6 +143,13 @@ def write_config(folder, *sweep, **settings):
 def compiler():
     pytest.importorskip("cuda.bindings", reason="needs the extra nvrtc or cuda1x")
     return import_module("gpuperf.backends.cuda.compiler")
+
+
+def assert_take_their_arguments(launches, architecture):
+    for launch in launches:
+        source = launch.kernel.source
+        function = compiler().compile_kernel(source, architecture).function(source.entry)
+        assert function.parameter_bytes == tuple(map(sizeof, launch.arguments))
 
 
 def supervise(job):

@@ -127,7 +127,12 @@ def test_bad_stacks_are_named(cupy, card):
         ((a, a[:2]), {"alpha": 2}, ValueError, "stacks must be equally long"),
         ((a, a, a[0]), {"beta": 2}, ValueError, "out must have shape (3, 2, 2), not (2, 2)"),
         ((a[0, 0, 0], a), {"arithmetic": "fp64"}, ValueError, "each needs a dimension"),
-        ((a, a), {"arithmetic": "fp16x3"}, ValueError, "float64 multiplies in fp64 or fp64_int8"),
+        (
+            (a, a),
+            {"arithmetic": "fp16x3"},
+            ValueError,
+            "float64 multiplies in fp64 or fp64_int8, not in fp16x3",
+        ),
         ((a, a), {"alpha": 1j}, TypeError, "alpha must be a real number"),
         ((a.astype("float16"), a), {"arithmetic": "fp32"}, TypeError, "does not multiply in fp32"),
     ]:

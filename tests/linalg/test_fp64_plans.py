@@ -1,6 +1,5 @@
 """The launches of the batched and the QR kernels, without a GPU."""
 
-from ctypes import sizeof
 from dataclasses import replace
 
 import pytest
@@ -15,7 +14,7 @@ from gpuperf.linalg.cholesky.launches import CholeskyLaunches
 from gpuperf.linalg.fp64 import TYPES
 from gpuperf.linalg.gemm import batched, batched_tilings
 from gpuperf.linalg.least_squares import blocked, systems, tree
-from tests.helpers import compiler
+from tests.helpers import assert_take_their_arguments
 from tests.linalg.test_plans import CARDS, H100, SIDES, product
 
 cards, dtypes = st.sampled_from(CARDS), st.sampled_from([*TYPES])
@@ -88,7 +87,6 @@ def test_an_old_card_and_too_large_a_problem_are_refused():
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90a"])
 @pytest.mark.each_cuda
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architecture):
-    built = compiler()
     found = [
         replace(
             batch(dtype, 128, 128, 128 + index % 2, 9, trans=trans, beta=index % 2), tiling=x.tiling
@@ -103,8 +101,4 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architec
     found += [next(by_blocks.before()), *by_blocks.after()]
     files = {*batched_tilings.FILES, *systems.FOLDER.glob("*.cu"), *launches.FOLDER.glob("*.cu")}
     assert {launch.kernel.source.path for launch in found} == files
-    for launch in found:
-        binary = built.compile_kernel(launch.kernel.source, architecture)
-        assert binary.function(launch.kernel.source.entry).parameter_bytes == tuple(
-            map(sizeof, launch.arguments)
-        )
+    assert_take_their_arguments(found, architecture)

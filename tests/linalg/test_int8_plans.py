@@ -1,6 +1,5 @@
 """split_int8's tables and plans, without a GPU."""
 
-from ctypes import sizeof
 from dataclasses import replace
 from fractions import Fraction
 from math import gcd, prod
@@ -14,7 +13,7 @@ from gpuperf.core.errors import Unsupported
 from gpuperf.linalg.gemm import batched, routes, split_int8
 from gpuperf.linalg.gemm.modular import launches
 from gpuperf.linalg.gemm.modular.scheme import SCHEMES, roundings_allowed
-from tests.helpers import compiler
+from tests.helpers import assert_take_their_arguments
 from tests.linalg.test_plans import H100, product
 
 DTYPES = st.sampled_from([*SCHEMES])
@@ -156,12 +155,7 @@ def test_another_card_is_told_what_it_lacks_and_short_sums_are_native():
 @pytest.mark.each_cuda
 @pytest.mark.parametrize("dtype", SCHEMES)
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(dtype):
-    built = compiler()
     found = split_int8.plan(H100, product(4096, 4096, 4096, dtype=dtype)).launches(0, 0)
     own = {launch.kernel.source.path for launch in found if not launch.stands_in}
     assert own == {*launches.FILES} == {*launches.FILES[0].parent.glob("*.cu")}
-    for launch in found:
-        binary = built.compile_kernel(launch.kernel.source, "sm_90a")
-        assert binary.function(launch.kernel.source.entry).parameter_bytes == tuple(
-            map(sizeof, launch.arguments)
-        )
+    assert_take_their_arguments(found, "sm_90a")

@@ -1,6 +1,5 @@
 import re
 from collections import Counter
-from ctypes import sizeof
 from dataclasses import replace
 
 import pytest
@@ -12,7 +11,7 @@ from gpuperf.core.errors import Unsupported
 from gpuperf.linalg.gemm import batched_tilings, split_fp16, stream_k, tilings
 from gpuperf.linalg.gemm.product import FOLDER, Matrices, Product
 from gpuperf.linalg.gemm.schedule import schedules
-from tests.helpers import compiler
+from tests.helpers import assert_take_their_arguments, compiler
 
 H100 = Hardware(90, 132, 228 << 10)
 CARDS = [Hardware(80, 108, 164 << 10), Hardware(86, 82, 100 << 10), H100]
@@ -99,7 +98,6 @@ def test_the_fp32_kernel_compiles_for_cards_other_than_hopper(architecture):
 
 @pytest.mark.each_cuda
 def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given():
-    built = compiler()
     plan = split_fp16.plan(H100, product(4096, 4096, 4096))
     launches = plan.launches(0, 0)[:2]
     awkward = [product(3, 5, 7, "TT"), product(4096, 4096, 4096, "NT")]
@@ -112,8 +110,4 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given():
     launches += split_fp16.plan(H100, product(4, 4, 4, "CN", "complex64")).launches(0, 0)
     compiled = {launch.kernel.source.path for launch in launches}
     assert compiled | {*batched_tilings.FILES} == {*split_fp16.FILES} == {*FOLDER.glob("*.cu")}
-    for launch in launches:
-        binary = built.compile_kernel(launch.kernel.source, "sm_90a")
-        assert binary.function(launch.kernel.source.entry).parameter_bytes == tuple(
-            map(sizeof, launch.arguments)
-        )
+    assert_take_their_arguments(launches, "sm_90a")

@@ -169,9 +169,10 @@ def test_batched_or_streamed_says_who_wins_where(tmp_path):
         CHOICE | {"batch": 2, "sizes": 512},
     )
     contents = contents_of(tmp_path, *sweep, fate=multiplied)
-    tally, _, *details = sentences(contents, "batched_gemm_choice")
+    tally, _, split, *details = sentences(contents, "batched_gemm_choice")
+    assert split.startswith("Split INT8")
     assert tally.endswith("cuBLAS loop is faster in 2 of 5 cases and is slower in 3.")
-    assert [said.partition("(")[2] for said in details if "INT8" not in said] == [
+    assert [said.partition("(")[2] for said in details] == [
         "batch 100), cuBLAS loop is slower at 32 to 512 and is faster at 1024.",
         "batch 2), cuBLAS loop is faster at 512.",
     ]
