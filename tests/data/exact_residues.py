@@ -1,4 +1,4 @@
-"""Run split_int8 on members that are allocated one by one.
+"""Run split_int8 on arrays that fill their allocations.
 
 As a program, it is what compute-sanitizer watches. The data is synthetic.
 """
@@ -18,16 +18,12 @@ def multiply(a, b, c=None, trans="NN", alpha=1, beta=0, **keys):
     c = c if beta else np.full((*a.shape[:-1], n), np.nan, a.dtype)
     stacks = (x.reshape(-1, *x.shape[-2:]) for x in (a, b, c))
     stored = list(map(stored_as, stacks, trans + "N"))
-    arrays = [[cupy.asarray(one.ravel("F")) for one in x] for x in stored]
-    lists = [cupy.asarray(np.array([one.data.ptr for one in x], np.uint64)) for x in arrays]
-    members = [
-        Matrices(x.data.ptr, host.shape[1], listed=True)
-        for x, host in zip(lists, stored, strict=True)
-    ]
+    arrays = [cupy.asarray(np.ascontiguousarray(x.swapaxes(1, 2))) for x in stored]
+    members = [Matrices(x.data.ptr, x.shape[2], x[0].size) for x in arrays]
     product = Product(a.dtype.name, m, n, k, trans, *members, len(stored[0]), alpha, beta)
     plan = split_int8.plan(card.hardware, product, **keys)
     card.bind(plan, workspace := Workspace(plan.scratch_bytes, plan.counter_bytes))()
-    found = np.array([one.get().reshape((m, n), order="F") for one in arrays[2]])
+    found = arrays[2].get().swapaxes(1, 2)
     return found.reshape(c.shape), split_int8.details(workspace.counters.get().tobytes())
 
 

@@ -110,7 +110,9 @@ def test_the_pieces_make_up_the_product(trans):
             x = getattr(one, name)
             steps = x.stride, *((1, x.ld) if letter == "N" else (x.ld, 1))
             yield np.lib.stride_tricks.as_strided(
-                memory[name][x.offset :], (one.count, *shape), [8 * step for step in steps]
+                memory[name][(x.pointer - getattr(whole, name).pointer) // 8 :],
+                (one.count, *shape),
+                [8 * step for step in steps],
             )
 
     a, b, found = views(whole)

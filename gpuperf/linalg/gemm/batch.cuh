@@ -36,11 +36,11 @@ struct Form {
 template <typename T>
 struct Members {
   void *data;
-  long long stride, ld, offset;
+  long long stride, ld;
   int listed;
 
   __device__ T *operator[](int member) const {
-    return (listed ? ((T **)data)[member] : (T *)data + member * stride) + offset;
+    return listed ? ((T **)data)[member] : (T *)data + member * stride;
   }
 };
 

@@ -66,10 +66,11 @@ __global__ void __launch_bounds__(kFetchers + 32 * WarpsDown * WarpsAcross, Resi
   }
   __syncthreads();
 
-  // The multiplying warps take the registers that the others do not need.
+  // With 64 sums a thread, the multiplying warps need the registers that the others can spare.
+  constexpr bool kTrades = kRows * kCols * (kComplex<typename Form::T> ? 4 : 1) >= 64 * 32;
   static_assert(Resident == 1 && WarpsDown * WarpsAcross == 8);
   if (threadIdx.x < kFetchers) {
-    give_up_registers<56>();
+    if constexpr (kTrades) give_up_registers<56>();
     for_own_tiles<Rows, Cols, WarpsAcross>(batch, [&](const Tile &tile, int) {
       const Factors slices(batch, tile);
 #pragma unroll 1
@@ -83,7 +84,7 @@ __global__ void __launch_bounds__(kFetchers + 32 * WarpsDown * WarpsAcross, Resi
     commit_copies();
     await_copies<0>();
   } else {
-    take_registers<224>();
+    if constexpr (kTrades) take_registers<224>();
     for_own_tiles<Rows, Cols, WarpsAcross>(batch, [&](const Tile &tile, int share) {
       auto *c = batch.c[tile.member];
       const int warp = (threadIdx.x - kFetchers) / 32;

@@ -38,7 +38,7 @@ class ResultArgument(ctypes.Structure):
 class MembersArgument(ctypes.Structure):
     _fields_ = (
         ("data", Address),
-        *((name, ctypes.c_int64) for name in ("stride", "ld", "offset")),
+        *((name, ctypes.c_int64) for name in ("stride", "ld")),
         ("listed", ctypes.c_int),
     )
 
@@ -51,18 +51,9 @@ class Matrices:
     ld: int
     stride: int = 0  # from one member to the next
     listed: bool = False  # The pointer is to an array of the members' addresses.
-    offset: int = 0  # from each member's address. Only kernels that take stacks know of it.
 
     def argument(self) -> MembersArgument:
-        return MembersArgument(self.pointer, self.stride, self.ld, self.offset, self.listed)
-
-    def from_member(self, first: int) -> "Matrices":
-        if self.listed:
-            return replace(self, pointer=self.pointer + first * ctypes.sizeof(Address))
-        return replace(self, offset=self.offset + first * self.stride)
-
-    def from_line(self, first: int, is_column: bool) -> "Matrices":
-        return replace(self, offset=self.offset + first * (self.ld if is_column else 1))
+        return MembersArgument(self.pointer, self.stride, self.ld, self.listed)
 
 
 @dataclass(frozen=True)
@@ -98,14 +89,18 @@ class Product:
     def cut(self, side: str, at: int) -> tuple["Product", "Product"]:
         """Across m, n, k or count. One after the other, the two do all of it."""
         a, b, c, (a_along_k, b_along_k) = self.a, self.b, self.c, self.along_k
-        if side == "count":
-            a, b, c = (x.from_member(at) for x in (a, b, c))
-        elif side == "m":
-            a, c = a.from_line(at, a_along_k), c.from_line(at, False)
-        elif side == "n":
-            b, c = b.from_line(at, b_along_k), c.from_line(at, True)
-        else:
-            a, b = a.from_line(at, not a_along_k), b.from_line(at, not b_along_k)
+        if a.listed or b.listed or c.listed:
+            raise Unsupported("members that are listed by address cannot be cut into pieces")
+        steps = {
+            "count": (a.stride, b.stride, c.stride),
+            "m": (a.ld if a_along_k else 1, 0, 1),
+            "n": (0, b.ld if b_along_k else 1, c.ld),
+            "k": (1 if a_along_k else a.ld, 1 if b_along_k else b.ld, 0),
+        }[side]
+        a, b, c = (
+            replace(x, pointer=x.pointer + at * step * DTYPES[self.dtype].item_bytes)
+            for x, step in zip((a, b, c), steps, strict=True)
+        )
         rest = replace(self, a=a, b=b, c=c, beta=1.0 if side == "k" else self.beta)
         sizes: list[dict[str, Any]] = [{side: at}, {side: getattr(self, side) - at}]
         return replace(self, **sizes[0]), replace(rest, **sizes[1])

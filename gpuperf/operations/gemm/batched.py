@@ -25,7 +25,7 @@ OPERATION = Operation(
         on_gpu("cublas_loop", "gemm_loop", streamed=True),
         on_gpu("cublas_loop_3m", "gemm_loop_3m", streamed=True, **common.THREE_M),
         planned("mma_batched", batched, arithmetic="fp64", pointer_arrays=True),
-        split_int8_contender(pointer_arrays=True, least_side=1024),
+        split_int8_contender(least_side=1024),
         *common.FROM_PYTHON,
         on_host("host_stacked", "gemm_stacked"),
         on_host("host_loop", "gemm_loop"),

@@ -22,21 +22,20 @@ from gpuperf.operations.gemm.scratch import shared_workspace
 
 def planned(name: str, kernel: ModuleType, **traits: Any) -> Contender:
     files = sources.with_headers(kernel.FILES)
-    prepare = PlannedKernel(kernel.plan, getattr(kernel, "details", None))
+    details = getattr(kernel, "details", None)
+    prepare = PlannedKernel(kernel.plan, details, traits.get("pointer_arrays", False))
     return Contender(name, prepare, trans=EVERY_TRANS, sources=files, **traits)
 
 
 @dataclass(frozen=True)
 class PlannedKernel:
-    """A batch comes as arrays of pointers."""
-
     plan: Callable[[Hardware, Product], Plan]
     details: Callable[[bytes], Mapping[str, float]] | None  # from the counters that a call leaves
+    listed: bool  # A batch comes as arrays of pointers.
 
     def sources_at(self, hardware: Hardware, point: Point) -> list[Source]:
         """What it will compile, given that a job's buffers are aligned and without gaps."""
-        listed = bool(point.get("batch"))
-        matrices = [Matrices(0, shape[-1], listed=listed) for shape in stored_shapes(point)]
+        matrices = [Matrices(0, shape[-1], listed=self.listed) for shape in stored_shapes(point)]
         try:
             plan = self.plan(hardware, _product(point, matrices, 1, 0))
         except Unsupported:
@@ -44,13 +43,11 @@ class PlannedKernel:
         return [launch.kernel.source for launch in plan.launches(0, 0)]
 
     def __call__(self, device: Any, gemm: Gemm) -> Call:
-        card, operands, listed = (
-            device.card,
-            (gemm.a, gemm.b, gemm.c),
-            bool(gemm.point.get("batch")),
-        )
+        card, operands = device.card, (gemm.a, gemm.b, gemm.c)
         matrices = [
-            Matrices(x.addresses.data.ptr if listed else x.pointer, x.ld, listed=listed)
+            Matrices(
+                x.addresses.data.ptr if self.listed else x.pointer, x.ld, x.stride, self.listed
+            )
             for x in operands
         ]
         plan = self.plan(card.hardware, _product(gemm.point, matrices, gemm.alpha, gemm.beta))
