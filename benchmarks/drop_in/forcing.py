@@ -13,7 +13,7 @@ def force(patch: Callable[[Any, str, Any], object], method: str = TREE) -> None:
     """`patch` is setattr, or pytest's. `method` is the one that lstsq prefers."""
 
     def of_qr(dtype: str, count: int, m: int, n: int, form: str) -> Gain:
-        return Gain(CHOLESKY if count == 1 and m > n and form != "raw" else HOUSEHOLDER, 0)
+        return Gain(CHOLESKY if count == 1 and m > n else HOUSEHOLDER, 0)
 
     def of_lstsq(dtype: str, count: int, m: int, n: int, k: int) -> Gain:
         if method == TREE and tree.takes(dtype, m, n, k):

@@ -1,14 +1,14 @@
 """`qr`: by the array's own library, or by the method of ours that gains on its shape."""
 
-from functools import cache
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
 from gpuperf.core.device import Array
 from gpuperf.linalg import earning, gains
-from gpuperf.linalg.cholesky import paths
-from gpuperf.linalg.cholesky.passes import run_passes
+from gpuperf.linalg.cholesky.factorisations import ExplicitQr, ReflectorQr
 from gpuperf.linalg.gains import CHOLESKY, HOUSEHOLDER, Gain
+from gpuperf.linalg.householder.factorisations import ExplicitHouseholder, ReflectorHouseholder
 from gpuperf.linalg.libraries import Library
 
 
@@ -22,7 +22,7 @@ def factors(library: Library, a: Array, mode: str) -> Any:
         return by_library(library, a, mode)
     gain = _gain(library, a, dtype, form)
     if (gain or not library.CAN_BE_CAPTURED) and library.is_capturing(a):
-        # CholeskyQR waits for the host.
+        # The host waits to learn whether CholeskyQR could tell the signs.
         is_ours = not library.CAN_BE_CAPTURED or (gain and gain.method == HOUSEHOLDER)
         gain = Gain(HOUSEHOLDER, 0) if is_ours else None
     if gain:
@@ -66,59 +66,34 @@ def by_library(library: Library, a: Array, mode: str) -> Any:
 
 
 def by_kernels(library: Library, a: Array, form: str, method: str) -> Any:
-    """None if CholeskyQR leaves this matrix to Householder."""
-    if method == CHOLESKY:
-        return _by_cholesky(library, a, form)
+    """None if CholeskyQR cannot tell LAPACK's signs."""
     (*stack, m, n), side = a.shape, min(a.shape[-2:])
-    members, bind = (prod(stack),) if stack else (), _householder().bind
-    r = library.empty(a, (*stack, side, n))
+    members = (prod(stack),) if stack else ()
+
+    def has_factored(bind: Any, first: Array, *others: Array) -> bool:
+        flat = first.reshape(*members, m, n) if first.ndim > 3 else first
+        (call := bind(*map(library.shared, (flat, *others))))()
+        return method != CHOLESKY or call.is_like_lapack
+
     if form == "reduced":
-        q = library.empty(a, (*stack, m, side))
+        q, r = library.empty(a, (*stack, m, side)), library.empty(a, (*stack, side, n))
         with library.on_card(a):
-            given = library.shared(a.reshape(*members, m, n) if a.ndim > 3 else a)
-            bind(given, library.shared(q), library.shared(r))()
+            if method != CHOLESKY:
+                has_factored(ExplicitHouseholder, a, q, r)
+            elif not has_factored(partial(ExplicitQr, signs=True), library.converted(a, a.dtype), q, r):
+                return None
         return QRResult(q, r)
 
     def reflected() -> tuple[Array, Array]:
         return library.empty(a, a.shape), library.empty(a, (*stack, side, 1))[..., 0]
 
-    results = reflected() if form == "raw" else None
+    results = reflected() if form == "raw" else (library.empty(a, (*stack, side, n)),)
     with library.on_card(a):
-        work, tau = results or reflected()
+        work, tau = results if form == "raw" else reflected()
         library.assign(work, a)
-        flat = work.reshape(*members, m, n) if a.ndim > 3 else work  # a view
-        bind(library.shared(flat), library.shared(tau))()
+        if not has_factored(ReflectorQr if method == CHOLESKY else ReflectorHouseholder, work, tau):
+            return None
         if form == "raw":
             return work.swapaxes(-2, -1), tau
-        library.assign(r, library.xp.triu(work[..., :side, :]))
-    return r
-
-
-def _by_cholesky(library: Library, a: Array, form: str) -> Any:
-    """Of one matrix that is not wide. In double, since a Gram matrix squares the condition."""
-    (*stack, m, n), xp = a.shape, library.xp
-    x = library.converted(a, xp.promote_types(a.dtype, xp.float64))
-    q, r = library.empty(x, x.shape) if x is a else x, library.empty(x, (*stack, n, n))
-    with library.on_card(a):
-        target = library.shared(q.reshape(m, n) if stack else q)
-        source = target if x is q else library.shared(x.reshape(m, n) if stack else x)
-        card = _cholesky()
-        steps = card.CardSteps(source, target, library.shared(r), None, signs=True)
-        if run_passes(steps).path == paths.HOUSEHOLDER or not steps.sign():
-            return None
-    r = library.converted(r, a.dtype)
-    return r if form == "r" else QRResult(library.converted(q, a.dtype), r)
-
-
-@cache
-def _cholesky() -> Any:
-    from gpuperf.linalg.cholesky import card
-
-    return card
-
-
-@cache
-def _householder() -> Any:
-    from gpuperf.linalg.householder import card
-
-    return card
+        library.assign(results[0], library.xp.triu(work[..., :side, :]))
+    return results[0]

@@ -1,7 +1,6 @@
 """Steps that are planned and loaded once, so that a call only supplies its addresses."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import cupy
 from cupy.cuda import runtime
@@ -29,11 +28,6 @@ class Program:
         stream = cupy.cuda.get_current_stream().ptr
         for start in self._starts:
             start(addresses, stream)
-
-    def bound(self, memory: Sequence[Any], scratch_bytes: int) -> Callable[[], None]:
-        """To CuPy's pointers for all placeholders but the last, which gets new memory."""
-        kept = *memory, cupy.cuda.alloc(scratch_bytes), cupy.cuda.alloc(self.workspace_bytes)
-        return lambda: self.start([x.ptr for x in kept])
 
     def _loaded(self, step: Step) -> _Start:
         at = placeholders.filled

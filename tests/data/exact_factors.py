@@ -17,14 +17,14 @@ from tests.linalg.matrices import errors
 def main():
     cupy.cuda.set_allocator(None)
     force(setattr)
-    shapes = [(203, 125, "complex128"), (301, 19, "complex128")]
-    shapes += [(40001, 5, "float64"), (171, 141, "float64")]
+    shapes = [(263, 125, "complex128"), (301, 19, "complex128")]
+    shapes += [(40001, 5, "float64"), (371, 141, "float64")]
     for a in [*(make_matrix(np, *x, "conditioned", 1e10) for x in shapes), np.ones((50, 5))]:
         n, dtype = a.shape[1], a.dtype
         factored, tau = cupy.asarray(a, order="F"), cupy.empty(n, dtype)
         q, r = (x.get() for x in qr(factored))
         assert max(errors(np, a, q, r)) < 1e-13
-        ReflectorQr(factored, tau, cupy.zeros(1, np.int32))()
+        ReflectorQr(factored, tau)()
         reflectors = factored.get(order="F")
         q = get_lapack_funcs("orgqr", dtype=dtype)(reflectors, tau.get())[0]
         assert max(errors(np, a, q, np.triu(reflectors[:n]))) < 1e-13

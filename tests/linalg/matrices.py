@@ -90,6 +90,14 @@ def _rising_rows(xp, a):
     a *= xp.logspace(-20, 0, len(a))[:, None]
 
 
+def _hadamard_on_top(xp, a):
+    """Where the LU behind CholeskyQR's reflectors loses the most."""
+    index = np.arange(a.shape[1])
+    signs = (-1.0) ** np.bitwise_count(index[: len(a), None] & index)
+    a[...] = 0
+    a[: len(signs)] = xp.asarray(0.7 * signs)
+
+
 def _conditioned(condition):
     return lambda xp, m, n, dtype: make_matrix(xp, m, n, dtype, "conditioned", condition)
 
@@ -110,6 +118,7 @@ MATRICES = {
             *(_zero_column, _repeated_column, _one_column_repeated_throughout, _near_pairs),
             *(_kahan, _vandermonde, _intercept, _scaled_columns, _scaled_rows, _identity),
             *(_few_rows, _repeated_rows, _banded, _upper, _lower, _low_rank, _rising_rows),
+            _hadamard_on_top,
         )
     },
 }

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import gpuperf
-from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import BLAS_DTYPES
-from gpuperf.linalg import libraries, qr
+from gpuperf.linalg import casts, libraries, qr
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr, ReflectorQr
-from gpuperf.linalg.cholesky.paths import Route
+from gpuperf.linalg.cholesky.host import HostExplicitQr, HostReflectorQr
 from gpuperf.linalg.factors import by_kernels
 from gpuperf.operations.qr import check
 from gpuperf.operations.qr.inputs import make_matrix
+from gpuperf.operations.qr.reflectors import form_q
 from tests.helpers import jobs_for, measure_here, point_at, sanitized
 from tests.linalg.matrices import EPS, MATRICES, errors, mixed_batch
 
@@ -28,13 +28,19 @@ def vendor(xp):
 
 
 def explicit(xp, a):
-    q, r = (xp.full(shape, np.nan, a.dtype, "F") for shape in (a.shape, (a.shape[1],) * 2))
-    return ExplicitQr(a, q, r)
+    (*stack, m, n), side = a.shape, min(a.shape[-2:])
+    q, r = (casts.matrices_like(a, (*stack, *sides)) for sides in ((m, side), (side, n)))
+    q[...] = r[...] = np.nan
+    return (HostExplicitQr if xp is np else ExplicitQr)(a, q, r)
 
 
-def reflected(xp, a, make_call=ReflectorQr):
-    factored, tau = a.copy(order="F"), xp.full(min(a.shape), np.nan, a.dtype)
-    make_call(factored, tau, xp.zeros(1, np.int32))()
+def reflected(xp, a, by_vendor=False):
+    factored = a.swapaxes(-2, -1).copy().swapaxes(-2, -1)
+    tau = xp.full((*a.shape[:-2], min(a.shape[-2:])), np.nan, a.dtype)
+    if by_vendor:
+        vendor(xp).householder(factored, tau, xp.zeros(1, np.int32))()
+    else:
+        (HostReflectorQr if xp is np else ReflectorQr)(factored, tau)()
     return factored, tau
 
 
@@ -45,7 +51,7 @@ def expanded(xp, factored, tau):
 
 def assert_as_good_as_the_vendor(xp, name, m, n, dtype):
     a = xp.asfortranarray(MATRICES[name](xp, m, n, dtype))
-    theirs = errors(xp, a, *expanded(xp, *reflected(xp, a, vendor(xp).householder)))
+    theirs = errors(xp, a, *expanded(xp, *reflected(xp, a, by_vendor=True)))
     limits = np.maximum(10 * np.array(theirs), 10 * n * EPS)
     for q, r in (explicit(xp, a)(), expanded(xp, *reflected(xp, a))):
         assert (errors(xp, a, q, r) <= limits).all(), name
@@ -54,7 +60,7 @@ def assert_as_good_as_the_vendor(xp, name, m, n, dtype):
 
 
 @both_dtypes
-@pytest.mark.parametrize("shape", [(1, 1), (5, 3), (999, 2), (701, 21), (64, 64), (150, 131)])
+@pytest.mark.parametrize("shape", [(1, 1), (6, 3), (999, 2), (701, 21), (64, 64), (256, 128), (430, 131)])
 def test_every_input_is_factored_as_well_as_by_the_vendor(xp, shape, dtype):
     for name in MATRICES:
         assert_as_good_as_the_vendor(xp, name, *shape, dtype)
@@ -85,19 +91,37 @@ def test_a_huge_square_matrix_loses_no_small_products(cupy, card, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
-@pytest.mark.parametrize("shape", [(5, 3), (701, 21), (20, 45), (200, 131)])
+@pytest.mark.parametrize("shape", [(6, 3), (701, 21), (20, 45), (400, 131)])
 def test_single_precision_passes_the_check_on_every_input(xp, shape, dtype):
     double, point = np.promote_types(dtype, float), point_at("qr", dtype, *shape)
     for a in map(xp.asfortranarray, map(xp.asarray, mixed_batch(*shape, dtype))):
-        side = min(shape)
-        empty = (xp.empty(x, dtype, "F") for x in ((shape[0], side), (side, shape[1])))
-        explicit_q, explicit_r = ExplicitQr(a, *empty)()
+        explicit_q, explicit_r = explicit(xp, a)()
         assert explicit_q.dtype == explicit_r.dtype == dtype
         for factors in (
             [x.astype(double) for x in (explicit_q, explicit_r)],
             expanded(xp, *(x.astype(double) for x in reflected(xp, a))),
         ):
             check.judge(xp, point, "fp32", a.T, *(x.T for x in factors))
+
+
+@gpu
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
+@pytest.mark.parametrize(
+    ("times", "shape"), [(1, (9000, 21)), (1, (530, 150)), (1, (270, 300)), (20, (150, 40)), (40, (70, 9))], ids=str
+)
+def test_each_member_of_a_batch_takes_its_own_passes(cupy, card, times, shape, dtype):
+    members = cupy.asarray(np.concatenate([mixed_batch(*shape, dtype)] * times))
+    a, double = casts.converted(members, dtype), np.promote_types(dtype, float)
+    a[-1, 1, 0] = np.nan
+    factored, tau = reflected(cupy, a)
+    factored, tau = casts.converted(factored, double), tau.astype(double)
+    vectors = factored[..., : min(shape)].swapaxes(1, 2).copy()
+    formed = form_q(cupy, vectors, tau).swapaxes(1, 2), cupy.triu(factored[:, : min(shape)])
+    point = point_at("qr", dtype, *shape)
+    for q, r in ([casts.converted(x, double) for x in explicit(cupy, a)()], formed):
+        assert not cupy.isfinite(r[-1]).all()
+        wide = casts.converted(a, double)
+        check.judge(cupy, point, point.arithmetic, *(x[:-1].swapaxes(1, 2) for x in (wide, q, r)))
 
 
 @pytest.mark.parametrize("shape", [(3, 9, 4), (2, 3, 4, 9), (0, 5, 3), (2, 5, 0), (1, 6, 6)])
@@ -162,7 +186,7 @@ def test_more_rows_than_the_vendor_can_form_a_q_of(cupy, card):
     if cupy.cuda.Device().mem_info[0] < 56 << 30:
         pytest.skip("it needs 56 GiB")
     a = make_matrix(cupy, 16_800_000, 128, "float32")
-    a[:, 1] = 0  # which takes the last resort
+    a[:, 1] = 0
     q, r = (cupy.empty(shape, a.dtype, "F") for shape in (a.shape, (128, 128)))
     ExplicitQr(a, q, r)()
     pieces = [slice(first, first + 100_000) for first in range(0, len(a), 100_000)]
@@ -176,23 +200,36 @@ def test_reflectors_of_a_large_square_matrix_stay_unitary(xp):
 
 
 @pytest.mark.parametrize(
-    ("name", "route"),
+    ("dtype", "name", "path", "passes"),
     [
-        ("normal", Route("cholesky2", 2)),
-        ("condition_1e5", Route("cholesky2", 2)),
-        ("scaled_columns", Route("cholesky2", 2)),
-        ("condition_1e12", Route("shifted", 3)),
-        ("condition_1e15", Route("shifted", 4)),
-        ("helmholtz", Route("shifted", 4)),
-        ("zero_column", Route("householder", 1)),
-        ("huge", Route("householder", 1)),
-        ("few_rows", Route("householder", 8)),
+        ("complex128", "normal", "cholesky1", 1),
+        ("complex128", "scaled_columns", "cholesky1", 1),
+        ("complex128", "condition_1e5", "cholesky2", 2),
+        ("complex128", "condition_1e12", "shifted", 3),
+        ("complex128", "condition_1e15", "shifted", 4),
+        ("complex128", "helmholtz", "shifted", 4),
+        ("complex128", "zero_column", "cholesky2", 2),
+        ("complex128", "huge", "cholesky2", 2),
+        ("complex128", "few_rows", "shifted", 6),
+        ("float32", "normal", "cholesky1", 1),
+        ("float32", "condition_1e5", "cholesky2", 2),
     ],
 )
-def test_it_takes_no_more_passes_than_the_input_needs(xp, name, route):
-    call = explicit(xp, xp.asfortranarray(MATRICES[name](xp, 1000, 96, "complex128")))
+def test_it_takes_no_more_passes_than_the_input_needs(xp, dtype, name, path, passes):
+    call = explicit(xp, xp.asfortranarray(MATRICES[name](xp, 1000, 96, dtype)))
     call()
-    assert call.route == route
+    assert (call.route.path, call.route.passes) == (path, passes)
+
+
+@pytest.mark.parametrize(("least", "passes"), [(0.31, 1), (0.29, 2)])
+def test_one_pass_is_taken_only_where_it_is_proved_enough(xp, least, passes):
+    """Every pair of columns has the same cosine, so the Gram matrix is far from the identity."""
+    gram = least * np.eye(40) + (1 - least)
+    a = np.linalg.qr(make_matrix(np, 900, 40, "float64"))[0] @ np.linalg.cholesky(gram).T
+    call = explicit(xp, a := xp.asarray(a, order="F"))
+    q, r = call()
+    assert call.route.passes == passes
+    check.judge(xp, point_at("qr", "float64", 900, 40), "fp64", a.T, q.T, r.T)
 
 
 def test_one_call_leaves_nothing_behind_for_the_next(xp):
@@ -214,7 +251,7 @@ def test_what_is_not_finite_comes_back_so_and_does_not_hang(xp, bits):
 def test_reflectors_are_those_of_the_vendor(xp, dtype):
     a = make_matrix(xp, 900, 150, dtype)
     for ours, theirs in zip(
-        reflected(xp, a), reflected(xp, a, vendor(xp).householder), strict=True
+        reflected(xp, a), reflected(xp, a, by_vendor=True), strict=True
     ):
         assert float(xp.abs(ours - theirs).max()) < 1e-12
 
@@ -273,13 +310,19 @@ def test_a_subclass_with_its_own_constructor_is_an_array_like_any(xp):
 
 
 @gpu
-def test_it_refuses_a_graph_and_leaves_the_capture_whole(cupy, card):
-    call = explicit(cupy, make_matrix(cupy, 100, 8, "float64"))
-    with cupy.cuda.Stream(non_blocking=True) as stream:
+@pytest.mark.parametrize("n", [24, 200])
+def test_a_graph_chooses_its_passes_on_each_run(cupy, card, n):
+    call = explicit(cupy, a := make_matrix(cupy, 5000, n, "float64"))
+    with cupy.cuda.Stream() as stream:
+        call()
         stream.begin_capture()
-        with pytest.raises(Unsupported, match="no graph can hold it"):
-            call()
-        stream.end_capture()
+        q, r = call()
+        graph = stream.end_capture()
+        for name, passes in (("zero_column", 2), ("normal", 1), ("near_pairs", 2)):
+            a[...] = MATRICES[name](cupy, *a.shape, "float64")
+            graph.launch(stream)
+            assert max(errors(cupy, a, q, r)) < 10 * n * EPS
+            assert call.route.passes == passes
 
 
 @gpu
@@ -302,11 +345,11 @@ def test_threads_on_their_own_streams_get_the_same_bits(cupy, card):
 def test_a_row_says_which_path_ran(device, operation):
     entry = {"operation": operation, "sizes": "600x40", "condition": 1e12}
     (job,) = jobs_for(device, entry | {"launch": ["queued", "graph"]})
-    (ours,) = [
-        one for one in measure_here(job) if "cholesky" in one.entry.contender.name and one.samples
-    ]
-    assert (ours.status, ours.entry.mode.launch) == ("ok", "eager")
-    assert {name: ours.details[name][0] for name in ("path", "passes")} == {"path": 2, "passes": 3}
+    ours = [x for x in measure_here(job) if "cholesky" in x.entry.contender.name and x.samples]
+    launches = {"queued", "graph"} if device == "cuda" else {"eager"}
+    assert {one.entry.mode.launch for one in ours} == launches
+    for one in ours:
+        assert (one.status, one.details["path"][0], one.details["passes"][0]) == ("ok", 2, 3)
 
 
 @gpu

@@ -11,6 +11,7 @@ from functools import cache
 from gpuperf.backends.cuda.plan import Launch, three
 
 # CUlaunchAttributeID
+_COOPERATIVE = 2
 _CLUSTER_DIMENSION = 4
 _PROGRAMMATIC_STREAM_SERIALIZATION = 6
 
@@ -43,6 +44,8 @@ class Launcher:
         attributes = []
         if launch.cluster:
             attributes.append(_Attribute(_CLUSTER_DIMENSION, three(launch.cluster)))
+        if launch.cooperative:
+            attributes.append(_Attribute(_COOPERATIVE, (1,)))
         if launch.overlapping:
             attributes.append(_Attribute(_PROGRAMMATIC_STREAM_SERIALIZATION, (1,)))
         self._config = _Config(

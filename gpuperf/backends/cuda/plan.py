@@ -64,6 +64,7 @@ class Launch:
     cluster: Sides | None = None
     # It may start while the kernel before it ends, and awaits that kernel's results itself.
     overlapping: bool = False
+    cooperative: bool = False  # All its blocks run at once, so they may wait for each other.
     stands_in: bool = False  # It runs only on inputs that the launches before it refuse.
 
     def as_stand_in(self) -> "Launch":

@@ -1,95 +1,86 @@
-"""The steps of each part of a CholeskyQR, in their order. Needs no GPU.
+"""The steps of a CholeskyQR, in their order. Needs no GPU.
 
-Products between panels go to cuBLAS, which is at the limit on those.
+A tall matrix of up to 128 columns is one launch. Any other is a blocked Householder QR, whose
+panels that launch turns into reflectors for as long as they are tall.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
-from gpuperf.linalg import placeholders
-from gpuperf.linalg.cholesky.launches import TALLY_BYTES, CholeskyLaunches
-from gpuperf.linalg.cholesky.passes import DITHERED_PASS, rule
-from gpuperf.linalg.gemm.product import Matrices, Product, ceil_div
+from gpuperf.backends.cuda.plan import Launch
+from gpuperf.linalg.cholesky.launches import BAND, CholeskyPanel, Form, tally_bytes, widest
+from gpuperf.linalg.gemm.product import ceil_div
+from gpuperf.linalg.gemm.routes import is_forced_to_tf32
+from gpuperf.linalg.householder.launches import Stack
+from gpuperf.linalg.householder.schedule import SCRATCH, A, HouseholderSchedule
+from gpuperf.linalg.householder.shapes import WIDEST
 from gpuperf.linalg.steps import Copy, Fill, Step
 
-PLACEHOLDERS = A, Q, R, TAU, VERDICT, SCRATCH = placeholders.addresses([0] * 6)
-_PENDING_BYTE = 0xFF  # See linalg/cholesky/handover.cuh.
+# Of rows over columns. A squarer panel needs several passes, and is Householder's.
+_LEAST_ASPECT = 2
 
 
-class CholeskySchedule:
-    """For column-major arrays without gaps. `in_place` says that A is where Q goes."""
+@dataclass(frozen=True)
+class CholeskySchedule(HouseholderSchedule):
+    """Every array has column-major members and no gaps."""
 
-    def __init__(self, plan: CholeskyLaunches, in_place: bool) -> None:
-        self._plan, self._a = plan, Q if in_place else A
-        addresses = [SCRATCH]
-        for size in (plan.partial_bytes, *[plan.square_bytes] * 4, TALLY_BYTES):
-            addresses.append(addresses[-1] + ceil_div(size, 256) * 256)
-        # The product of the factors so far goes back and forth between the two totals.
-        self._partials, self._gram, self._latest, *self._totals, self._tally, end = addresses
-        self.scratch_bytes = end - SCRATCH
+    signs: bool = False  # whether explicit factors must have LAPACK's
 
-    def judge(self, index: int) -> Iterator[Step]:
-        plan, (x, r) = self._plan, self._places(index)
-        if not index:
-            yield Fill(self._tally, 0, TALLY_BYTES)
-        if not (summed := index > 0 and self._fuses(index - 1)):
-            yield plan.gram(x, self._partials)
-        for panel in plan.panels[1:]:
-            g = Matrices(self._gram + panel.start * plan.item_bytes, 8 * plan.blocks)
-            factors = self._columns(x, panel), Matrices(x, plan.m)
-            yield Product(plan.dtype, len(panel), panel.start, plan.m, "CN", *factors, g)
-        yield plan.judge(self._partials, summed, self._gram, r, rule(index), self._tally, VERDICT)
+    @property
+    def tally_offset(self) -> int:
+        """In the scratch, of the count of passes. Then comes whether a sign is in doubt."""
+        return ceil_div(super().scratch_bytes, 256) * 256
 
-    def factor(self, index: int) -> Iterator[Step]:
-        yield self._plan.cholesky(self._gram, self._places(index)[1], self._tally)
+    @property
+    def scratch_bytes(self) -> int:
+        parts = (
+            range(first, min(first + self._widest, block.stop))
+            for block in self._blocks
+            for first in block[:: self._widest]
+        )
+        panels = (self._cholesky(run).scratch_bytes for run in parts if self._is_tall(run.start))
+        return self.tally_offset + tally_bytes(self.hardware) + max(panels, default=0)
 
-    def apply(self, index: int, last: bool) -> Iterator[Step]:
-        plan, (x, r) = self._plan, self._places(index)
-        if self._fuses(index) and not last:
-            yield plan.gram(x, self._partials, Q, r, solves=True)
-        else:
-            yield from self._solve(x, Q, r, refine=not last)
-        if index:
-            earlier, total = self._totals[(index - 1) % 2], self._totals[index % 2]
-            yield plan.chain(r, earlier, R if last else total, upright=last)
+    def steps(self) -> Iterator[Step]:
+        yield Fill(SCRATCH + self.tally_offset, 0, tally_bytes(self.hardware))
+        if self._copies:
+            yield Copy(self._work.address, A, self.members * self.m * self.n * self._item_bytes)
+        yield from super().steps()
 
-    def dither(self) -> Iterator[Step]:
-        yield self._plan.dither(Q)
+    def _panel(self, stacks: tuple[Stack, ...], run: range, above: int, explicit: bool) -> Launch:
+        if not self._is_tall(run.start):
+            return super()._panel(stacks, run, above, explicit)
+        form = (Form.SIGNED if self.signs else Form.POSITIVE) if explicit else Form.REFLECTORS
+        return self._cholesky(run).launch(stacks, above, form, SCRATCH + self.tally_offset)
 
-    def rebuild(self) -> Iterator[Step]:
-        plan, (lower, upper) = self._plan, self._totals
-        yield from self._signed_lu()
-        yield from self._solve(Q, self._a, upper, refine=True)
-        yield from plan.reflectors(lower, upper, R, self._a, self._partials, TAU)
+    def _widths(self, run: range) -> tuple[int, ...]:
+        return (self._widest,) if self._is_tall(run.start) else super()._widths(run)
 
-    def sign(self) -> Iterator[Step]:
-        yield from self._signed_lu()
-        yield self._plan.signs(self._totals[1], Q, R, VERDICT)
+    def _block_width(self, first: int) -> int:
+        left = self._side - first
+        even = min(left, BAND * ceil_div(left, BAND * ceil_div(left, self._widest)))
+        if not self._is_tall(first):
+            return WIDEST
+        return vendors if (vendors := self._vendor_width(first)) > self._widest else even
 
-    def _signed_lu(self) -> Iterator[Step]:
-        lower, upper = self._totals
-        yield Fill(lower, _PENDING_BYTE, upper - lower + self._plan.square_bytes)
-        yield self._plan.signed_lu(Q, lower, upper, self._tally)
+    def _is_tall(self, first: int) -> bool:
+        """Whether a panel from this column on is, at its widest."""
+        return self.m - first >= _LEAST_ASPECT * min(self._widest, self._side)
 
-    def _places(self, index: int) -> tuple[int, int]:
-        """Of the pass's X and of its factor."""
-        return (Q, self._latest) if index else (self._a, self._totals[0])
+    def _cholesky(self, run: range) -> CholeskyPanel:
+        return CholeskyPanel(self.hardware, self.dtype, self.members, self.m - run.start, len(run))
 
-    def _fuses(self, index: int) -> bool:
-        return self._plan.fuses and index != DITHERED_PASS
+    @cached_property
+    def _widest(self) -> int:
+        most = widest(self.hardware, self.dtype)
+        return WIDEST if self.n > most and is_forced_to_tf32(self.dtype) else most
 
-    def _columns(self, x: int, panel: range) -> Matrices:
-        return Matrices(self._plan.tall(x, panel).data.value, self._plan.m)
+    @cached_property
+    def _copies(self) -> bool:
+        """cuBLAS updates an array in place."""
+        return bool(self.strides and self._is_tall(0) and not self._is_one_launch)
 
-    def _solve(self, a: int, x: int, r: int, refine: bool) -> Iterator[Step]:
-        plan = self._plan
-        first, *later = plan.panels
-        yield plan.solve(a, x, r, first, refine)
-        if later and a != x:
-            start, stop = (columns * plan.m * plan.item_bytes for columns in (first.stop, plan.n))
-            yield Copy(x + start, a + start, stop - start)
-        for panel in later:
-            above = Matrices(r + panel.start * plan.item_bytes, 8 * plan.blocks)
-            matrices = Matrices(x, plan.m), above, self._columns(x, panel)
-            sizes = plan.m, len(panel), panel.start
-            yield Product(plan.dtype, *sizes, "NT", *matrices, alpha=-1, beta=1)
-            yield plan.solve(x, x, r, panel, refine)
+    @property
+    def _source(self) -> Stack:
+        return self._work if self._copies else super()._source

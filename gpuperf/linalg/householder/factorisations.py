@@ -11,9 +11,9 @@ class ExplicitHouseholder:
     """A call sets q and r, and only reads a, which may have any strides."""
 
     def __init__(self, a: Array, q: Array, r: Array) -> None:
-        from gpuperf.linalg.householder.card import bind
+        from gpuperf.linalg.householder.card import Bound
 
-        self._start, self._factors = bind(a, q, r), (q, r)
+        self._start, self._factors = Bound(a, q, r), (q, r)
 
     def __call__(self) -> tuple[Array, Array]:
         self._start()
@@ -24,9 +24,9 @@ class ReflectorHouseholder:
     """A call overwrites a and tau as LAPACK's geqrf does."""
 
     def __init__(self, a: Array, tau: Array) -> None:
-        from gpuperf.linalg.householder.card import bind
+        from gpuperf.linalg.householder.card import Bound
 
-        self._start = bind(a, tau)
+        self._start = Bound(a, tau)
 
     def __call__(self) -> None:
         self._start()

@@ -112,7 +112,9 @@ class HouseholderLaunches:
 
     def add_parts(self, parts: int, size: int, count: int) -> Launch:
         arguments = [Address(parts), c_int64(size), c_int(count)]
-        return self._launch("passes", "add_parts", (), ceil_div(size, 256), 256, arguments)
+        ways = 16 if count >= 64 else 1
+        blocks = ceil_div(size * ways, 256)
+        return self._launch("passes", "add_parts", (ways,), blocks, 256, arguments)
 
     def _launch(
         self,

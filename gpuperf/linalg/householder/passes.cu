@@ -27,16 +27,28 @@ __global__ void __launch_bounds__(256)
   }
 }
 
-// Adds `count` arrays, one after the other in memory, into the first.
-template <typename T>
+// Adds `count` arrays, one after the other in memory, into the first. Ways threads share each sum.
+template <typename T, int Ways>
 __global__ void __launch_bounds__(256) add_parts(T *parts, long long size, int count) {
-  const long long index = blockIdx.x * 256ll + threadIdx.x;
+  constexpr int kLanes = 256 / Ways, kAtOnce = 8;
+  __shared__ Wide<T> shares[Ways][kLanes];
+  const int lane = threadIdx.x % kLanes, way = threadIdx.x / kLanes;
+  const long long index = (long long)blockIdx.x * kLanes + lane;
   await_previous_kernel();
-  if (index >= size) return;
   Wide<T> sum = {};
-#pragma unroll 8
-  for (int part = 0; part < count; ++part) {
-    sum = plus(sum, converted<Wide<T>>(parts[part * size + index]));
+  for (int first = way; first < count && index < size; first += kAtOnce * Ways) {
+    Wide<T> some = {};
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      const int part = first + i * Ways;
+      some = plus(some, converted<Wide<T>>(part < count ? parts[part * size + index] : T{}));
+    }
+    sum = plus(sum, some);
   }
-  parts[index] = converted<T>(sum);
+  if constexpr (Ways > 1) {
+    shares[way][lane] = sum;
+    __syncthreads();
+    for (int other = 1; other < Ways && !way; ++other) sum = plus(sum, shares[other][lane]);
+  }
+  if (index < size && !way) parts[index] = converted<T>(sum);
 }

@@ -8,8 +8,9 @@ they are to the columns that follow. So one kind of update serves every level of
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import isqrt
 
-from gpuperf.backends.cuda.plan import Hardware
+from gpuperf.backends.cuda.plan import Hardware, Launch
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import DTYPES
 from gpuperf.linalg import placeholders
@@ -38,6 +39,7 @@ class HouseholderSchedule:
     m: int
     n: int
     strides: tuple[int, ...] | None = None  # in elements, to the next member, row and column
+    riders: int = 0  # of geqrf's last columns, which are multiplied by Q^H and not factored
 
     def __post_init__(self) -> None:
         require_fp64_mma(self.hardware)
@@ -51,7 +53,7 @@ class HouseholderSchedule:
     def steps(self) -> Iterator[Step]:
         if self._is_one_launch and self.strides:
             stacks = self._source, self._r, ABSENT, ABSENT, self._q
-            yield self._launches.panel(stacks, self.m, self.n, 0, explicit=True)
+            yield self._panel(stacks, range(self.n), 0, explicit=True)
             return
         for block in self._blocks:
             rest = range(block.stop, self.n)
@@ -60,15 +62,30 @@ class HouseholderSchedule:
         if self.strides:
             yield self._launches.unpack(self._work, self._q, self._r, self.m, self.n)
             for block in reversed(self._blocks):
-                corner = self._q.at(block.start, block.start)
-                columns = Columns(corner, corner, self._side - block.start)
-                yield from self._update(*self._v_and_y(block, block), block, columns, Columns())
+                yield from self._form_q(block)
+
+    def _form_q(self, block: range) -> Iterator[Step]:
+        (v, y), corner = self._v_and_y(block, block), self._q.at(block.start, block.start)
+        cols, width = self._side - block.start, len(block)
+        if width > WIDEST:
+            # The block's own columns are still the identity's, so Y^H takes no sums over them.
+            yield self._subtract("NC", (self.m - block.start, width, width), v, y, corner)
+            corner, cols = corner.at(0, width), cols - width
+        if cols:
+            yield from self._update(v, y, block, Columns(corner, corner, cols), Columns())
+
+    def _panel(self, stacks: tuple[Stack, ...], run: range, above: int, explicit: bool) -> Launch:
+        return self._launches.panel(stacks, self.m - run.start, len(run), above, explicit)
+
+    def _widths(self, run: range) -> tuple[int, ...]:
+        """Into which a run is cut, level by level. The last is a panel's."""
+        width = panel_width(self.hardware, self.dtype, self.m - run.start)
+        return WIDEST, max(width, _TWIG), width
 
     def _factor(self, block: range, run: range, needs_y: bool) -> Iterator[Step]:
         """`run` is the whole of `block`, or a part."""
-        first, rows = run.start, self.m - run.start
-        width = panel_width(self.hardware, self.dtype, rows)
-        if len(run) <= width:
+        first, widths = run.start, self._widths(run)
+        if len(run) <= widths[-1]:
             tau = Stack(OUT, 1, 1, self._side, self._item_bytes).at(0, first)
             stacks = (
                 (self._work if first else self._source).at(first, first),
@@ -76,9 +93,9 @@ class HouseholderSchedule:
                 ABSENT if self.strides else tau,
                 *(self._v_and_y(block, run) if needs_y else (ABSENT, ABSENT)),
             )
-            yield self._launches.panel(stacks, rows, len(run), needs_y * (first - block.start))
+            yield self._panel(stacks, run, needs_y * (first - block.start), explicit=False)
             return
-        step = next(x for x in (WIDEST, max(width, _TWIG), width) if x < len(run))
+        step = next(x for x in widths if x < len(run))
         for start in range(first, run.stop, step):
             part = range(start, min(start + step, run.stop))
             rest = range(part.stop, run.stop)
@@ -99,36 +116,57 @@ class HouseholderSchedule:
         if len(run) <= WIDEST:
             yield self._launches.update(left, right, rows, len(run), *both)
             return
-        for member in range(self.members):
-            stacks = [x.at(0, 0, member) for x in (left, right, both[0].target)]
-            yield from self._update_by_vendor(stacks, rows, len(run), both[0].count)
+        for columns in both:
+            if columns.count:
+                sizes = rows, columns.count, len(run)
+                yield from self._update_by_vendor(left, right, columns.target, sizes)
 
     def _update_by_vendor(
-        self, stacks: list[Stack], rows: int, width: int, cols: int
+        self, left: Stack, right: Stack, c: Stack, sizes: tuple[int, int, int]
     ) -> Iterator[Step]:
         """Sums over the rows are cut up, since the error of a long one grows with its length."""
-        (left, right, c), piece = stacks, self._piece
-        parts = Stack(SCRATCH + 2 * self._factor_bytes, 1, width, width * cols, self._item_bytes)
-        whole, odd = divmod(rows, piece)
-        for first, count, terms in ((0, whole, piece), (whole, 1, odd)):
-            if count and terms:
-                a, b = (Matrices(x.at(first * piece, 0).address, x.ld, piece) for x in (right, c))
-                sums = Matrices(parts.at(0, 0, first).address, width, parts.stride)
-                yield Product(self.dtype, width, cols, terms, "CN", a, b, sums, count)
-        yield self._launches.add_parts(parts.address, parts.stride, ceil_div(rows, piece))
-        a, b, out = (Matrices(x.address, x.ld) for x in (left, parts, c))
-        yield Product(self.dtype, rows, cols, width, "NN", a, b, out, alpha=-1, beta=1)
+        (rows, cols, width), piece = sizes, self._piece
+        sums = self._dense(SCRATCH + 2 * self._factor_bytes, width, cols)
+        size, (whole, odd) = self.members * sums.stride, divmod(rows, piece)
+
+        def products(first: int, member: int, terms: int, pieces: int = 0) -> Product:
+            """For that many pieces of one member, or else for one piece of every member."""
+            a, b = (x.at(first * piece, 0, member) for x in (right, c))
+            out = sums.at(0, 0, first * self.members + member)
+            strides = (piece, piece, size) if pieces else (a.stride, b.stride, out.stride)
+            three = (Matrices(x.address, x.ld, y) for x, y in zip((a, b, out), strides, strict=True))
+            return Product(self.dtype, width, cols, terms, "CN", *three, pieces or self.members)
+
+        if self.members < whole:
+            yield from (products(0, member, piece, whole) for member in range(self.members))
+        else:
+            yield from (products(first, 0, piece) for first in range(whole))
+        if odd:
+            yield products(whole, 0, odd)
+        if rows > piece:
+            yield self._launches.add_parts(sums.address, size, ceil_div(rows, piece))
+        yield self._subtract("NN", sizes, left, sums, c)
+
+    def _subtract(self, trans: str, sizes: tuple[int, int, int], *three: Stack) -> Product:
+        a, b, c = (Matrices(x.address, x.ld, x.stride) for x in three)
+        return Product(self.dtype, *sizes, trans, a, b, c, self.members, alpha=-1, beta=1)
 
     @cached_property
     def _blocks(self) -> list[range]:
-        found, first, blocks = [], 0, () if is_forced_to_tf32(self.dtype) else BLOCKS
-        while (left := self._side - first) > 0:
-            left_bytes = (self.m - first) * (self.n - first) * self._item_bytes
-            fit = (x for least, x in blocks if left_bytes >= least and left >= _LEAST_BLOCKS * x)
-            # Only our own update reads one array and writes another.
-            width = WIDEST if self.strides and not first else next(fit, WIDEST)
-            found.append(range(first, first := first + min(width, left)))
+        found, first = [], 0
+        while first < self._side:
+            found.append(range(first, first := min(first + self._block_width(first), self._side)))
         return found
+
+    def _block_width(self, first: int) -> int:
+        # Only our own update reads one array and writes another.
+        return WIDEST if self.strides and not first else self._vendor_width(first) or WIDEST
+
+    def _vendor_width(self, first: int) -> int:
+        """Zero where joining panels for cuBLAS does not pay."""
+        left_bytes = (self.m - first) * (self.n - first) * self._item_bytes
+        most = 0 if is_forced_to_tf32(self.dtype) else (self._side - first) // _LEAST_BLOCKS
+        return next((x for least, x in BLOCKS if left_bytes >= least and x <= most), 0)
 
     def _v_and_y(self, block: range, run: range) -> tuple[Stack, Stack]:
         """At the run's corner. Forming Q needs those of every block, and geqrf only the latest."""
@@ -149,20 +187,21 @@ class HouseholderSchedule:
 
     @property
     def _parts_bytes(self) -> int:
-        if (widest := max(map(len, self._blocks))) <= WIDEST:
+        if self._is_one_launch or (widest := max(map(len, self._blocks))) <= WIDEST:
             return 0
-        return ceil_div(self.m, self._piece) * widest * self.n * self._item_bytes
+        return self.members * ceil_div(self.m, self._piece) * widest * self.n * self._item_bytes
 
     @property
     def _piece(self) -> int:
         """Sums of k equal terms can leave a residual of 3k/4 roundings. The check of a QR allows
-        64 + 2 sqrt(m)."""
-        return 256 if self.m >= 4096 else 128
+        64 + 2 sqrt(m), and at most 1024."""
+        most = 4 * (64 + 2 * isqrt(self.m)) // 3
+        return next((x for x in (1024, 512, 256) if x <= most), 128)
 
     @cached_property
     def _is_one_launch(self) -> bool:
-        width = panel_width(self.hardware, self.dtype, self.m)
-        return self.n <= min(self.m, width) and width > 1
+        width = self._widths(range(self.n))[-1]
+        return self.n <= min(self._side, width) and width > 1
 
     @property
     def _launches(self) -> HouseholderLaunches:
@@ -170,7 +209,7 @@ class HouseholderSchedule:
 
     @property
     def _side(self) -> int:
-        return min(self.m, self.n)
+        return min(self.m, self.n - self.riders)
 
     @property
     def _item_bytes(self) -> int:

@@ -22,11 +22,6 @@ __global__ void __launch_bounds__(256)
 
 constexpr int kHeld = 4, kProbingBlocks = 2;  // columns of a block, and blocks of a member
 
-// Uniform between -1 and 1.
-__device__ inline double noise(uint64_t index) {
-  return static_cast<long long>(scrambled(index)) * 0x1p-63;
-}
-
 // x = R^-1 c, from R's upper triangle. A block holds four columns, and waits for its loads of R.
 //
 // Eight more columns are noise. A singular value under the cutoff makes such a column's solution
@@ -45,7 +40,7 @@ __global__ void __launch_bounds__(512) substitute(const Operand r, const Operand
   bool has_c = false;
   for_each(c, n, kHeld, [&](int i, int j) {
     const int col = left + j;
-    held(i, j) = col < 0 ? number<W>(noise(-col * uint64_t(n) + i))
+    held(i, j) = col < 0 ? number<W>(uniform(-col * uint64_t(n) + i))
                          : col < k ? read<T>(c, member, i, col) : W{};
     has_c |= larger_part(held(i, j)) > 0;
   });

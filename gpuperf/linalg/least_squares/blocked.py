@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from gpuperf.backends.cuda.plan import Kernel, Launch
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import DTYPES
+from gpuperf.linalg.cholesky.launches import WIDEST
 from gpuperf.linalg.gemm.product import LONGEST_SIDE, Matrices, Product, ceil_div
 from gpuperf.linalg.least_squares.systems import (
     DOUBT,
@@ -31,7 +32,7 @@ _OTHER_BYTES = 20 << 10  # of a block's shared memory: the kernel's own arrays, 
 
 @dataclass(frozen=True)
 class Blocked(Systems):
-    must_form_q: bool
+    by_cholesky: bool
 
     def __post_init__(self) -> None:
         if self._held_bytes > self._most_bytes or self.members * self.k > LONGEST_SIDE:
@@ -39,8 +40,9 @@ class Blocked(Systems):
 
     @property
     def forms_q(self) -> bool:
-        """Many columns of b cost less by a product than as part of the QR."""
-        return self.must_form_q or self.is_wide or self.k > self.n + 8
+        """Many columns of b cost less by a product than as part of the QR. So does one, where
+        CholeskyQR gives Q in one launch."""
+        return (self.by_cholesky and self.n <= WIDEST) or self.is_wide or self.k > self.n + 8
 
     @property
     def double(self) -> str:

@@ -13,11 +13,10 @@ import numpy as np
 from gpuperf.backends.cuda.card import current_card
 from gpuperf.core.device import Array
 from gpuperf.linalg.casts import matrices_like
-from gpuperf.linalg.cholesky import paths
-from gpuperf.linalg.cholesky.card import CardSteps
-from gpuperf.linalg.cholesky.passes import run_passes
+from gpuperf.linalg.cholesky.schedule import CholeskySchedule
 from gpuperf.linalg.gains import CHOLESKY, TREE
-from gpuperf.linalg.householder.card import bind
+from gpuperf.linalg.householder.card import Bound
+from gpuperf.linalg.householder.schedule import HouseholderSchedule
 from gpuperf.linalg.least_squares.blocked import Blocked
 from gpuperf.linalg.least_squares.systems import PLACEHOLDERS
 from gpuperf.linalg.least_squares.tree import Tree
@@ -51,7 +50,8 @@ class _Blocked:
         def new(sides: tuple[int, ...]) -> Array:
             return matrices_like(a, (*a.shape[:-2], *sides), self._double)
 
-        work, by_cholesky = new(self._work_sides), self._plan.must_form_q
+        work, by_cholesky = new(self._work_sides), self._plan.by_cholesky
+        kind = CholeskySchedule if by_cholesky else HouseholderSchedule
         addresses = [
             a.data.ptr,
             b.data.ptr,
@@ -64,18 +64,16 @@ class _Blocked:
         ]
         self._before.start(addresses)
         if self._forms_q:
-            q, r = work if by_cholesky else new(self._work_sides), new(self._r_sides)
-            if not by_cholesky:
-                bind(work, q, r)()
-            elif run_passes(CardSteps(q, q, r, None)).path == paths.HOUSEHOLDER:
-                return False
+            q, r = new(self._work_sides), new(self._r_sides)
+            Bound(work, q, r, kind)()
             scratch, workspace = map(
                 cupy.cuda.alloc, (self._scratch_bytes, self._after.workspace_bytes)
             )
             addresses[3], addresses[5:7] = scratch.ptr, (q.data.ptr, r.data.ptr)
             addresses.append(workspace.ptr)
         else:
-            bind(work, new((min(self._work_sides), 1)))()
+            tau = new((min(self._work_sides), 1))
+            Bound(work, tau, None, kind, riders=by_cholesky * self._plan.k)()
         self._doubt[0] = 0
         self._after.start(addresses)
         cupy.cuda.get_current_stream().synchronize()
@@ -99,6 +97,6 @@ def _planned(
 
 
 def solve(a: Array, b: Array, x: Array, rcond: float, method: str) -> bool:
-    """False if x needs the singular values, which only a tree finds. CholeskyQR takes no stack."""
+    """False if x needs the singular values, which only a tree finds."""
     place, layout = (a.data.device_id, threading.get_ident()), (a.shape, a.strides, b.strides)
     return _planned(*place, method, a.dtype, rcond, b.shape[-1], *layout)(a, b, x)

@@ -9,7 +9,6 @@ from gpuperf.core.device import Array, Device
 from gpuperf.core.errors import Unsupported
 from gpuperf.linalg import libraries
 from gpuperf.linalg.casts import converted, matrices_like
-from gpuperf.linalg.cholesky.factorisations import ExplicitQr
 from gpuperf.linalg.earning import at_once
 from gpuperf.linalg.functions import lstsq
 from gpuperf.linalg.gains import CHOLESKY
@@ -47,7 +46,7 @@ def by_cholesky_qr(device: Device, operands: Lstsq) -> Call:
 
     def call() -> Array:
         if library.is_capturing(a):
-            raise Unsupported("the host chooses each pass, so no graph can hold it")
+            raise Unsupported("the host waits to learn whether the rank is full, so no graph can hold it")
         x = by_kernels(library, a, b, _RCOND, CHOLESKY)
         return solved(library, a, b, _RCOND, False, library.qr)[0] if x is None else x
 
@@ -55,9 +54,11 @@ def by_cholesky_qr(device: Device, operands: Lstsq) -> Call:
 
 
 def by_host_cholesky_qr(device: Device, operands: Lstsq) -> Call:
+    from gpuperf.linalg.cholesky.host import HostExplicitQr
+
     def qr(a: Array, mode: str) -> tuple[Array, Array]:
         q, r = (matrices_like(a, (rows, a.shape[1])) for rows in a.shape)
-        return ExplicitQr(converted(a, a.dtype), q, r)()
+        return HostExplicitQr(converted(a, a.dtype), q, r)()
 
     return lambda: solved(numpy_arrays, operands.a, operands.b, _RCOND, False, qr)[0]
 

@@ -17,7 +17,7 @@ from gpuperf.operations.qr.inputs import KINDS, MOST_CONDITION, require_attainab
 
 Prepare = Callable[[Any, Any], Call]
 HOUSEHOLDER_FILES = sources.with_headers(HOUSEHOLDER_FOLDER.glob("*.cu"))
-# With its last resort.
+# With the panels that are not tall, and the updates.
 CHOLESKY_FILES = (*sources.with_headers(CHOLESKY_FOLDER.glob("*.cu")), *HOUSEHOLDER_FILES)
 
 
@@ -62,13 +62,13 @@ SHARED: dict[str, Any] = {
 }
 
 
-def contenders(vendors: Prepare, ours: Prepare) -> tuple[Contender, ...]:
+def contenders(vendors: Prepare, ours: Prepare, on_host: Prepare) -> tuple[Contender, ...]:
     """The vendor's call and CholeskyQR, on a GPU and on the host."""
     return (
         Contender("cusolver", vendors, origin="vendor", batched=False),
         Contender("host_lapack", vendors, origin="vendor", device="cpu"),
-        Contender("cholesky_qr", ours, sources=CHOLESKY_FILES, batched=False),
-        Contender("host_cholesky_qr", ours, device="cpu", batched=False),
+        Contender("cholesky_qr", ours, sources=CHOLESKY_FILES),
+        Contender("host_cholesky_qr", on_host, device="cpu", batched=False),
     )
 
 

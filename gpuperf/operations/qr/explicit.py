@@ -100,6 +100,12 @@ def _cholesky(device: Device, operands: Qr) -> Call:
     return ExplicitQr(operands.a, operands.q, operands.r)
 
 
+def _host_cholesky(device: Device, operands: Qr) -> Call:
+    from gpuperf.linalg.cholesky.host import HostExplicitQr
+
+    return HostExplicitQr(operands.a, operands.q, operands.r)
+
+
 def _householder(device: Device, operands: Qr) -> Call:
     return ExplicitHouseholder(operands.a, operands.q, operands.r)
 
@@ -108,7 +114,7 @@ OPERATION = Operation(
     name="qr",
     summary="QR of an M x N matrix, with an explicit thin Q",
     contenders=(
-        *common.contenders(_vendors, _cholesky),
+        *common.contenders(_vendors, _cholesky, _host_cholesky),
         *common.batch_contenders("qr", _householder),
         *calls_from_python(f"{__package__}.from_python", common.CHOLESKY_FILES),
     ),

@@ -73,7 +73,13 @@ def _vendors(device: Device, operands: Geqrf) -> Call:
 
 
 def _cholesky(device: Device, operands: Geqrf) -> Call:
-    return ReflectorQr(operands.a, operands.tau, operands.info)
+    return ReflectorQr(operands.a, operands.tau)
+
+
+def _host_cholesky(device: Device, operands: Geqrf) -> Call:
+    from gpuperf.linalg.cholesky.host import HostReflectorQr
+
+    return HostReflectorQr(operands.a, operands.tau)
 
 
 def _householder(device: Device, operands: Geqrf) -> Call:
@@ -84,7 +90,7 @@ OPERATION = Operation(
     name="geqrf",
     summary="Householder QR of an M x N matrix, without forming Q",
     contenders=(
-        *common.contenders(_vendors, _cholesky),
+        *common.contenders(_vendors, _cholesky, _host_cholesky),
         *common.batch_contenders("geqrf", _householder),
     ),
     flops=flops,
