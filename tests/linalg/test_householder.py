@@ -62,6 +62,7 @@ def assert_passes_the_check(cupy, a, form_q):
     "shape",
     [
         *((1, 1), (3, 2), (16, 16), (31, 21), (256, 32), (64, 64), (131, 130)),
+        *((8, 7), (32, 32), (33, 47), (96, 96), (128, 128), (120, 17), (9, 70), (50, 3)),
         *((1025, 65), (20, 75), (1, 40), (9001, 37), (40001, 6), (270001, 2)),
     ],
     ids=str,
@@ -90,7 +91,9 @@ def test_a_long_sum_of_equal_terms_does_not_drift(cupy):
 
 
 @every_dtype
-@pytest.mark.parametrize("shape", [(70001, 5, 3), (9, 100, 70), (3, 30, 50)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(70001, 5, 3), (999, 16, 16), (9, 100, 70), (3, 30, 50), (3, 200, 170)], ids=str
+)
 def test_reflectors_are_lapacks(cupy, shape, dtype):
     a = normal(dtype, *shape)
     a[1] = np.triu(a[1].real)  # which needs no reflection
@@ -123,6 +126,18 @@ def test_a_nan_spoils_only_its_own_member(cupy, shape, dtype):
     others = [0, 2, 3, 5, 6, 7]
     assert all(np.array_equal(x[others], y[others]) for x, y in zip(clean, found, strict=True))
     assert not np.isfinite(found[1][[1, 4, 8]]).all((1, 2)).any()
+
+
+@every_dtype
+@pytest.mark.parametrize("shape", [(3, 2), (15, 13), (30, 45), (125, 127)], ids=str)
+def test_geqrf_gives_the_same_bits_again_and_stays_inside_its_batch(cupy, shape, dtype):
+    a = cupy.asarray(normal(dtype, 39, *shape))
+    expected = [x.get() for x in reflected(cupy, a)]
+    factored, tau = a.swapaxes(1, 2).copy().swapaxes(1, 2), cupy.ones((39, min(shape)), dtype)
+    ReflectorHouseholder(factored[1:-1], tau[1:-1])()
+    for found, before, after in zip((factored, tau), (a.get(), 1), expected, strict=True):
+        after[[0, -1]] = np.broadcast_to(before, after.shape)[[0, -1]]
+        assert np.array_equal(found.get(), after)
 
 
 @pytest.mark.parametrize("shape", [(5, 31, 21), (5, 100, 70)], ids=str)

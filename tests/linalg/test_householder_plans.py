@@ -11,7 +11,7 @@ from gpuperf.backends.cuda.plan import Hardware, Launch, three
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import BLAS_DTYPES, DTYPES
 from gpuperf.linalg import placeholders
-from gpuperf.linalg.householder import launches
+from gpuperf.linalg.householder import launches, shapes
 from gpuperf.linalg.householder.schedule import PLACEHOLDERS, SCRATCH, A, HouseholderSchedule
 from tests.helpers import compiler
 from tests.linalg.test_plans import CARDS, H100
@@ -41,11 +41,23 @@ def test_the_panels_take_each_column_once_and_all_fits(card, dtype, members, m, 
         assert launch.cluster is None or card.capability >= 90
         if hasattr(panel := launch.arguments[0], "packed"):
             assert (panel.packed.data.value - A, panel.rows) == (done * (m + 1) * size, m - done)
-            done += panel.cols
+            if launch.kernel.source.path.stem == "whole":
+                shape = shapes.whole_shape(dtype, panel.rows, panel.cols)
+                assert shape.rows * shape.row_lanes >= panel.rows
+                assert shape.cols * shape.col_lanes >= panel.cols == n - done
+                done += min(shape.factored * shape.col_lanes, panel.rows, panel.cols)
+            else:
+                done += panel.cols
             if y := panel.y.data.value:
                 end = (members - 1) * panel.y.stride + (panel.cols - 1) * m + panel.rows
                 assert y + end * size <= SCRATCH + schedule.scratch_bytes
     assert done == min(m, n)
+
+
+@pytest.mark.parametrize("side", [1, 16, 33, 128])
+def test_geqrf_of_small_matrices_is_one_launch_without_a_workspace(side):
+    schedule = HouseholderSchedule(H100, "float32", 1000, side, side)
+    assert (len(launched(schedule)), schedule.scratch_bytes) == (1, 0)
 
 
 def test_only_a_large_matrix_goes_to_the_vendors_gemm_and_in_short_sums():
@@ -88,6 +100,8 @@ def test_every_kernel_compiles_fits_and_takes_the_arguments_that_it_is_given(car
         found |= {
             x.kernel: x for x in launched(HouseholderSchedule(card, dtype, 1, m, n, (0, 1, m)))
         }
+    for dtype, side in zip(dtypes, (70, 16), strict=True):
+        found |= {x.kernel: x for x in launched(HouseholderSchedule(card, dtype, 9, side, side))}
     parts = launches.HouseholderLaunches(card, dtypes[0], 1).add_parts(0, 1, 1)
     found[parts.kernel] = parts
     assert {kernel.source.path for kernel in found} == {*launches.FOLDER.glob("*.cu")}

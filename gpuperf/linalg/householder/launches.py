@@ -92,6 +92,22 @@ class HouseholderLaunches:
             "panel", "panel", template, teams, threads, arguments, ranks, shape.shared_bytes
         )
 
+    def whole(self, matrix: Stack, tau: Stack, rows: int, cols: int) -> list[Launch]:
+        """All of geqrf, in place. Empty unless the matrix is small."""
+        shape = shapes.whole_shape(self.dtype, rows, cols) if min(rows, cols) > 0 else None
+        if not shape:
+            return []
+        stacks = _stacks(matrix, matrix, tau, ABSENT, ABSENT)
+        at_once = self.hardware.sm_count * 32 * shape.resident_warps // shape.lanes
+        arguments = [_Panel(*stacks, rows, cols, self.members, 0, 1), c_int(at_once)]
+        blocks = ceil_div(self.members, shape.threads // shape.lanes)
+        launch = self._launch("whole", "whole", shape.template, blocks, shape.threads, arguments)
+        done = shape.factored * shape.col_lanes
+        return [
+            launch,
+            *self.whole(matrix.at(done, done), tau.at(0, done), rows - done, cols - done),
+        ]
+
     def update(
         self, left: Stack, right: Stack, rows: int, reflectors: int, *both: Columns
     ) -> Launch:

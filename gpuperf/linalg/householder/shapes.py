@@ -1,6 +1,6 @@
-"""How many threads share a panel or an update, and what each holds. Needs no GPU."""
+"""How many threads share a matrix, a panel or an update, and what each holds. Needs no GPU."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpuperf.backends.cuda.plan import Hardware
 from gpuperf.core.precision import DTYPES
@@ -11,6 +11,9 @@ _RUN_BYTES = 128  # of one column in one thread, which holds three such in 96 re
 _MOST_WARPS = 16
 _SPREAD_WARPS = 4  # of a block, while there are SMs to spare: one for each scheduler
 _UPDATE_WARPS, _UPDATE_ROWS = 8, 32  # of a block, and of a warp while there are warps to spare
+_MOST_RUN, _MOST_OWN_COLS = 16, 12  # rows and columns of a small matrix in one thread
+_MOST_OWN_BYTES = 576  # of those: 144 registers
+_MOST_ASPECT = 8  # of its longer side to its shorter
 
 
 def _power_of_two(least: int) -> int:
@@ -86,6 +89,63 @@ def panel_width(hardware: Hardware, dtype: str, rows: int) -> int:
     """The most columns of this many rows that one launch factors."""
     widths = (WIDEST >> halvings for halvings in range(5))
     return next((x for x in widths if panel_shape(hardware, dtype, 1, rows, x)), 1)
+
+
+@dataclass(frozen=True)
+class WholeShape:
+    """As in householder/whole.cu. Rows and columns are those of one thread."""
+
+    dtype: str
+    row_lanes: int
+    col_lanes: int
+    rows: int
+    cols: int
+    factored: int  # of the columns. The next launch takes the others.
+
+    @property
+    def lanes(self) -> int:
+        return self.row_lanes * self.col_lanes
+
+    @property
+    def threads(self) -> int:
+        """Of a block. Some cards hold only 16 blocks in an SM."""
+        return max(self.lanes, 32 * ceil_div(self.resident_warps, 16))
+
+    @property
+    def template(self) -> tuple[int, ...]:
+        blocks = 32 * self.resident_warps // self.threads
+        sides = self.row_lanes, self.col_lanes, self.rows, self.cols
+        return *sides, self.factored, self.threads, blocks
+
+    @property
+    def resident_warps(self) -> int:
+        """In an SM, each of whose four schedulers has 512 registers for a lane."""
+        # Beside the matrix: the pivot column, a sum for each column, and the reflector.
+        elements = self.rows * self.cols + self.rows + self.cols + 12
+        registers = 8 * ceil_div(elements * DTYPES[self.dtype].item_bytes // 4 + 4, 8)
+        return 4 * min(8, max(2, 512 // registers))
+
+
+def whole_shape(dtype: str, rows: int, cols: int) -> WholeShape | None:
+    """The smallest team that holds the matrix, if eight warps do and it is not too oblong."""
+    item_bytes, side = DTYPES[dtype].item_bytes, min(rows, cols)
+    most_run = min(_MOST_RUN, _RUN_BYTES // item_bytes)
+    # Two lanes down a column use only part of a memory sector, which pays only if it is short.
+    row_lanes = max(2 if rows * item_bytes <= 64 else 4, _power_of_two(ceil_div(rows, most_run)))
+    run = ceil_div(rows, row_lanes)
+    most_cols = min(_MOST_OWN_COLS, _MOST_OWN_BYTES // (run * item_bytes))
+    col_lanes = max(row_lanes, _power_of_two(ceil_div(cols, most_cols)))
+    if row_lanes > 8 or row_lanes * col_lanes > 256 or max(rows, cols) > _MOST_ASPECT * side:
+        return None
+    own_cols = ceil_div(cols, col_lanes)
+    shape = WholeShape(dtype, row_lanes, col_lanes, run, own_cols, own_cols)
+    # A step across warps is slow in double precision, so a smaller team takes the second half.
+    factored = side // 2 // col_lanes
+    if factored and shape.lanes > 32 and item_bytes // DTYPES[dtype].parts == 8:
+        rest = whole_shape(dtype, rows - factored * col_lanes, cols - factored * col_lanes)
+        if rest and rest.lanes < shape.lanes:
+            return replace(shape, factored=factored)
+    return shape
 
 
 @dataclass(frozen=True)
