@@ -108,8 +108,8 @@ class WholeShape:
 
     @property
     def threads(self) -> int:
-        """Of a block. Some cards hold only 16 blocks in an SM."""
-        return max(self.lanes, 32 * ceil_div(self.resident_warps, 16))
+        """Of a block."""
+        return max(self.lanes, 32)
 
     @property
     def template(self) -> tuple[int, ...]:
@@ -119,11 +119,12 @@ class WholeShape:
 
     @property
     def resident_warps(self) -> int:
-        """In an SM, each of whose four schedulers has 512 registers for a lane."""
+        """That an SM is to hold at least. Each of its schedulers has 512 registers for a lane, and
+        more than four warps on one gain less than their fewer registers cost."""
         # Beside the matrix: the pivot column, a sum for each column, and the reflector.
         elements = self.rows * self.cols + self.rows + self.cols + 12
         registers = 8 * ceil_div(elements * DTYPES[self.dtype].item_bytes // 4 + 4, 8)
-        return 4 * min(8, max(2, 512 // registers))
+        return 4 * min(4, max(2, 512 // registers))
 
 
 def whole_shape(dtype: str, rows: int, cols: int) -> WholeShape | None:
