@@ -109,18 +109,12 @@ __device__ Block<W> negated(Block<W> block) {
   return block;
 }
 
-// As Block's own. But the real part comes twice, and unless its twin is a value of its own, ptxas
-// copies the whole left factor for each product.
-__device__ inline void add_product(Block<complex> &sums, complex a, complex b) {
-  sums.add_product(a.x, a.y, negated(a.y), a.x + 0.0, b.x, b.y);
-}
-
 // sums += left * right^T
 template <typename W>
 __device__ void add_product(Block<W> &sums, const Block<W> &left, const Square<W> &right) {
   if constexpr (kComplex<W>) {
-    add_product(sums, left.get(0), right.held[0]);
-    add_product(sums, left.get(1), right.held[1]);
+    sums.add_product(left.get(0), right.held[0]);
+    sums.add_product(left.get(1), right.held[1]);
   } else {
     sums.add_product(left.word[0], left.word[2], left.word[1], left.word[3], right.held[0],
                      right.held[1]);

@@ -8,11 +8,10 @@
 #include "../householder/stack.cuh"
 #include "diagonal.cuh"
 
-// The block rows below a diagonal block. The first warp's scheduler gets none, since their
-// products would hold up the diagonal.
+// The block rows below a diagonal block, which the helpers share.
 template <int Blocks, int Warps>
 struct RowsBelow {
-  static constexpr int kHelpers = Warps - (Warps + 3) / 4, kMost = (Blocks - 2) / kHelpers + 1;
+  static constexpr int kHelpers = Warps - 1, kMost = (Blocks - 2) / kHelpers + 1;
 
   // Calls visit(own, i) for each of this warp's.
   template <typename Visit>
@@ -20,8 +19,8 @@ struct RowsBelow {
     const int warp = threadIdx.x / 32;
 #pragma unroll
     for (int own = 0; own < kMost; ++own) {
-      const int i = j + warp - warp / 4 + own * kHelpers;
-      if (warp % 4 && i < Blocks) visit(own, i);
+      const int i = j + warp + own * kHelpers;
+      if (warp && i < Blocks) visit(own, i);
     }
   }
 
@@ -41,6 +40,21 @@ struct RowsBelow {
   }
 };
 
+// The sum over k < count of left(k) * right(k)^T. A product is slow to finish, so two run at once.
+template <typename W, typename Left, typename Right>
+__device__ Block<W> sum_of_products(int count, Left left, Right right) {
+  Block<W> even = {}, odd = {};
+  if (count % 2) add_product(even, left(count - 1).block(), right(count - 1));
+#pragma unroll 2
+  for (int k = 1; k < count; k += 2) {
+    const Square<W> lefts[2] = {left(k), left(k - 1)}, rights[2] = {right(k), right(k - 1)};
+    add_product(odd, lefts[0].block(), rights[0]), add_product(even, lefts[1].block(), rights[1]);
+  }
+#pragma unroll
+  for (int word = 0; word < 4; ++word) even.word[word] += odd.word[word];
+  return even;
+}
+
 // In place, and false if it breaks down. Each sum starts from zero: added to a diagonal near one,
 // tiny products would each be lost.
 template <int Warps, typename W, int Blocks>
@@ -49,18 +63,15 @@ __device__ __noinline__ bool cholesky(Factor<W, Blocks> &r, bool refine) {
 #pragma unroll 1
   for (int j = 0; j < Blocks; ++j) {
     const bool broken = threadIdx.x < 32 && !cholesky_block(r.lower(j, j), r.inverses[j]);
-    Block<W> sums[Rows::kMost] = {};
-#pragma unroll 1
-    for (int k = 0; k < j && threadIdx.x / 32 % 4; ++k) {
-      const Square<W> right = r.lower(j, k).load().conjugates();
-      Rows::each(j, [&](int own, int i) {
-        add_product(sums[own], r.lower(i, k).load().block(), right);
-      });
-    }
+    Square<W> rest[Rows::kMost];
+    Rows::each(j, [&](int own, int i) {
+      rest[own] = r.lower(i, j).load().minus(sum_of_products<W>(
+          j, [&](int k) { return r.lower(i, k).load(); },
+          [&](int k) { return r.lower(j, k).load().conjugates(); }));
+    });
     if (__syncthreads_or(broken)) return false;
     Rows::finish(j, [&](int own, int i) {
-      const Block<W> rest = r.lower(i, j).load().minus(sums[own]).block();
-      const Block<W> x = divide(rest, r.lower(j, j).load().conjugates(),
+      const Block<W> x = divide(rest[own].block(), r.lower(j, j).load().conjugates(),
                                 r.inverses[j].load().conjugates(), refine);
       r.lower(i, j).store(Square<W>::of(x));
       r.lower(i, i).store(r.lower(i, i).load().minus(product(x, Square<W>::of(x).conjugates())));
@@ -112,33 +123,26 @@ __device__ __noinline__ void signed_lu(Stack<T> x, int cols, Factor<W, Blocks> &
   for (int j = 0; j < Blocks; ++j) {
     Stored<W> &l_inverse = l.inverses[j % 2];
     if (threadIdx.x < 32) signed_lu_block(u.lower(j, j), u.inverses[j], l_inverse, pivots + 8 * j);
-    T below[Rows::kMost][2], beside[Rows::kMost][2];
+    Square<W> below[Rows::kMost], beside[Rows::kMost];
     Rows::each(j, [&](int own, int i) {
-#pragma unroll
-      for (int held = 0; held < 2; ++held) {
-        below[own][held] = given(i, j, held, false), beside[own][held] = given(i, j, held, true);
-      }
+      const T of_l[2] = {given(i, j, 0, false), given(i, j, 1, false)};
+      const T of_u[2] = {given(i, j, 0, true), given(i, j, 1, true)};
+      const auto in_l = [&](int row) { return [&, row](int k) { return l(row, k).load(); }; };
+      const auto in_u = [&](int row) { return [&, row](int k) { return u.lower(row, k).load(); }; };
+      const Block<W> l_sums = sum_of_products<W>(j, in_l(i), in_u(j));
+      const Block<W> u_sums = sum_of_products<W>(j, in_u(i), in_l(j));
+      below[own] = widened(of_l).minus(l_sums), beside[own] = widened(of_u).minus(u_sums);
     });
-    Block<W> l_sums[Rows::kMost] = {}, u_sums[Rows::kMost] = {};
-#pragma unroll 1
-    for (int k = 0; k < j && threadIdx.x / 32 % 4; ++k) {
-      const Square<W> of_u = u.lower(j, k).load(), of_l = l(j, k).load();
-      Rows::each(j, [&](int own, int i) {
-        add_product(u_sums[own], u.lower(i, k).load().block(), of_l);
-        add_product(l_sums[own], l(i, k).load().block(), of_u);
-      });
-    }
     __syncthreads();
     Rows::finish(j, [&](int own, int i) {
-      Square<W> rest = widened(beside[own]).minus(u_sums[own]);
+      Square<W> rest = beside[own];
 #pragma unroll
       for (int held = 0; held < 2; ++held) {
         const W of_r = u.lower(i, j).own(held);
         const bool is_negative = real(pivots[8 * j + Square<W>::col(held)]) < 0;
         rest.held[held] = plus(rest.held[held], is_negative ? opposite(of_r) : of_r);
       }
-      const Block<W> of_l =
-          product(widened(below[own]).minus(l_sums[own]).block(), u.inverses[j].load());
+      const Block<W> of_l = product(below[own].block(), u.inverses[j].load());
       const Square<W> of_u = Square<W>::of(product(rest.block(), l_inverse.load()));
       l(i, j).store(Square<W>::of(of_l)), u.lower(i, j).store(of_u);
       u.inverses[i].store(u.inverses[i].load().minus(product(of_l, of_u)));

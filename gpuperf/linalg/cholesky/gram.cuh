@@ -107,7 +107,7 @@ struct Gram {
               const complex other = of(shift ? partner(shift) : band(), half);
               Block<W> &to = sums[shift][half][own];
               if constexpr (kComplex<W>) {
-                if (shift || half <= own) add_product(to, conjugate(one), other);
+                if (shift || half <= own) to.add_product(conjugate(one), other);
               } else {
                 to.add_product(one.x, two.x, one.y, two.y, other.x, other.y);
               }

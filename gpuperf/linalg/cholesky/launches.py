@@ -12,7 +12,7 @@ from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Source
 from gpuperf.core.precision import DTYPES
 from gpuperf.linalg.cholesky.passes import rule
 from gpuperf.linalg.gemm.product import ceil_div
-from gpuperf.linalg.householder.launches import TYPES, Stack, _Panel, _stacks
+from gpuperf.linalg.householder.launches import TYPES, Stack, panel_argument
 from gpuperf.linalg.placeholders import Address
 
 FOLDER = Path(__file__).parent
@@ -88,7 +88,7 @@ class CholeskyPanel:
 
     def launch(self, stacks: tuple[Stack, ...], above: int, form: Form, tally: int) -> Launch:
         """`stacks` are those of a Panel in householder/stack.cuh. The scratch follows the tally."""
-        panel = _Panel(*_stacks(*stacks), self.rows, self.cols, self.members, above, self.ranks)
+        panel = panel_argument(stacks, self.rows, self.cols, self.members, above, self.ranks)
         limits, scratch = rule(self.dtype, self.rows, self.cols), tally + tally_bytes(self.hardware)
         method = _Method(
             tally, scratch, self._team_bytes, limits[:8], limits[8:], form, self._most_terms

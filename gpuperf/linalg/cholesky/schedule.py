@@ -19,6 +19,8 @@ from gpuperf.linalg.steps import Copy, Fill, Step
 
 # Of rows over columns. A squarer panel needs several passes, and is Householder's.
 _LEAST_ASPECT = 2
+# Up to these rows a panel's time goes to its small factorisations, and narrower ones cost less.
+_SHORT_ROWS, _SHORT_WIDTH = 8192, 64
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class CholeskySchedule(HouseholderSchedule):
         form = (Form.SIGNED if self.signs else Form.POSITIVE) if explicit else Form.REFLECTORS
         return self._cholesky(run).launch(stacks, above, form, SCRATCH + self.tally_offset)
 
+    def _whole(self, first: int) -> list[Launch]:
+        return [] if self._is_tall(first) else super()._whole(first)
+
     def _widths(self, run: range) -> tuple[int, ...]:
         return (self._widest,) if self._is_tall(run.start) else super()._widths(run)
 
@@ -74,7 +79,11 @@ class CholeskySchedule(HouseholderSchedule):
     @cached_property
     def _widest(self) -> int:
         most = widest(self.hardware, self.dtype)
-        return WIDEST if self.n > most and is_forced_to_tf32(self.dtype) else most
+        if self.n <= most and self.m >= _LEAST_ASPECT * self.n:
+            return most
+        if is_forced_to_tf32(self.dtype):
+            return WIDEST
+        return min(most, _SHORT_WIDTH) if self.m <= _SHORT_ROWS else most
 
     @cached_property
     def _copies(self) -> bool:

@@ -63,6 +63,11 @@ __device__ __noinline__ void solve(Team team, Stack<T> a, Stack<T> x, int cols,
 #pragma unroll 1
   while (own >= 0) {
     const int row = row_at(own), next = row_at(own -= Team::kWarps * Part::kRows);
+    // A narrow strip is soon done, so the L2 gets the one after the next.
+    const int soon = row_at(own - Team::kWarps * Part::kRows);
+    for (int col = threadIdx.x % 32; Blocks <= 8 && col < cols && soon < team.rows; col += 32) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(&a(soon, col)));
+    }
     Part strip[Blocks];
 #pragma unroll
     for (int j = 0; j < Blocks; ++j) {
@@ -88,7 +93,7 @@ __device__ __noinline__ void solve(Team team, Stack<T> a, Stack<T> x, int cols,
             of_r += j + i;
             Part sums = strip[first + i];
             if constexpr (kComplex<W>) {
-              add_product(sums, minus.get(held), of_r->own(held));
+              sums.add_product(minus.get(held), of_r->own(held));
             } else {
               add_product(sums, minus, of_r->load());
             }
@@ -109,8 +114,7 @@ __device__ __noinline__ void solve(Team team, Stack<T> a, Stack<T> x, int cols,
             advance(copy, vectors.whole - x.data), each(copy, x.ld, row, j, store);
           }
           if (const double sum = column_squares(solved); lane_row() < 2) {
-            __builtin_assume(__isShared(vectors.squares));
-            vectors.squares[(warp * Blocks + j) * 8 + Part::col(lane_row())].add(sum);
+              vectors.squares[(warp * Blocks + j) * 8 + Part::col(lane_row())].add(sum);
           }
         }
         each(to, x.ld, row, j, store);

@@ -70,6 +70,11 @@ def _stacks(*stacks: Stack) -> list[_Stack]:
     return [_Stack(x.address, x.step, x.ld, x.stride) for x in stacks]
 
 
+def panel_argument(stacks: tuple[Stack, ...], *counts: int) -> ctypes.Structure:
+    """A Panel, with its fields in the order of householder/stack.cuh."""
+    return _Panel(*_stacks(*stacks), *counts)
+
+
 @dataclass(frozen=True)
 class HouseholderLaunches:
     hardware: Hardware
@@ -82,7 +87,7 @@ class HouseholderLaunches:
         """`stacks` are those of a Panel in householder/stack.cuh."""
         shape = shapes.panel_shape(self.hardware, self.dtype, self.members, rows, cols)
         ranks = shape.ranks if shape else shapes.most_ranks(self.hardware)
-        arguments = [_Panel(*_stacks(*stacks), rows, cols, self.members, above, ranks)]
+        arguments = [panel_argument(stacks, rows, cols, self.members, above, ranks)]
         if not shape:
             span = (shapes.span(32, ranks),)
             return self._launch("column", "column", span, self.members, 1024, arguments, ranks)
@@ -97,9 +102,9 @@ class HouseholderLaunches:
         shape = shapes.whole_shape(self.dtype, rows, cols) if min(rows, cols) > 0 else None
         if not shape:
             return []
-        stacks = _stacks(matrix, matrix, tau, ABSENT, ABSENT)
+        stacks = matrix, matrix, tau, ABSENT, ABSENT
         at_once = self.hardware.sm_count * 32 * shape.resident_warps // shape.lanes
-        arguments = [_Panel(*stacks, rows, cols, self.members, 0, 1), c_int(at_once)]
+        arguments = [panel_argument(stacks, rows, cols, self.members, 0, 1), c_int(at_once)]
         blocks = ceil_div(self.members, shape.threads // shape.lanes)
         launch = self._launch("whole", "whole", shape.template, blocks, shape.threads, arguments)
         done = shape.factored * shape.col_lanes

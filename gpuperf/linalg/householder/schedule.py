@@ -39,7 +39,7 @@ class HouseholderSchedule:
     m: int
     n: int
     strides: tuple[int, ...] | None = None  # in elements, to the next member, row and column
-    riders: int = 0  # of geqrf's last columns, which are multiplied by Q^H and not factored
+    riders: int = 0  # of geqrf's last columns, which need only be multiplied by Q^H
 
     def __post_init__(self) -> None:
         require_fp64_mma(self.hardware)
@@ -56,6 +56,9 @@ class HouseholderSchedule:
             yield self._panel(stacks, range(self.n), 0, explicit=True)
             return
         for block in self._blocks:
+            if last := self._whole(block.start):
+                yield from last
+                return
             rest = range(block.stop, self.n)
             yield from self._factor(block, block, needs_y=bool(rest or self.strides))
             yield from self._reflect(block, block, rest, range(0))
@@ -63,6 +66,14 @@ class HouseholderSchedule:
             yield self._launches.unpack(self._work, self._q, self._r, self.m, self.n)
             for block in reversed(self._blocks):
                 yield from self._form_q(block)
+
+    def _whole(self, first: int) -> list[Launch]:
+        """The rest of a geqrf, from this row and column on, if that is small enough."""
+        corner = self._work.at(first, first), self._tau(first), self.m - first, self.n - first
+        return [] if self.strides else self._launches.whole(*corner)
+
+    def _tau(self, first: int) -> Stack:
+        return Stack(OUT, 1, 1, min(self.m, self.n), self._item_bytes).at(0, first)
 
     def _form_q(self, block: range) -> Iterator[Step]:
         (v, y), corner = self._v_and_y(block, block), self._q.at(block.start, block.start)
@@ -86,11 +97,10 @@ class HouseholderSchedule:
         """`run` is the whole of `block`, or a part."""
         first, widths = run.start, self._widths(run)
         if len(run) <= widths[-1]:
-            tau = Stack(OUT, 1, 1, self._side, self._item_bytes).at(0, first)
             stacks = (
                 (self._work if first else self._source).at(first, first),
                 self._work.at(first, first),
-                ABSENT if self.strides else tau,
+                ABSENT if self.strides else self._tau(first),
                 *(self._v_and_y(block, run) if needs_y else (ABSENT, ABSENT)),
             )
             yield self._panel(stacks, run, needs_y * (first - block.start), explicit=False)
@@ -177,7 +187,7 @@ class HouseholderSchedule:
     @cached_property
     def _kept(self) -> int:
         """Columns of V and of Y."""
-        if self._is_one_launch:
+        if self._is_one_launch or self._whole(0):
             return 0
         return self._side if self.strides else max(map(len, self._blocks))
 
@@ -187,7 +197,7 @@ class HouseholderSchedule:
 
     @property
     def _parts_bytes(self) -> int:
-        if self._is_one_launch or (widest := max(map(len, self._blocks))) <= WIDEST:
+        if not self._kept or (widest := max(map(len, self._blocks))) <= WIDEST:
             return 0
         return self.members * ceil_div(self.m, self._piece) * widest * self.n * self._item_bytes
 
