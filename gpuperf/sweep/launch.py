@@ -7,12 +7,14 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
 from gpuperf.core.errors import UsageError
 from gpuperf.core.files import require_writable
 from gpuperf.measuring.process import python_path
+from gpuperf.sweep import slurm
 from gpuperf.sweep.config.load import WORKFLOW_ROOT, layers, load
 
 # Past Snakemake, whose own reader refuses files that ours takes, and has no limits.
@@ -64,6 +66,11 @@ class Arguments:
         given = [*self.others]
         for name in self.profile:
             is_shipped = name == "slurm" and not Path(name).exists()
+            if is_shipped and not find_spec(slurm.PLUGIN):
+                raise UsageError(
+                    "--profile slurm needs Snakemake's Slurm plugin. Install gpuperf's extra "
+                    "`slurm`; in a checkout, run: scripts/setup slurm"
+                )
             given += ["--profile", str(WORKFLOW_ROOT / "profiles" / name) if is_shipped else name]
         # On a cluster --cores would be the total over all nodes.
         decided = r"--(cores|jobs|profile|executor)|-[cje](\d*|all)$"

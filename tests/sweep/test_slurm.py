@@ -14,8 +14,10 @@ import pandas as pd
 import pytest
 
 from gpuperf.core.device import DeviceInfo
+from gpuperf.core.errors import UsageError
 from gpuperf.store import manifest
 from gpuperf.sweep import cluster, slurm
+from gpuperf.sweep.launch import Arguments
 from gpuperf.sweep.machines import plan_machines
 from tests.helpers import DATA, ROOT, gpuperf, jobs_for, loaded, write_config
 
@@ -231,6 +233,15 @@ def test_targets_without_a_cluster_are_refused(tmp_path):
     done = gpuperf("sweep", cwd=tmp_path)
     assert done.returncode == 2
     assert "add --profile" in done.stderr
+
+
+def test_the_profile_without_its_plugin_names_the_extra(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(slurm, "PLUGIN", "a_plugin_that_is_not_installed")
+    with pytest.raises(UsageError, match="extra `slurm`"):
+        Arguments.parse(["--profile", "slurm"]).command()
+    (tmp_path / "slurm").mkdir()  # a profile of the user's own, with any executor
+    assert "slurm" in Arguments.parse(["--profile", "slurm"]).command()[0]
 
 
 def test_estimates_follow_the_point():
