@@ -129,7 +129,9 @@ def of_selection(selection: Selection, view: TableView) -> Parts:
             }
             for x, own in grouped(marks, "x").items()
         }
-        lines |= _means(lines) if view.geometric_mean else {}
+        # `auto` lists the contenders if there is only one point, and their mean says nothing.
+        if view.geometric_mean and (view.x, selection.x) != ("auto", "contender"):
+            lines |= _means(lines)
         parts[title] = [
             {selection.x_label: x}
             | {k: _value(m, marks if is_list else [*line.values()], view) for k, m in line.items()}

@@ -183,6 +183,12 @@ def test_a_latex_table_is_as_wide_as_it_is_asked_to_be(results):
     assert r"\resizebox{2.5in}" in own_table(results, width=2.5).latex(style)
 
 
+def test_a_table_of_one_point_takes_no_mean_over_its_contenders(results):
+    keys = {"x": "auto", "y": "speedup", "geometric_mean": True}
+    assert "Geometric mean" in own_table(results, **keys).markdown()
+    assert "Geometric mean" not in own_table(results, filter={"size": 256}, **keys).markdown()
+
+
 def test_a_table_with_decimals_the_best_in_bold_and_means(results):
     keys = {"decimals": 1, "bold_best": True, "geometric_mean": True}
     table = own_table(results, y="time_s", unit="ms", **keys)
