@@ -1,3 +1,4 @@
+import ast
 import re
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from gpuperf.core.columns import SUMMARY as COLUMNS
 from gpuperf.store import manifest
 from gpuperf.store.rows import SCHEMA
 from gpuperf.sweep.config import load
+from gpuperf.sweep.config.text import parse_yaml
 from tests.helpers import ROOT, compiler, device_info, gpuperf, measure_here, plan_jobs
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,6 +38,18 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().replace("'", ""), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_parse(page):
+    for language, code in re.findall(r"```(yaml|python)\n(.*?)```", page.read_text(), re.DOTALL):
+        parse = parse_yaml if language == "yaml" else ast.parse
+        parse(textwrap.dedent(code), page.name)
+
+
+def test_the_example_of_studies_is_a_config(tmp_path):
+    (file := tmp_path / "config.yaml").write_text(block("config.md", "yaml"))
+    assert [study.name for study in load.load([load.read_layer(file)]).studies] == ["sgemm", "tall"]
 
 
 def test_every_column_is_described():

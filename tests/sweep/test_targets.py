@@ -144,6 +144,11 @@ def test_commas_and_brackets_as_they_are_typed():
         parse_yaml("{name: x, nodes: gpu[01-04]}", "config")
 
 
+def test_a_question_mark_inside_braces_is_refused_with_the_fix():
+    with pytest.raises(UsageError, match="question mark in quotes"):
+        parse_yaml("{title: How fast is it?, operation: qr}", "config")
+
+
 @pytest.mark.parametrize("device", ["auto", "cuda", "cpu"])
 def test_targets_that_only_name_cards_are_never_measured_on_this_machine(device):
     assert is_for_a_cluster(loaded(SGEMM, targets=["h100", "a100"], device=device).config)

@@ -97,6 +97,8 @@ def _parse(source: str | bytes, origin: str) -> tuple[Any, dict[tuple[str, ...],
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
         if str(error.problem).endswith("but got '['"):
             hint = "; put a value with brackets, such as 'gpu[01-04]', in quotes"
+        elif str(error.problem).endswith("but got '?'"):
+            hint = "; inside {...} or [...], put text with a question mark in quotes"
         raise UsageError(f"{origin}{line}: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         fix = "remove it" if error.encoding == "unicode" else "save the file as UTF-8"
