@@ -1,4 +1,5 @@
 # From the checkout's root: gpuperf sweep --configfile examples/config.yaml
+# Without PyTorch and Triton, delete the last contender: it would fail the sweep.
 run: "{device}-examples"
 operations: [examples/softmax.py, examples/cholesky.py]
 sweep:
