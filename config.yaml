@@ -85,7 +85,7 @@ sweep: # Entries with one `study` answer one question. An axis takes one value o
     launch: [eager, graph]
 
   - title: How fast is tall QR with an explicit Q?
-    operation: qr # cholesky_qr waits for the host, so it is compared with an eager baseline
+    operation: qr
     dtype: complex128
     sizes: &tall [1024x128, 8192x128, 65536x32, 65536x128, 262144x64, 1048576x32, 1048576x128,
       16384x512]

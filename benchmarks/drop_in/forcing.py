@@ -18,7 +18,9 @@ def force(patch: Callable[[Any, str, Any], object], method: str = TREE) -> None:
     def of_lstsq(dtype: str, count: int, m: int, n: int, k: int) -> Gain:
         if method == TREE and tree.takes(dtype, m, n, k):
             return Gain(TREE, 0)
-        return Gain(CHOLESKY if count == 1 and method != HOUSEHOLDER else HOUSEHOLDER, 0)
+        return Gain(
+            CHOLESKY if method == CHOLESKY or (count == 1 and method == TREE) else HOUSEHOLDER, 0
+        )
 
     patch(gains, "is_measured", lambda card: card is not None)
     patch(gains, "LEAST_TERMS", dict.fromkeys(BLAS_DTYPES, 0))

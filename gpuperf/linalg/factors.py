@@ -80,7 +80,9 @@ def by_kernels(library: Library, a: Array, form: str, method: str) -> Any:
         with library.on_card(a):
             if method != CHOLESKY:
                 has_factored(ExplicitHouseholder, a, q, r)
-            elif not has_factored(partial(ExplicitQr, signs=True), library.converted(a, a.dtype), q, r):
+            elif not has_factored(
+                partial(ExplicitQr, signs=True), library.converted(a, a.dtype), q, r
+            ):
                 return None
         return QRResult(q, r)
 

@@ -44,14 +44,14 @@ def of_matmul(a: Sides, b: Sides, *strides: Sides) -> Gain | None:
 
 def of_qr(dtype: str, count: int, m: int, n: int, form: str) -> Gain | None:
     short, with_q, column_bytes = min(m, n), form == "reduced", m * DTYPES[dtype].item_bytes
-    if count == 1 and form != "raw" and m >= 4 * n and n <= 2048:
+    if count == 1 and m >= 4 * n and n <= 2048:
         # cuSOLVER has a faster method for up to 65,536 rows.
         is_long = m > 65536 and m * n >= 400_000
         is_large = DTYPES[dtype].parts ** 2 * m * n * n >= (8 * 10**7 if with_q else 3 * 10**8)
         if is_long or (is_large and column_bytes >= 48_000):
             return Gain(CHOLESKY, 2)
     if not _suits_householder(column_bytes, count, m, n):
-        return None
+        return _of_tall_stack(count, m, n)
     # With Q, the libraries make a call for each member. Without, a small call is all host time.
     is_many = count >= 4 and (m > 256 or short * n >= 1024 or count * m * n * short >= 10**8)
     if with_q or is_many or short >= (72 if 2 * m <= 3 * n else 160):
@@ -71,7 +71,12 @@ def of_lstsq(dtype: str, count: int, m: int, n: int, k: int) -> Gain | None:
     if count == 1 and is_tall and (short <= 1300 or long >= 4 * short):
         return Gain(CHOLESKY, 2)
     is_ours = _suits_householder(8 * parts * long, count, long, short)
-    return Gain(HOUSEHOLDER, _price(count)) if is_ours else None
+    return Gain(HOUSEHOLDER, _price(count)) if is_ours else _of_tall_stack(count, long, short)
+
+
+def _of_tall_stack(count: int, m: int, n: int) -> Gain | None:
+    """The libraries take members that are too tall for Householder one by one."""
+    return Gain(CHOLESKY, 1) if count > 1 and m >= 4 * n and n <= 2048 else None
 
 
 def _suits_householder(column_bytes: int, count: int, m: int, n: int) -> bool:

@@ -6,18 +6,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuperf.backends.cuda.plan import Hardware
+from gpuperf.backends.cuda.plan import Hardware, Launch
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.linalg.cholesky import launches
-from gpuperf.linalg.cholesky.launches import CholeskyLaunches
-from gpuperf.linalg.fp64 import TYPES
+from gpuperf.linalg.cholesky.launches import CholeskyPanel, Form
+from gpuperf.linalg.cholesky.schedule import CholeskySchedule
 from gpuperf.linalg.gemm import batched, batched_tilings
+from gpuperf.linalg.householder.launches import ABSENT
+from gpuperf.linalg.householder.schedule import SCRATCH
 from gpuperf.linalg.least_squares import blocked, systems, tree
 from tests.helpers import assert_take_their_arguments
 from tests.linalg.test_plans import CARDS, H100, SIDES, product
 
-cards, dtypes = st.sampled_from(CARDS), st.sampled_from([*TYPES])
+cards = st.sampled_from(CARDS)
 
 
 def batch(dtype, m, n, k, count, card=H100, **keys):
@@ -47,14 +49,36 @@ def test_any_batch_fits_the_card(card, dtype, m, n, k, count):
     assert_fits(card, *batch(dtype, m, n, k, count, card).launches(0, 0))
 
 
-@given(cards, dtypes, SIDES, SIDES)
-def test_any_qr_fits_the_card_and_its_panels_cover_it(card, dtype, n, more_rows):
-    plan = CholeskyLaunches(card, dtype, n + more_rows, n)
-    for launch in plan.samples(reflectors=True, signs=True):
+@given(
+    cards,
+    st.sampled_from(BLAS_DTYPES),
+    st.sampled_from([1, 3, 200, 5000]),
+    st.integers(1, 700) | st.integers(1, 300_000),
+    st.integers(1, 400),
+    st.booleans(),
+)
+def test_any_qr_fits_the_card_and_its_workspace(card, dtype, members, m, n, is_explicit):
+    schedule = CholeskySchedule(card, dtype, members, m, n, (m * n, 1, m) if is_explicit else None)
+    steps = [x for x in schedule.steps() if isinstance(x, Launch)]
+    panels = [x for x in steps if x.kernel.source.path.parent == launches.FOLDER]
+    assert panels or m < 2 * n
+    for launch in panels:
+        (panel, method), at_once = launch.arguments, card.blocks_that_fit(launch.shared_bytes)
         assert_fits(card, launch)
-    assert [column for panel in plan.panels for column in panel] == list(range(n))
-    squares = plan.reflectors(0, 0, 0, 0, 0, 0)[0].blocks
-    assert 8 * squares <= plan.partial_bytes
+        assert panel.rows >= 2 * panel.cols
+        assert launch.blocks <= card.sm_count * min(at_once, 256 // launch.kernel.threads)
+        assert launch.cooperative == (panel.ranks > 1)
+        teams = launch.blocks // panel.ranks
+        assert method.tally.value + 8 + 4 * teams <= method.scratch.value
+        assert method.scratch.value + teams * method.team_bytes <= SCRATCH + schedule.scratch_bytes
+
+
+@pytest.mark.parametrize("dtype", BLAS_DTYPES)
+def test_a_tall_qr_is_one_kernel_whose_workspace_does_not_grow_with_it(dtype):
+    for strides in (None, (0, 1, 2**24)):
+        schedule = CholeskySchedule(H100, dtype, 1, 2**24, 128, strides)
+        assert [type(x).__name__ for x in schedule.steps()] == ["Fill", "Launch"]
+        assert schedule.scratch_bytes < 20 << 20
 
 
 @given(cards, st.sampled_from(BLAS_DTYPES), SIDES, st.integers(1, 130), st.integers(1, 70))
@@ -75,9 +99,9 @@ def test_any_tree_fits_the_card_and_its_pieces_cover_the_rows(card, dtype, long,
 def test_an_old_card_and_too_large_a_problem_are_refused():
     old = Hardware(75, 40, 64 << 10)
     for make, message in [
-        (lambda: CholeskyLaunches(old, "float64", 9, 3), "this card has 7.5"),
+        (lambda: CholeskySchedule(old, "float64", 1, 9, 3), "this card has 7.5"),
         (lambda: batch("float64", 8, 8, 8, 1, old), "this card has 7.5"),
-        (lambda: CholeskyLaunches(H100, "float64", 2**31, 3), "at most 1073741824 rows"),
+        (lambda: CholeskySchedule(H100, "float64", 1, 2**31, 3), "at most 1073741824 rows"),
         (lambda: batch("float64", 1, 1, 1, 2**31).launches(0, 0), "number of tiles"),
     ]:
         with pytest.raises(Unsupported, match=message):
@@ -94,8 +118,9 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architec
         for dtype, trans in zip(BLAS_DTYPES, ("TN", "NN", "NC", "CT"), strict=True)
         for index, x in enumerate(batched_tilings.CANDIDATES[dtype])
     ]
-    for dtype, n in zip(TYPES, (70, 20), strict=True):
-        found += CholeskyLaunches(H100, dtype, 1000, n).samples(reflectors=True, signs=True)
+    for dtype, members, n in (("float32", 1, 70), ("complex128", 9999, 20)):
+        panel = CholeskyPanel(H100, dtype, members, 1000, n)
+        found.append(panel.launch((ABSENT,) * 5, 0, Form.POSITIVE, 0))
     found.append(next(system("complex64", 1, 9, 3, 1).steps()))
     by_blocks = blocked.Blocked(H100, "float32", 1, 9, 3, 1, (0, 3, 1), (0, 1, 1), 1e-12, False)
     found += [next(by_blocks.before()), *by_blocks.after()]

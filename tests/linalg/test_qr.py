@@ -60,7 +60,9 @@ def assert_as_good_as_the_vendor(xp, name, m, n, dtype):
 
 
 @both_dtypes
-@pytest.mark.parametrize("shape", [(1, 1), (6, 3), (999, 2), (701, 21), (64, 64), (256, 128), (430, 131)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (6, 3), (999, 2), (701, 21), (64, 64), (256, 128), (430, 131)]
+)
 def test_every_input_is_factored_as_well_as_by_the_vendor(xp, shape, dtype):
     for name in MATRICES:
         assert_as_good_as_the_vendor(xp, name, *shape, dtype)
@@ -107,7 +109,9 @@ def test_single_precision_passes_the_check_on_every_input(xp, shape, dtype):
 @gpu
 @pytest.mark.parametrize("dtype", BLAS_DTYPES)
 @pytest.mark.parametrize(
-    ("times", "shape"), [(1, (9000, 21)), (1, (530, 150)), (1, (270, 300)), (20, (150, 40)), (40, (70, 9))], ids=str
+    ("times", "shape"),
+    [(1, (9000, 21)), (1, (530, 150)), (1, (270, 300)), (20, (150, 40)), (40, (70, 9))],
+    ids=str,
 )
 def test_each_member_of_a_batch_takes_its_own_passes(cupy, card, times, shape, dtype):
     members = cupy.asarray(np.concatenate([mixed_batch(*shape, dtype)] * times))
@@ -250,9 +254,7 @@ def test_what_is_not_finite_comes_back_so_and_does_not_hang(xp, bits):
 @both_dtypes
 def test_reflectors_are_those_of_the_vendor(xp, dtype):
     a = make_matrix(xp, 900, 150, dtype)
-    for ours, theirs in zip(
-        reflected(xp, a), reflected(xp, a, by_vendor=True), strict=True
-    ):
+    for ours, theirs in zip(reflected(xp, a), reflected(xp, a, by_vendor=True), strict=True):
         assert float(xp.abs(ours - theirs).max()) < 1e-12
 
 

@@ -43,12 +43,24 @@ add_to_sweep:
     operation: geqrf
     dtype: float32
     sizes: *tall
-  - {study: geqrf_square, operation: geqrf, sizes: 1024}
-  - study: geqrf_square
+  - &hard
+    study: qr_gflops_1e6
+    title: How fast is tall QR at condition 1e6?
+    operation: qr
+    dtype: [complex128, float32]
+    sizes: *tall
+    condition: 1e6
+    contenders: cholesky_qr
+  - {<<: *hard, study: geqrf_gflops_1e6, title: 'And in Householder form?', operation: geqrf}
+  - {study: geqrf_square, operation: geqrf, dtype: [complex128, float64], sizes: [1024, 2048, 4096, 8192]}
+  - study: geqrf_batches_tall
+    title: How fast are a few very tall QRs?
     operation: geqrf
-    dtype: [complex128, float64]
-    sizes: [1024, 2048, 4096, 8192]
-    contenders: householder_qr
+    dtype: [float32, complex128]
+    batch: [2, 16]
+    sizes: [65536x32, 1048576x16]
+    streams: 16
+    contenders: [cholesky_qr, cusolver_loop]
   - &batches
     study: geqrf_batches
     operation: geqrf
@@ -76,4 +88,4 @@ add_to_sweep:
     title: What does ill-conditioned input cost least squares?
     operation: lstsq
     sizes: 8192x128
-    condition: [1e8, 1e12, 1e15]
+    condition: [1e6, 1e12, 1e15]

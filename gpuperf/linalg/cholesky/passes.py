@@ -39,7 +39,10 @@ class Rule(NamedTuple):
 
 def rule(dtype: str, rows: int, cols: int) -> Rule:
     """G and R are in double precision, and X in the dtype's. So single has digits to spare."""
-    is_single, arithmetic = DTYPES[dtype].item_bytes < 8 * DTYPES[dtype].parts, own_arithmetic(dtype)
+    is_single, arithmetic = (
+        DTYPES[dtype].item_bytes < 8 * DTYPES[dtype].parts,
+        own_arithmetic(dtype),
+    )
     return Rule(
         least_eigenvalue=2.0**-20 if is_single else 0.3,
         shift=(cols + 8) * 2.0**-48,

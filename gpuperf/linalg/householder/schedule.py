@@ -144,7 +144,9 @@ class HouseholderSchedule:
             a, b = (x.at(first * piece, 0, member) for x in (right, c))
             out = sums.at(0, 0, first * self.members + member)
             strides = (piece, piece, size) if pieces else (a.stride, b.stride, out.stride)
-            three = (Matrices(x.address, x.ld, y) for x, y in zip((a, b, out), strides, strict=True))
+            three = (
+                Matrices(x.address, x.ld, y) for x, y in zip((a, b, out), strides, strict=True)
+            )
             return Product(self.dtype, width, cols, terms, "CN", *three, pieces or self.members)
 
         if self.members < whole:

@@ -46,7 +46,9 @@ def by_cholesky_qr(device: Device, operands: Lstsq) -> Call:
 
     def call() -> Array:
         if library.is_capturing(a):
-            raise Unsupported("the host waits to learn whether the rank is full, so no graph can hold it")
+            raise Unsupported(
+                "the host waits to learn whether the rank is full, so no graph can hold it"
+            )
         x = by_kernels(library, a, b, _RCOND, CHOLESKY)
         return solved(library, a, b, _RCOND, False, library.qr)[0] if x is None else x
 

@@ -96,8 +96,7 @@ def footprint_bytes(point: Point, copies: int) -> float:
     """`copies` of the matrix, and FP64 ones to make the input and then to check its factors."""
     wide_bytes = 16 if point.is_complex else 8
     square = min(point.m, point.n) ** 2
-    # CholeskyQR keeps A and Q, and its squares, in double precision too.
-    widened = 2 if point.item_bytes < wide_bytes and not point.get("batch") else 0
-    held = point.m * point.n * (copies * point.item_bytes + (4 + widened) * wide_bytes)
-    held += (3 + 2 * widened) * square * wide_bytes
+    held = (
+        point.m * point.n * (copies * point.item_bytes + 4 * wide_bytes) + 3 * square * wide_bytes
+    )
     return float(members(point) * held + 4 * MOST_GUARD_BYTES)
