@@ -67,35 +67,30 @@ def by_library(library: Library, a: Array, mode: str) -> Any:
 
 def by_kernels(library: Library, a: Array, form: str, method: str) -> Any:
     """None if CholeskyQR cannot tell LAPACK's signs."""
-    (*stack, m, n), side = a.shape, min(a.shape[-2:])
-    members = (prod(stack),) if stack else ()
+    (*stack, m, n), side, by_cholesky = a.shape, min(a.shape[-2:]), method == CHOLESKY
 
-    def has_factored(bind: Any, first: Array, *others: Array) -> bool:
-        flat = first.reshape(*members, m, n) if first.ndim > 3 else first
+    def factored(bind: Any, first: Array, *others: Array) -> bool:
+        flat = first.reshape(prod(stack), m, n) if first.ndim > 3 else first
         (call := bind(*map(library.shared, (flat, *others))))()
-        return method != CHOLESKY or call.is_like_lapack
-
-    if form == "reduced":
-        q, r = library.empty(a, (*stack, m, side)), library.empty(a, (*stack, side, n))
-        with library.on_card(a):
-            if method != CHOLESKY:
-                has_factored(ExplicitHouseholder, a, q, r)
-            elif not has_factored(
-                partial(ExplicitQr, signs=True), library.converted(a, a.dtype), q, r
-            ):
-                return None
-        return QRResult(q, r)
+        return not by_cholesky or call.is_like_lapack
 
     def reflected() -> tuple[Array, Array]:
         return library.empty(a, a.shape), library.empty(a, (*stack, side, 1))[..., 0]
 
-    results = reflected() if form == "raw" else (library.empty(a, (*stack, side, n)),)
+    if form == "reduced":
+        q, r = library.empty(a, (*stack, m, side)), library.empty(a, (*stack, side, n))
+        bind = partial(ExplicitQr, signs=True) if by_cholesky else ExplicitHouseholder
+        with library.on_card(a):
+            given = library.converted(a, a.dtype) if by_cholesky else a
+            return QRResult(q, r) if factored(bind, given, q, r) else None
+
+    raw, r = (reflected(), None) if form == "raw" else (None, library.empty(a, (*stack, side, n)))
     with library.on_card(a):
-        work, tau = results if form == "raw" else reflected()
+        work, tau = raw or reflected()
         library.assign(work, a)
-        if not has_factored(ReflectorQr if method == CHOLESKY else ReflectorHouseholder, work, tau):
+        if not factored(ReflectorQr if by_cholesky else ReflectorHouseholder, work, tau):
             return None
-        if form == "raw":
+        if raw:
             return work.swapaxes(-2, -1), tau
-        library.assign(results[0], library.xp.triu(work[..., :side, :]))
-    return results[0]
+        library.assign(r, library.xp.triu(work[..., :side, :]))
+    return r

@@ -61,11 +61,11 @@ def test_any_qr_fits_the_card_and_its_workspace(card, dtype, members, m, n, is_e
     schedule = CholeskySchedule(card, dtype, members, m, n, (m * n, 1, m) if is_explicit else None)
     steps = [x for x in schedule.steps() if isinstance(x, Launch)]
     panels = [x for x in steps if x.kernel.source.path.parent == launches.FOLDER]
-    assert panels or m < 2 * n
+    assert panels or m < 4 * n
     for launch in panels:
         (panel, method), at_once = launch.arguments, card.blocks_that_fit(launch.shared_bytes)
         assert_fits(card, launch)
-        assert panel.rows >= 2 * panel.cols
+        assert panel.rows >= 4 * panel.cols
         assert launch.blocks <= card.sm_count * min(at_once, 256 // launch.kernel.threads)
         assert launch.cooperative == (panel.ranks > 1)
         teams = launch.blocks // panel.ranks

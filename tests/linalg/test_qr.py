@@ -9,7 +9,7 @@ import pytest
 
 import gpuperf
 from gpuperf.core.precision import BLAS_DTYPES
-from gpuperf.linalg import casts, libraries, qr
+from gpuperf.linalg import casts, gains, libraries, qr
 from gpuperf.linalg.cholesky.factorisations import ExplicitQr, ReflectorQr
 from gpuperf.linalg.cholesky.host import HostExplicitQr, HostReflectorQr
 from gpuperf.linalg.factors import by_kernels
@@ -61,7 +61,7 @@ def assert_as_good_as_the_vendor(xp, name, m, n, dtype):
 
 @both_dtypes
 @pytest.mark.parametrize(
-    "shape", [(1, 1), (6, 3), (999, 2), (701, 21), (64, 64), (256, 128), (430, 131)]
+    "shape", [(1, 1), (12, 3), (999, 2), (701, 21), (64, 64), (512, 128), (430, 131)]
 )
 def test_every_input_is_factored_as_well_as_by_the_vendor(xp, shape, dtype):
     for name in MATRICES:
@@ -71,7 +71,7 @@ def test_every_input_is_factored_as_well_as_by_the_vendor(xp, shape, dtype):
 @gpu
 @both_dtypes
 @pytest.mark.parametrize(
-    "shape", [(1000003, 3), (300000, 32), (70001, 64), (8192, 128), (2500, 520)]
+    "shape", [(1000003, 3), (300000, 32), (70001, 64), (8192, 128), (2500, 520), (40000, 200)]
 )
 def test_so_are_large_ones(cupy, card, shape, dtype):
     for name in MATRICES:
@@ -93,7 +93,7 @@ def test_a_huge_square_matrix_loses_no_small_products(cupy, card, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])
-@pytest.mark.parametrize("shape", [(6, 3), (701, 21), (20, 45), (400, 131)])
+@pytest.mark.parametrize("shape", [(12, 3), (701, 21), (20, 45), (400, 131)])
 def test_single_precision_passes_the_check_on_every_input(xp, shape, dtype):
     double, point = np.promote_types(dtype, float), point_at("qr", dtype, *shape)
     for a in map(xp.asfortranarray, map(xp.asarray, mixed_batch(*shape, dtype))):
@@ -110,7 +110,7 @@ def test_single_precision_passes_the_check_on_every_input(xp, shape, dtype):
 @pytest.mark.parametrize("dtype", BLAS_DTYPES)
 @pytest.mark.parametrize(
     ("times", "shape"),
-    [(1, (9000, 21)), (1, (530, 150)), (1, (270, 300)), (20, (150, 40)), (40, (70, 9))],
+    [(1, (9000, 21)), (1, (530, 150)), (1, (270, 300)), (20, (170, 40)), (40, (70, 9))],
     ids=str,
 )
 def test_each_member_of_a_batch_takes_its_own_passes(cupy, card, times, shape, dtype):
@@ -126,6 +126,24 @@ def test_each_member_of_a_batch_takes_its_own_passes(cupy, card, times, shape, d
         assert not cupy.isfinite(r[-1]).all()
         wide = casts.converted(a, double)
         check.judge(cupy, point, point.arithmetic, *(x[:-1].swapaxes(1, 2) for x in (wide, q, r)))
+
+
+def test_a_stack_that_is_too_tall_for_householder_goes_to_choleskyqr():
+    for m, method in ((9000, gains.HOUSEHOLDER), (900_000, gains.CHOLESKY)):
+        assert gains.of_qr("float32", 6, m, 64, "reduced").method == method
+        assert gains.of_lstsq("float32", 6, m, 64, 1).method == method
+
+
+@gpu
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_a_few_very_tall_matrices_have_numpys_factors_by_choleskyqr(cupy, card, dtype):
+    a = np.ascontiguousarray(make_matrix(np, 90_000, 5, dtype, batch=6)).reshape(2, 3, -1, 5)
+    for form in ("reduced", "r", "raw"):
+        found = by_kernels(libraries.of(cupy.ones(1)), cupy.asarray(a), form, gains.CHOLESKY)
+        expected = np.linalg.qr(a, form)
+        pairs = [(found, expected)] if form == "r" else zip(found, expected, strict=True)
+        for ours, numpys in pairs:
+            np.testing.assert_allclose(ours.get(), numpys, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(3, 9, 4), (2, 3, 4, 9), (0, 5, 3), (2, 5, 0), (1, 6, 6)])
@@ -197,6 +215,19 @@ def test_more_rows_than_the_vendor_can_form_a_q_of(cupy, card):
     assert max(float(cupy.abs(q[rows] @ r - a[rows]).max()) for rows in pieces) < 1e-3
     gram = sum(part.T @ part for part in (q[rows].astype(float) for rows in pieces))
     assert float(cupy.abs(gram - cupy.eye(128)).max()) < 1e-6
+
+
+@gpu
+def test_reflectors_pass_the_check_where_most_terms_are_equal(cupy, card):
+    random = np.random.default_rng(0)
+    shifted, repeated = np.zeros((600, 8)), np.tile(1e-2 * random.standard_normal(8), (2000, 1))
+    shifted[:8], repeated[:8] = 1e-30 * np.eye(8) + np.eye(8, k=1), random.standard_normal((8, 8))
+    for a in (shifted, repeated):
+        factored, tau = (x.get() for x in reflected(cupy, cupy.asarray(a)))
+        q = form_q(np, factored.T.astype(np.longdouble), tau.astype(np.longdouble)).astype(float)
+        check.judge(
+            np, point_at("qr", "float64", *a.shape), "fp64", a.T, q, np.triu(factored[:8]).T
+        )
 
 
 def test_reflectors_of_a_large_square_matrix_stay_unitary(xp):

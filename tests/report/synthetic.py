@@ -6,7 +6,7 @@ from gpuperf.core.contender import Contender
 from gpuperf.core.device import DeviceInfo
 from gpuperf.core.job import Entry, Measurement, Outcome
 from gpuperf.core.timing import Sample
-from gpuperf.linalg.cholesky.paths import CHOLESKY2, HOUSEHOLDER, SHIFTED, Route
+from gpuperf.linalg.cholesky.paths import Route
 from gpuperf.store import manifest, rows
 from gpuperf.sweep.planning import file_stem
 from tests.helpers import jobs_for, loaded
@@ -39,15 +39,18 @@ def measured(job, fate, device=GPU, cublas="3.4", error=tiny):
 
 
 def with_ours(job):
-    """As the harness leaves it: a queued cholesky_qr turns eager, and the baseline with it. A
-    batched GEMM in double precision has mma_batched, even unasked."""
+    """On one matrix cholesky_qr stands for any contender that waits for the host: it turns eager,
+    and the baseline with it. A batched GEMM in double precision has mma_batched, even unasked."""
 
     def eager(entry):
         return replace(entry, mode=replace(entry.mode, launch="eager"))
 
-    entries = [eager(x) if x.contender.name == "cholesky_qr" else x for x in job.entries]
+    def waits(entry):
+        return entry.contender.name == "cholesky_qr" and not job.point.get("batch")
+
+    entries = [eager(x) if waits(x) else x for x in job.entries]
     baselines = [entry for entry in entries if entry.contender.name == job.baseline]
-    if any(x.contender.from_python or x.contender.name == "cholesky_qr" for x in entries):
+    if any(x.contender.from_python or waits(x) for x in entries):
         entries += map(eager, baselines)
     if job.point.operation == "batched_gemm" and job.point.arithmetic == "fp64":
         entries = [entry for entry in entries if entry.contender.name != "mma_batched"]
@@ -73,11 +76,11 @@ def factored(job, entry):
         is_added = was_queued and entry.mode.launch == "eager" and name == job.baseline
         more = {"details": {"orthogonality": [4e-15]}, "partner": is_added}
         return {"time_s": time_s / speedups.get(name, 1), **more}
-    route, speedup = Route(CHOLESKY2, 2), 4 if point.n <= 128 else 16
+    route, speedup = Route(2), 4 if point.n <= 128 else 16
     if point.m == point.n or point.input == "helmholtz":
-        route, speedup = Route(HOUSEHOLDER, 3 * (point.m > point.n)), 0.9
+        route, speedup = Route(0), 0.9
     elif (point.condition or 1) >= 1e8:
-        route, speedup = Route(SHIFTED, 3 + (point.condition > 1e12)), speedup / 2
+        route, speedup = Route(3 + (point.condition > 1e12)), speedup / 2
     details = {name: [value] * 11 for name, value in route.details().items()}
     details["orthogonality"] = [1e-15 * (2 + route.passes)]
     return {"time_s": time_s / speedup, "details": details, "flags": ["not-queued"] * was_queued}

@@ -58,7 +58,7 @@ add_to_sweep:
     operation: geqrf
     dtype: [float32, complex128]
     batch: [2, 16]
-    sizes: [65536x32, 1048576x16]
+    sizes: [65536x32, 262144x16]
     streams: 16
     contenders: [cholesky_qr, cusolver_loop]
   - &batches

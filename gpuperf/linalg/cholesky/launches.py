@@ -10,13 +10,13 @@ from pathlib import Path
 
 from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Source
 from gpuperf.core.precision import DTYPES
-from gpuperf.linalg.cholesky.passes import rule
+from gpuperf.linalg.cholesky.passes import is_single, rule
 from gpuperf.linalg.gemm.product import ceil_div
 from gpuperf.linalg.householder.launches import TYPES, Stack, panel_argument
 from gpuperf.linalg.placeholders import Address
 
 FOLDER = Path(__file__).parent
-BAND, WIDEST = 16, 128  # columns
+BAND, MOST_COLUMNS = 16, 128  # columns
 _SM_WARPS = 8  # that have the registers for a strip
 
 
@@ -46,7 +46,7 @@ def widest(hardware: Hardware, dtype: str) -> int:
     """The most columns whose factor a block's shared memory holds."""
     fitting = (
         cols
-        for cols in range(WIDEST, 0, -BAND)
+        for cols in range(MOST_COLUMNS, 0, -BAND)
         if CholeskyPanel(hardware, dtype, 1, cols, cols).resident
     )
     return next(fitting)
@@ -91,7 +91,7 @@ class CholeskyPanel:
         panel = panel_argument(stacks, self.rows, self.cols, self.members, above, self.ranks)
         limits, scratch = rule(self.dtype, self.rows, self.cols), tally + tally_bytes(self.hardware)
         method = _Method(
-            tally, scratch, self._team_bytes, limits[:8], limits[8:], form, self._most_terms
+            tally, scratch, self._team_bytes, limits[:8], limits[8:], form, self._most_terms(form)
         )
         shared_bytes = self._shared_bytes
         template = TYPES[self.dtype], self._bands, self.warps, shared_bytes
@@ -99,12 +99,14 @@ class CholeskyPanel:
         kernel, blocks = Kernel(source, 32 * self.warps, shared_bytes), self.teams * self.ranks
         return Launch(kernel, blocks, shared_bytes, (panel, method), cooperative=self.ranks > 1)
 
-    @property
-    def _most_terms(self) -> int:
+    def _most_terms(self, form: Form) -> int:
         """A sum of k equal terms can be off by k/3 roundings, and the shift must cover that. In
-        double precision it also reaches Q, up to three times over, where 64 + 2 sqrt(m) are allowed."""
-        is_single = DTYPES[self.dtype].item_bytes < self._wide_bytes
-        return min(512, 8 * (self.cols + 8), 512 if is_single else 40 + 6 * isqrt(self.rows) // 5)
+        double precision up to three times that reaches Q, where 64 + 2 sqrt(m) are allowed. A
+        reflector gathers its error in one row, and so needs the shortest sums."""
+        most = min(512, 8 * (self.cols + 8))
+        if is_single(self.dtype):
+            return most
+        return 32 if form == Form.REFLECTORS else min(most, 40 + 6 * isqrt(self.rows) // 5)
 
     @property
     def _bands(self) -> int:

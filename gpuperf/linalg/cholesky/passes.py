@@ -12,7 +12,7 @@ keeps the factorisation from breaking down and still divides the condition by ab
 from math import sqrt
 from typing import NamedTuple
 
-from gpuperf.core.precision import DTYPES, own_arithmetic, unit_roundoff
+from gpuperf.core.precision import own_arithmetic, unit_roundoff
 
 
 class Rule(NamedTuple):
@@ -37,19 +37,20 @@ class Rule(NamedTuple):
     dither_every: int = 4
 
 
+def is_single(dtype: str) -> bool:
+    return own_arithmetic(dtype) == "fp32"
+
+
 def rule(dtype: str, rows: int, cols: int) -> Rule:
     """G and R are in double precision, and X in the dtype's. So single has digits to spare."""
-    is_single, arithmetic = (
-        DTYPES[dtype].item_bytes < 8 * DTYPES[dtype].parts,
-        own_arithmetic(dtype),
-    )
+    arithmetic = own_arithmetic(dtype)
     return Rule(
-        least_eigenvalue=2.0**-20 if is_single else 0.3,
+        least_eigenvalue=2.0**-20 if is_single(dtype) else 0.3,
         shift=(cols + 8) * 2.0**-48,
         least_square=2.0**-900,
         most_square=2.0**996,
         up=2.0**900,
         down=2.0**-600,
-        filling=1.0 if is_single else 2.0**-300,
+        filling=1.0 if is_single(dtype) else 2.0**-300,
         dither=unit_roundoff(arithmetic, arithmetic) / sqrt(rows),
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from gpuperf.backends.cuda.plan import Launch
+from gpuperf.backends.cuda.plan import Hardware, Launch
 from gpuperf.linalg.cholesky.launches import BAND, CholeskyPanel, Form, tally_bytes, widest
 from gpuperf.linalg.gemm.product import ceil_div
 from gpuperf.linalg.gemm.routes import is_forced_to_tf32
@@ -18,9 +18,14 @@ from gpuperf.linalg.householder.shapes import WIDEST
 from gpuperf.linalg.steps import Copy, Fill, Step
 
 # Of rows over columns. A squarer panel needs several passes, and is Householder's.
-_LEAST_ASPECT = 2
+_LEAST_ASPECT = 4
 # Up to these rows a panel's time goes to its small factorisations, and narrower ones cost less.
 _SHORT_ROWS, _SHORT_WIDTH = 8192, 64
+
+
+def is_one_panel(hardware: Hardware, dtype: str, m: int, n: int) -> bool:
+    """Then the factorisation is one launch, and Q may take A's place."""
+    return m >= _LEAST_ASPECT * n and n <= widest(hardware, dtype)
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ class CholeskySchedule(HouseholderSchedule):
     @cached_property
     def _widest(self) -> int:
         most = widest(self.hardware, self.dtype)
-        if self.n <= most and self.m >= _LEAST_ASPECT * self.n:
+        if is_one_panel(self.hardware, self.dtype, self.m, self.n):
             return most
         if is_forced_to_tf32(self.dtype):
             return WIDEST

@@ -114,7 +114,7 @@ __device__ __noinline__ void solve(Team team, Stack<T> a, Stack<T> x, int cols,
             advance(copy, vectors.whole - x.data), each(copy, x.ld, row, j, store);
           }
           if (const double sum = column_squares(solved); lane_row() < 2) {
-              vectors.squares[(warp * Blocks + j) * 8 + Part::col(lane_row())].add(sum);
+            vectors.squares[(warp * Blocks + j) * 8 + Part::col(lane_row())].add(sum);
           }
         }
         each(to, x.ld, row, j, store);

@@ -1,6 +1,7 @@
 """A schedule on the current GPU. Only the first call with a shape plans and compiles."""
 
 import threading
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -16,7 +17,7 @@ from gpuperf.linalg.program import Program
 def _planned(
     device: int,
     thread: int,
-    kind: type[HouseholderSchedule],
+    kind: Callable[..., HouseholderSchedule],
     dtype: cupy.dtype,
     shape: tuple[int, ...],
     strides: tuple[int, ...],
@@ -36,7 +37,7 @@ class Bound:
         a: Array,
         out: Array,
         r: Array | None = None,
-        kind: type[HouseholderSchedule] = HouseholderSchedule,
+        kind: Callable[..., HouseholderSchedule] = HouseholderSchedule,
         **options: Any,
     ) -> None:
         place = cupy.cuda.runtime.getDevice(), threading.get_ident()

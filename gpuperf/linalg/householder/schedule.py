@@ -8,6 +8,7 @@ they are to the columns that follow. So one kind of update serves every level of
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from math import isqrt
 
 from gpuperf.backends.cuda.plan import Hardware, Launch
@@ -26,6 +27,8 @@ PLACEHOLDERS = A, OUT, R, SCRATCH = placeholders.addresses([0] * 4)
 # By the bytes of what is left to factor: the columns whose reflectors cuBLAS applies at once.
 BLOCKS = ((96 << 20, 256), (16 << 20, 128))
 _LEAST_BLOCKS = 4  # along the shorter side, or joining them costs more than it saves
+# Of a product that keeps the card busy, and how many pieces of a sum may go to one partial sum.
+_BUSY_ELEMENTS, _MOST_TURNS = 1 << 23, 8
 _TWIG = 4  # columns, between WIDEST and panels of one or two
 
 
@@ -134,29 +137,32 @@ class HouseholderSchedule:
     def _update_by_vendor(
         self, left: Stack, right: Stack, c: Stack, sizes: tuple[int, int, int]
     ) -> Iterator[Step]:
-        """Sums over the rows are cut up, since the error of a long one grows with its length."""
+        """Sums over the rows are cut into pieces, since the error of a long one grows with its
+        length. The pieces are added to a few partial sums by turns, and those at last to one."""
         (rows, cols, width), piece = sizes, self._piece
         sums = self._dense(SCRATCH + 2 * self._factor_bytes, width, cols)
         size, (whole, odd) = self.members * sums.stride, divmod(rows, piece)
+        count = ceil_div(rows, piece)
+        parts = min(count, max(ceil_div(count, _MOST_TURNS), ceil_div(_BUSY_ELEMENTS, size)))
 
         def products(first: int, member: int, terms: int, pieces: int = 0) -> Product:
             """For that many pieces of one member, or else for one piece of every member."""
-            a, b = (x.at(first * piece, 0, member) for x in (right, c))
-            out = sums.at(0, 0, first * self.members + member)
-            strides = (piece, piece, size) if pieces else (a.stride, b.stride, out.stride)
-            three = (
-                Matrices(x.address, x.ld, y) for x, y in zip((a, b, out), strides, strict=True)
-            )
-            return Product(self.dtype, width, cols, terms, "CN", *three, pieces or self.members)
+            corners = (x.at(first * piece, 0, member) for x in (right, c))
+            a, b = (Matrices(x.address, x.ld, piece if pieces else x.stride) for x in corners)
+            corner = sums.at(0, 0, first % parts * self.members + member).address
+            out = Matrices(corner, width, size if pieces else sums.stride)
+            sides, beta = (width, cols, terms), int(first >= parts)
+            return Product(self.dtype, *sides, "CN", a, b, out, pieces or self.members, beta=beta)
 
-        if self.members < whole:
-            yield from (products(0, member, piece, whole) for member in range(self.members))
+        if self.members < parts:
+            for first, member in product(range(0, whole, parts), range(self.members)):
+                yield products(first, member, piece, min(parts, whole - first))
         else:
             yield from (products(first, 0, piece) for first in range(whole))
         if odd:
             yield products(whole, 0, odd)
-        if rows > piece:
-            yield self._launches.add_parts(sums.address, size, ceil_div(rows, piece))
+        if parts > 1:
+            yield self._launches.add_parts(sums.address, size, parts)
         yield self._subtract("NN", sizes, left, sums, c)
 
     def _subtract(self, trans: str, sizes: tuple[int, int, int], *three: Stack) -> Product:
@@ -201,7 +207,9 @@ class HouseholderSchedule:
     def _parts_bytes(self) -> int:
         if not self._kept or (widest := max(map(len, self._blocks))) <= WIDEST:
             return 0
-        return self.members * ceil_div(self.m, self._piece) * widest * self.n * self._item_bytes
+        size, count = self.members * widest * self.n, ceil_div(self.m, self._piece)
+        most = ceil_div(count, _MOST_TURNS) * size + _BUSY_ELEMENTS
+        return min(count * size, most) * self._item_bytes
 
     @property
     def _piece(self) -> int:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from gpuperf.backends.cuda.plan import Kernel, Launch
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import DTYPES
-from gpuperf.linalg.cholesky.launches import WIDEST
+from gpuperf.linalg.cholesky.schedule import is_one_panel
 from gpuperf.linalg.gemm.product import LONGEST_SIDE, Matrices, Product, ceil_div
 from gpuperf.linalg.least_squares.systems import (
     DOUBT,
@@ -39,10 +39,14 @@ class Blocked(Systems):
             raise Unsupported("a block's shared memory does not hold four columns of x")
 
     @property
+    def is_one_panel(self) -> bool:
+        return self.by_cholesky and is_one_panel(self.hardware, self.double, self.long, self.short)
+
+    @property
     def forms_q(self) -> bool:
         """Many columns of b cost less by a product than as part of the QR. So does one, where
         CholeskyQR gives Q in one launch."""
-        return (self.by_cholesky and self.n <= WIDEST) or self.is_wide or self.k > self.n + 8
+        return self.is_one_panel or self.is_wide or self.k > self.n + 8
 
     @property
     def double(self) -> str:

@@ -44,6 +44,7 @@ class _Blocked:
         self._doubt = np.frombuffer(cupy.cuda.alloc_pinned_memory(4), np.int32, 1)
         self._doubt_address, self._double = self._doubt.ctypes.data, np.dtype(plan.double)
         self._forms_q, self._scratch_bytes = plan.forms_q, plan.scratch_bytes
+        self._is_in_place = plan.is_one_panel
         self._work_sides, self._r_sides = (plan.long, plan.work_columns), (plan.short,) * 2
 
     def __call__(self, a: Array, b: Array, x: Array) -> bool:
@@ -64,7 +65,7 @@ class _Blocked:
         ]
         self._before.start(addresses)
         if self._forms_q:
-            q, r = new(self._work_sides), new(self._r_sides)
+            q, r = work if self._is_in_place else new(self._work_sides), new(self._r_sides)
             Bound(work, q, r, kind)()
             scratch, workspace = map(
                 cupy.cuda.alloc, (self._scratch_bytes, self._after.workspace_bytes)

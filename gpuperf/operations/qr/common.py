@@ -12,6 +12,7 @@ from gpuperf.core.contender import Call, Contender, vendor_contender
 from gpuperf.core.operation import Interface, Values
 from gpuperf.core.points import Point
 from gpuperf.linalg.cholesky.launches import FOLDER as CHOLESKY_FOLDER
+from gpuperf.linalg.cholesky.launches import MOST_COLUMNS
 from gpuperf.linalg.householder.launches import FOLDER as HOUSEHOLDER_FOLDER
 from gpuperf.operations.qr.inputs import KINDS, MOST_CONDITION, require_attainable
 
@@ -96,6 +97,7 @@ def footprint_bytes(point: Point, copies: int) -> float:
     """`copies` of the matrix, and FP64 ones to make the input and then to check its factors."""
     wide_bytes = 16 if point.is_complex else 8
     square = min(point.m, point.n) ** 2
+    copies += 3 * (point.n > MOST_COLUMNS)  # CholeskyQR's workspace, where it takes several panels
     held = (
         point.m * point.n * (copies * point.item_bytes + 4 * wide_bytes) + 3 * square * wide_bytes
     )

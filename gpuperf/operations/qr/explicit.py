@@ -30,9 +30,9 @@ def traffic_bytes(point: Point) -> float:
 
 
 def footprint_bytes(point: Point) -> float:
-    """The input, its working copy, five in our workspaces, and factors: ours and returned ones."""
+    """The input, its working copy, two workspaces, and factors: ours and returned ones."""
     r_bytes: int = common.members(point) * min(point.m, point.n) * point.n * point.item_bytes
-    return common.footprint_bytes(point, copies=9) + 2 * r_bytes
+    return common.footprint_bytes(point, copies=6) + 2 * r_bytes
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def traffic_bytes(point: Point) -> float:
 
 def footprint_bytes(point: Point) -> float:
     """The input, its working copy, and the workspaces of our two contenders."""
-    return common.footprint_bytes(point, copies=6)
+    return common.footprint_bytes(point, copies=4)
 
 
 @dataclass(frozen=True)

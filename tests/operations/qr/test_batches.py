@@ -147,9 +147,9 @@ def test_each_kind_of_point_has_its_own_baseline_and_contenders(operation):
     entry = {"operation": operation, "sizes": "64x8"}
     one, many = jobs_for(GPU, entry, entry | {"batch": 5, "streams": [2, 4]})
     assert names(one) == ["cusolver", "cholesky_qr", "householder_qr"]
-    assert names(many) == ["cholesky_qr", "cublas_batched", "cusolver_loop", "householder_qr"]
+    assert names(many) == ["cublas_batched", "cholesky_qr", "cusolver_loop", "householder_qr"]
     assert (one.baseline, many.baseline) == ("cusolver", "cublas_batched")
-    assert [entry.streams for entry in many.entries] == [1, 2, 4, 1]
+    assert [entry.streams for entry in many.entries] == [1, 1, 2, 4, 1]
     assert not any(entry.refusal for entry in (*one.entries, *many.entries))
 
 

@@ -13,7 +13,7 @@ from gpuperf.core.job import Entry
 from gpuperf.core.points import Mode
 from gpuperf.core.precision import BLAS_DTYPES
 from gpuperf.core.solver import FRESH, MAIN
-from gpuperf.linalg.cholesky.paths import SHIFTED, Route
+from gpuperf.linalg.cholesky.paths import Route
 from gpuperf.operations.registry import BUILT_IN
 from gpuperf.sweep.planning import file_stem
 from tests.helpers import (
@@ -152,7 +152,7 @@ class Waits:
         return returned
 
     def trace(self):
-        return Route(SHIFTED, 3).details()
+        return Route(3).details()
 
 
 class Queue(CpuTimer):
