@@ -224,10 +224,12 @@ def test_reflectors_pass_the_check_where_most_terms_are_equal(cupy, card):
     shifted[:8], repeated[:8] = 1e-30 * np.eye(8) + np.eye(8, k=1), random.standard_normal((8, 8))
     for a in (shifted, repeated):
         factored, tau = (x.get() for x in reflected(cupy, cupy.asarray(a)))
-        q = form_q(np, factored.T.astype(np.longdouble), tau.astype(np.longdouble)).astype(float)
-        check.judge(
-            np, point_at("qr", "float64", *a.shape), "fp64", a.T, q, np.triu(factored[:8]).T
-        )
+        # In long double, since orgqr's own sums drift here.
+        q = np.eye(*a.shape, dtype=np.longdouble)
+        for vector, scale in zip((np.tril(factored, -1) + q).T[::-1], tau[::-1], strict=True):
+            q -= scale * np.outer(vector, vector @ q)
+        factors = q.T.astype(float), np.triu(factored[:8]).T
+        check.judge(np, point_at("qr", "float64", *a.shape), "fp64", a.T, *factors)
 
 
 def test_reflectors_of_a_large_square_matrix_stay_unitary(xp):

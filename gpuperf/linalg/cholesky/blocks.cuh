@@ -38,7 +38,7 @@ struct Stored {
   __device__ W &mirrored(int held) { return at(Square<W>::col(held), lane_row()); }
   __device__ Square<W> load() { return {own(0), own(1)}; }
   __device__ Square<W> transposed() { return {mirrored(0), mirrored(1)}; }
-  __device__ void store(const Square<W> &square) { own(0) = square.held[0], own(1) = square.held[1]; }
+  __device__ void store(const Square<W> &x) { own(0) = x.held[0], own(1) = x.held[1]; }
 };
 
 // The lower half of a matrix. An upper triangular factor is stored as its transpose.

@@ -14,7 +14,9 @@ struct Eliminated {
 
   __device__ explicit Eliminated(const Square<W> &given) : block(given) {
 #pragma unroll
-    for (int held = 0; held < 2; ++held) inverse.held[held] = number<W>(lane_row() == block.col(held));
+    for (int held = 0; held < 2; ++held) {
+      inverse.held[held] = number<W>(lane_row() == block.col(held));
+    }
   }
 
   __device__ static bool has_column(int p) { return lane_in_row() == p / 2; }
@@ -54,7 +56,8 @@ __device__ bool cholesky_block(Stored<W> &block, Stored<W> &inverse) {
     const W lower = lane_row() > p ? own : number<W>(lane_row() == p ? real(own) : 0);
     scale = inverse_root(s.pivot(p));
     const W entry = scaled(s.has_column(p) ? lower : W{}, scale);
-    s.step(p, entry, scaled(s.has_column(p) ? s.inverse.held[p % 2] : W{}, scale), conjugated(entry));
+    const W solved = scaled(s.has_column(p) ? s.inverse.held[p % 2] : W{}, scale);
+    s.step(p, entry, solved, conjugated(entry));
   }
   block.store(s.block);
 #pragma unroll

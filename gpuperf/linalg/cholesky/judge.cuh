@@ -27,7 +27,7 @@ struct Evidence {
   alignas(16) bool is_proved;
 };
 
-// Factors the Gram matrix into `r`, which begins as a copy of it, and stays so if it is out of range.
+// Factors the Gram matrix into `r`, which begins as its copy and stays so if it is out of range.
 template <typename Team, typename W, int Blocks>
 __device__ Verdict judge_and_factor(const Team &team, Evidence<W, Blocks> &evidence, int cols,
                                     const Rule &rule, Factor<W, Blocks> &r,

@@ -92,8 +92,9 @@ __global__ void __launch_bounds__(32 * Warps, 8 / Warps)
       if (finds_y) {
         factor_for_y(r, scratch.tau, cols);
       } else {
-        const bool is_lost = pass && own < cols && !(real(r.lower.at(own, own)) <= rule.most_square);
-        verdict = __syncthreads_or(is_lost || pass == rule.most_passes)
+        // One rescaling brings any finite column down into range.
+        const bool is_large = own < cols && !(real(r.lower.at(own, own)) <= rule.most_square);
+        verdict = __syncthreads_or((pass && is_large) || pass == rule.most_passes)
                       ? kHopeless
                       : judge_and_factor(team, scratch.evidence, cols, rule, r, shared.judging);
         if (verdict == kOutOfRange) rescale(team, a, x, cols, pass, rule, r.lower);

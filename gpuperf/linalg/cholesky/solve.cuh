@@ -1,7 +1,7 @@
 // X = A * R^-1 over a block's rows of A. X may be A.
 //
-// Each warp takes strips of one Block's height through its registers. As a block of X leaves, one
-// of the next strip comes in. It goes from the last rows to the first, since those that the Gram
+// Each warp takes strips of one Block's height through its registers. As blocks of X leave, those
+// of the next strip come in. It goes from the last rows to the first, since those that the Gram
 // matrix read last may still be in the L2.
 #pragma once
 
@@ -38,7 +38,7 @@ __device__ __noinline__ void solve(Team team, Stack<T> a, Stack<T> x, int cols,
   // Steps that share their code. Unrolled, a wide strip would wait for its instructions.
   constexpr int kRolled = Blocks <= 4 ? 1 : Blocks % 4 ? 2 : 4;
   const int warp = threadIdx.x / 32;
-  // Calls visit(held, element, whether the matrix has it) for block j, and goes on to the next block.
+  // Calls visit(held, element, whether the matrix has it) for block j, and goes on to the next.
   const auto each = [&](T *&place, long long ld, int row, int j, auto visit) {
 #pragma unroll
     for (int col = 0; col < 2; ++col) {
@@ -72,7 +72,9 @@ __device__ __noinline__ void solve(Team team, Stack<T> a, Stack<T> x, int cols,
 #pragma unroll
     for (int j = 0; j < Blocks; ++j) {
 #pragma unroll
-      for (int held = 0; held < Part::kHeld; ++held) strip[j].set(held, converted<W>(ahead[j][held]));
+      for (int held = 0; held < Part::kHeld; ++held) {
+        strip[j].set(held, converted<W>(ahead[j][held]));
+      }
     }
     T *to = &x(row + lane_row(), Part::col(0));
     advance(to, 0);
