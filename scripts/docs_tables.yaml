@@ -33,8 +33,12 @@ report:
     - {<<: *fp64, name: fp64_fallback, study: gemm_speedup_fallback, y: speedup}
     - {<<: *lead, name: tall_qr, study: qr}
     - {<<: *lead, name: tall_geqrf, study: geqrf}
-    - {<<: *lead, name: square_geqrf, study: geqrf_square, filter: {contender: householder_qr}, series: dtype}
-    - {<<: *lead, name: batches_geqrf, study: geqrf_batches, series: dtype}
+    - &by_dtype {<<: *lead, name: square_geqrf, study: geqrf_square, series: [dtype, contender]}
+    - {<<: *by_dtype, name: batches_geqrf, study: geqrf_batches}
+    - {<<: *by_dtype, name: tall_batches, study: geqrf_batches_tall, series: dtype}
+    - {<<: *by_dtype, name: qr_1e6, study: qr_gflops_1e6, series: dtype}
+    - {<<: *by_dtype, name: geqrf_1e6, study: geqrf_gflops_1e6, series: dtype}
+    - {<<: *lead, name: tall_lstsq, study: lstsq}
     - {<<: *lead, name: small_products, study: batched_gemm, filter: {contender: mma_batched, launch: graph}, series: [dtype, batch]}
     - {<<: *lead, name: hard_lstsq, study: lstsq_accuracy, x: condition}
     - {name: placements, study: memory, y: time_s, unit: ms, x: contender, series: size, labels: {x: Time (ms)}}
