@@ -218,18 +218,19 @@ def test_more_rows_than_the_vendor_can_form_a_q_of(cupy, card):
 
 
 @gpu
-def test_reflectors_pass_the_check_where_most_terms_are_equal(cupy, card):
+def test_reflectors_keep_the_checks_limits_where_most_terms_are_equal(cupy, card):
     random = np.random.default_rng(0)
     shifted, repeated = np.zeros((600, 8)), np.tile(1e-2 * random.standard_normal(8), (2000, 1))
     shifted[:8], repeated[:8] = 1e-30 * np.eye(8) + np.eye(8, k=1), random.standard_normal((8, 8))
     for a in (shifted, repeated):
         factored, tau = (x.get() for x in reflected(cupy, cupy.asarray(a)))
-        # In long double, since orgqr's own sums drift here.
+        # In long double, since the BLAS's own sums drift here by more than the limit.
         q = np.eye(*a.shape, dtype=np.longdouble)
         for vector, scale in zip((np.tril(factored, -1) + q).T[::-1], tau[::-1], strict=True):
             q -= scale * np.outer(vector, vector @ q)
-        factors = q.T.astype(float), np.triu(factored[:8]).T
-        check.judge(np, point_at("qr", "float64", *a.shape), "fp64", a.T, *factors)
+        limit, column = (32 + len(a) ** 0.5) * EPS, np.linalg.norm(a) / len(a) ** 0.5
+        assert np.abs(q @ np.triu(factored[:8]) - a).max() < limit * column
+        assert np.abs(q.T @ q - np.eye(8)).max() < limit
 
 
 def test_reflectors_of_a_large_square_matrix_stay_unitary(xp):

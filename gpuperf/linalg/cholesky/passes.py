@@ -33,7 +33,7 @@ class Rule(NamedTuple):
     # they have not, all rows may round alike, or too few be nonzero. So after every fourth pass
     # each element gets up to this much noise, which is a rounding of a typical one.
     dither: float
-    most_passes: int = 16  # After them the factors are NaN. No input is known to take over 9.
+    most_passes: int = 16  # After them the factors are NaN. No input is known to take over 8.
     dither_every: int = 4
 
 

@@ -63,12 +63,16 @@ SHARED: dict[str, Any] = {
 }
 
 
-def contenders(vendors: Prepare, ours: Prepare, on_host: Prepare) -> tuple[Contender, ...]:
-    """The vendor's call and CholeskyQR, on a GPU and on the host."""
+def contenders(
+    vendors: Prepare, ours: Prepare, on_host: Prepare, share: float = 1.0
+) -> tuple[Contender, ...]:
+    """The vendor's call and CholeskyQR, on a GPU and on the host.
+
+    `share` is the least of the standard flop count that CholeskyQR executes."""
     return (
         Contender("cusolver", vendors, origin="vendor", batched=False),
         Contender("host_lapack", vendors, origin="vendor", device="cpu"),
-        Contender("cholesky_qr", ours, sources=CHOLESKY_FILES),
+        Contender("cholesky_qr", ours, sources=CHOLESKY_FILES, executed_share=share),
         Contender("host_cholesky_qr", on_host, device="cpu", batched=False),
     )
 

@@ -114,7 +114,7 @@ OPERATION = Operation(
     name="qr",
     summary="QR of an M x N matrix, with an explicit thin Q",
     contenders=(
-        *common.contenders(_vendors, _cholesky, _host_cholesky),
+        *common.contenders(_vendors, _cholesky, _host_cholesky, share=0.5),
         *common.batch_contenders("qr", _householder),
         *calls_from_python(f"{__package__}.from_python", common.CHOLESKY_FILES),
     ),

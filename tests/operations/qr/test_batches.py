@@ -15,7 +15,7 @@ from tests.helpers import jobs_for, measure_here, opened, outcomes_of, own, poin
 from tests.report.synthetic import GPU
 
 BOTH = pytest.mark.parametrize("operation", ["qr", "geqrf"])
-BATCH_ROUTES = {"cublas_batched", "cusolver_loop", "householder_qr"}
+BATCH_ROUTES = {"cublas_batched", "cholesky_qr", "cusolver_loop", "householder_qr"}
 
 
 def names(job):
@@ -236,3 +236,10 @@ def test_both_calls_from_python_pass_beside_an_eager_baseline(dtype, keys):
         assert not faults(outcomes), job.point.label
         eager = {x.entry.contender.name for x in outcomes if x.entry.mode.launch == "eager"}
         assert eager == {job.baseline, "cupy", "linalg"}
+
+
+@BOTH
+def test_choleskyqr_is_above_peak_only_if_one_pass_would_be(operation):
+    (ours,) = (x for x in BUILT_IN[operation].contenders if x.name == "cholesky_qr")
+    flops = BUILT_IN[operation].flops(point_at(operation, "float64", 2**20, 128))
+    assert flops * ours.executed_share == pytest.approx(2 * 2**20 * 128**2, rel=1e-3)
