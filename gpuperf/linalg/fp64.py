@@ -2,9 +2,15 @@
 
 from gpuperf.backends.cuda.plan import Hardware
 from gpuperf.core.errors import Unsupported
+from gpuperf.core.precision import DTYPES
 
 # As linalg/mma.cuh names them.
 TYPES = {"float64": "double", "complex128": "complex"}
+
+
+def wide_bytes(dtype: str) -> int:
+    """Of an element in double precision."""
+    return 8 * DTYPES[dtype].parts
 
 
 def require_fp64_mma(hardware: Hardware) -> None:

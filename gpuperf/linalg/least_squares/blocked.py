@@ -12,6 +12,7 @@ from gpuperf.backends.cuda.plan import Kernel, Launch
 from gpuperf.core.errors import Unsupported
 from gpuperf.core.precision import DTYPES
 from gpuperf.linalg.cholesky.schedule import is_one_panel
+from gpuperf.linalg.fp64 import wide_bytes
 from gpuperf.linalg.gemm.product import LONGEST_SIDE, Matrices, Product, ceil_div
 from gpuperf.linalg.least_squares.systems import (
     DOUBT,
@@ -21,7 +22,6 @@ from gpuperf.linalg.least_squares.systems import (
     Q,
     R,
     Systems,
-    wide_bytes,
 )
 from gpuperf.linalg.placeholders import Address
 from gpuperf.linalg.steps import Step

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuperf.backends.cuda.plan import Hardware, Source
-from gpuperf.core.precision import DTYPES
 from gpuperf.linalg import placeholders
+from gpuperf.linalg.fp64 import wide_bytes
 from gpuperf.linalg.householder.launches import TYPES
 from gpuperf.linalg.placeholders import Address
 
@@ -22,11 +22,6 @@ class Operand(ctypes.Structure):
         *((name, ctypes.c_int64) for name in ("member", "row", "col")),
         *((name, ctypes.c_int) for name in ("is_callers", "conjugates")),
     )
-
-
-def wide_bytes(dtype: str) -> int:
-    """Of an element in double precision."""
-    return 8 * DTYPES[dtype].parts
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from functools import cached_property
 
 from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch
 from gpuperf.core.errors import Unsupported
+from gpuperf.linalg.fp64 import wide_bytes
 from gpuperf.linalg.gemm.product import LONGEST_SIDE, ceil_div
-from gpuperf.linalg.least_squares.systems import HOPPER, SCRATCH, Operand, Systems, wide_bytes
+from gpuperf.linalg.least_squares.systems import HOPPER, SCRATCH, Operand, Systems
 from gpuperf.linalg.placeholders import Address
 
 _REDUCE, _SOLVE, _EXPAND = range(3)
