@@ -39,10 +39,8 @@ def matrices_like(a: Array, shape: tuple[int, ...], dtype: Any = None) -> Array:
     return xp.ndarray((*shape[:-2], shape[-1], shape[-2]), dtype or a.dtype).swapaxes(-2, -1)
 
 
-def convert(source: Array, target: Array) -> None:
-    """Into a column-major array of the other precision, unless it is the same array."""
-    if source is target:
-        return
+def _convert(source: Array, target: Array) -> None:
+    """Into a column-major array of the other precision."""
     if isinstance(source, np.ndarray):
         target[...] = source
     else:
@@ -63,7 +61,7 @@ def converted(x: Array, dtype: Any) -> Array:
 def assign(target: Array, source: Array) -> None:
     """Of any dtypes."""
     if source.dtype.kind == target.dtype.kind and source.dtype != target.dtype:
-        convert(source, target)
+        _convert(source, target)
     elif source.dtype.char == "f" and target.dtype.char == "D":
         target[...] = converted(source, float)
     else:

@@ -44,7 +44,7 @@ def of_matmul(a: Sides, b: Sides, *strides: Sides) -> Gain | None:
 
 def of_qr(dtype: str, count: int, m: int, n: int, form: str) -> Gain | None:
     short, with_q, column_bytes = min(m, n), form == "reduced", m * DTYPES[dtype].item_bytes
-    if count == 1 and m >= 4 * n and n <= 2048:
+    if count == 1 and _suits_cholesky(m, n):
         # cuSOLVER has a faster method for up to 65,536 rows.
         is_long = m > 65536 and m * n >= 400_000
         is_large = DTYPES[dtype].parts ** 2 * m * n * n >= (8 * 10**7 if with_q else 3 * 10**8)
@@ -76,7 +76,11 @@ def of_lstsq(dtype: str, count: int, m: int, n: int, k: int) -> Gain | None:
 
 def _of_tall_stack(count: int, m: int, n: int) -> Gain | None:
     """The libraries take members that are too tall for Householder one by one."""
-    return Gain(CHOLESKY, 1) if count > 1 and m >= 4 * n and n <= 2048 else None
+    return Gain(CHOLESKY, 1) if count > 1 and _suits_cholesky(m, n) else None
+
+
+def _suits_cholesky(m: int, n: int) -> bool:
+    return m >= 4 * n and n <= 2048
 
 
 def _suits_householder(column_bytes: int, count: int, m: int, n: int) -> bool:

@@ -1,4 +1,4 @@
-"""CholeskyQR on the host, from its BLAS and LAPACK, for column-major arrays without gaps.
+"""CholeskyQR on the host, from its BLAS and LAPACK, for outputs that are column-major without gaps.
 
 It takes the GPU's passes, but on all columns at once and with X in double precision.
 """

@@ -11,6 +11,7 @@ from pathlib import Path
 from gpuperf.backends.cuda.plan import Hardware, Kernel, Launch, Source
 from gpuperf.core.precision import DTYPES
 from gpuperf.linalg.cholesky.passes import is_single, rule
+from gpuperf.linalg.fp64 import wide_bytes
 from gpuperf.linalg.gemm.product import ceil_div
 from gpuperf.linalg.householder.launches import TYPES, Stack, panel_argument
 from gpuperf.linalg.placeholders import Address
@@ -113,15 +114,13 @@ class CholeskyPanel:
         return ceil_div(self.cols, BAND)
 
     @property
-    def _wide_bytes(self) -> int:
-        return 8 * DTYPES[self.dtype].parts
-
-    @property
     def _room(self) -> int:
         return self.resident * self.hardware.sm_count
 
     def _blocks_bytes(self, triangles: int, more: int) -> int:
-        return (triangles * self._bands * (2 * self._bands + 1) + more) * 64 * self._wide_bytes
+        return (
+            (triangles * self._bands * (2 * self._bands + 1) + more) * 64 * wide_bytes(self.dtype)
+        )
 
     @property
     def _shared_bytes(self) -> int:
@@ -132,5 +131,5 @@ class CholeskyPanel:
 
     @property
     def _team_bytes(self) -> int:
-        tau_and_shares = BAND * self._bands * (self._wide_bytes + 8 * self.ranks)
+        tau_and_shares = BAND * self._bands * (wide_bytes(self.dtype) + 8 * self.ranks)
         return self._blocks_bytes(5 + self.ranks, 4 * self._bands) + 16 + tau_and_shares

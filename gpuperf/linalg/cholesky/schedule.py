@@ -34,7 +34,7 @@ class CholeskySchedule(HouseholderSchedule):
 
     signs: bool = False  # whether explicit factors must have LAPACK's
 
-    @property
+    @cached_property
     def tally_offset(self) -> int:
         """In the scratch, of the count of passes. Then comes whether a sign is in doubt."""
         return ceil_div(super().scratch_bytes, 256) * 256
@@ -68,10 +68,10 @@ class CholeskySchedule(HouseholderSchedule):
         return (self._widest,) if self._is_tall(run.start) else super()._widths(run)
 
     def _block_width(self, first: int) -> int:
-        left = self._side - first
-        even = min(left, BAND * ceil_div(left, BAND * ceil_div(left, self._widest)))
         if not self._is_tall(first):
             return WIDEST
+        left = self._side - first
+        even = min(left, BAND * ceil_div(left, BAND * ceil_div(left, self._widest)))
         return vendors if (vendors := self._vendor_width(first)) > self._widest else even
 
     def _is_tall(self, first: int) -> bool:

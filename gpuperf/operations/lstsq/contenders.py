@@ -8,7 +8,7 @@ from gpuperf.core.contender import Call
 from gpuperf.core.device import Array, Device
 from gpuperf.core.errors import Unsupported
 from gpuperf.linalg import libraries
-from gpuperf.linalg.casts import converted, matrices_like
+from gpuperf.linalg.casts import matrices_like
 from gpuperf.linalg.earning import at_once
 from gpuperf.linalg.functions import lstsq
 from gpuperf.linalg.gains import CHOLESKY
@@ -60,7 +60,7 @@ def by_host_cholesky_qr(device: Device, operands: Lstsq) -> Call:
 
     def qr(a: Array, mode: str) -> tuple[Array, Array]:
         q, r = (matrices_like(a, (rows, a.shape[1])) for rows in a.shape)
-        return HostExplicitQr(converted(a, a.dtype), q, r)()
+        return HostExplicitQr(a, q, r)()
 
     return lambda: solved(numpy_arrays, operands.a, operands.b, _RCOND, False, qr)[0]
 
