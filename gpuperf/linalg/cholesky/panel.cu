@@ -4,6 +4,7 @@
 // its own rows, the team adds those up, and each block factors the total for itself. So the factor
 // is in its shared memory when it divides its rows by it. Memory limits a tall matrix up to about
 // 64 columns, the tensor cores a wider one, and the small factorisations a short one.
+#include "disturb.cuh"
 #include "gram.cuh"
 #include "judge.cuh"
 #include "plain.cuh"
