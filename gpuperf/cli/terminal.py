@@ -12,7 +12,7 @@ from gpuperf.core.points import Point
 from gpuperf.core.presentation import Presentation
 from gpuperf.core.rows import FAULTS, Row
 from gpuperf.report.names import contender_name
-from gpuperf.report.rows import layouts, point_of, records
+from gpuperf.report.rows import layouts, point_of, records, roofline_scope
 from gpuperf.report.text import rounded
 
 _WORDS = (
@@ -125,6 +125,7 @@ def _line(row: Row, shown: Presentation, with_streams: bool, with_best: bool) ->
             return number(key, scale=scale or 1)
         return str(row[key])
 
+    share = row["roofline_share"]
     return {
         "contender": contender_name(row, with_step=True),
         "streams": (str(row["streams"]) if with_streams else ""),
@@ -137,7 +138,7 @@ def _line(row: Row, shown: Presentation, with_streams: bool, with_best: bool) ->
         "best vendor": (row["best_vendor"] or "") * with_best,
         "error": number("error"),
         **{heading: extra(key, scale) for key, heading, scale in (*shown.shown, *_SUSTAINED)},
-        "roofline": "" if row["roofline_share"] is None else f"{row['roofline_share']:.0%}",
+        "roofline": "" if share is None else f"{share:.0%}{roofline_scope(row)}",
         **resources(row),
         "flags": row["flags"],
     }

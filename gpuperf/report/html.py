@@ -20,7 +20,7 @@ from gpuperf.report.drawn import Drawn
 from gpuperf.report.findings import Number, Sentence
 from gpuperf.report.methods import methods
 from gpuperf.report.names import described, value_label, value_name
-from gpuperf.report.rows import MOST_RUNS, doubts
+from gpuperf.report.rows import MOST_RUNS, doubts, roofline_scope
 from gpuperf.report.tables import Best, Table
 
 # By its heading, a column and its unit.
@@ -104,7 +104,8 @@ def _line(row: Row, with_run: bool) -> dict[str, tuple[str, float | None]]:
     }
     for heading, (column, unit) in _NUMBERS.items():
         key = None if row[column] is None else float(f"{row[column]:.6g}")
-        cells[heading] = measures.cell(row, column, unit), key
+        scope = roofline_scope(row) if column == "roofline_share" else ""
+        cells[heading] = measures.cell(row, column, unit) + scope, key
     return cells | {"Flags": (row["flags"], None), "Reason": (row["reason"], None)}
 
 

@@ -55,6 +55,11 @@ def flags_of(row: Row) -> list[str]:
     return [*filter(None, (row.get("flags") or "").split(","))]
 
 
+def roofline_scope(row: Row) -> str:
+    """To follow its share. Without a flop count, a small one need not mean a slow kernel."""
+    return "" if row["flops"] or row["roofline_share"] is None else " of bandwidth"
+
+
 def doubts(row: Row) -> list[str]:
     """Its flags, without the one that only explains its mode, which is stated beside it anyway."""
     return [flag for flag in flags_of(row) if flag != "not-queued"]

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 import gpuperf
-from gpuperf.report import ratios, text
+from gpuperf.cli import terminal
+from gpuperf.core.presentation import Presentation
+from gpuperf.report import html, ratios, text
 from gpuperf.report.rows import records
 from gpuperf.store.runs import load_results
 from tests.helpers import ROOT
@@ -138,3 +140,19 @@ def test_the_reference_run_opens_whole_and_gives_its_published_summary():
     assert list(measured["roofline_share"]) == pytest.approx(
         list(measured["gflops"] / measured["ceiling_gflops"])
     )
+
+
+@pytest.mark.parametrize(
+    ("flops", "share", "printed", "on_the_page"),
+    [
+        (2e6, 0.25, "25%", "0.250"),
+        (None, 0.25, "25% of bandwidth", "0.250 of bandwidth"),
+        (None, None, "", ""),
+    ],
+)
+def test_a_share_of_the_bandwidth_alone_says_so(tmp_path, flops, share, printed, on_the_page):
+    summary = gpuperf.load_runs(write_run(tmp_path, ENTRY))
+    summary = summary.assign(flops=flops, roofline_share=share, shape="100")
+    ((_, lines, _),) = terminal.blocks(summary, Presentation())
+    assert lines[0]["roofline"] == printed
+    assert html._line(records(summary)[0], with_run=False)["Roofline"][0] == on_the_page
