@@ -1,5 +1,6 @@
 """The launches of the batched and the QR kernels, without a GPU."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -18,7 +19,7 @@ from gpuperf.linalg.gemm.product import Product
 from gpuperf.linalg.householder.launches import ABSENT
 from gpuperf.linalg.householder.schedule import PLACEHOLDERS, SCRATCH, HouseholderSchedule
 from gpuperf.linalg.least_squares import blocked, systems, tree
-from tests.helpers import assert_take_their_arguments
+from tests.helpers import assert_take_their_arguments, compiler
 from tests.linalg.test_plans import CARDS, H100, SIDES, product
 
 cards = st.sampled_from(CARDS)
@@ -172,3 +173,12 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architec
     files = {*batched_tilings.FILES, *systems.FOLDER.glob("*.cu"), *launches.FOLDER.glob("*.cu")}
     assert {launch.kernel.source.path for launch in found} == files
     assert_take_their_arguments(found, architecture)
+
+
+def test_the_panels_rare_work_lies_behind_all_other_code():
+    source = (
+        CholeskyPanel(H100, "float32", 1, 1000, 32).launch((ABSENT,) * 5, 0, 0, 0).kernel.source
+    )
+    log = compiler().compile_kernel(source, "sm_90a").log
+    are_rare = ["seldom" in x for x in re.findall(r"Function properties for (\w+)", log)]
+    assert any(are_rare) and are_rare == sorted(are_rare)

@@ -25,11 +25,18 @@ __device__ void disturb(const Team &team, const Stack<T> &a, const Stack<T> &x, 
   __syncthreads();
 }
 
+namespace seldom {
+
+template <typename Team, typename T>
+__device__ __noinline__ void dither(Team team, Stack<T> x, int cols, int pass, double size) {
+  disturb(team, x, x, cols, pass, [&](int, double &, double &noise) { noise = size; });
+}
+
 // Brings the columns' norms into range, by the Gram matrix in `r`, which becomes the factor that
 // undoes that. The filling is all that a column of zeros then has, and is lost in any other.
 template <typename Team, typename T, typename W, int Blocks>
-__device__ void rescale(const Team &team, const Stack<T> &a, const Stack<T> &x, int cols, int pass,
-                        const Rule &rule, Triangle<W, Blocks> &r) {
+__device__ __noinline__ void rescale(Team team, Stack<T> a, Stack<T> x, int cols, int pass,
+                                     const Rule &rule, Triangle<W, Blocks> &r) {
   const auto factor_of = [&](int col) {
     const double square = real(r.at(col, col));
     return square < rule.least_square ? rule.up : square <= rule.most_square ? 1 : rule.down;
@@ -44,3 +51,5 @@ __device__ void rescale(const Team &team, const Stack<T> &a, const Stack<T> &x, 
   if (own < 8 * Blocks) r.at(own, own) = number<W>(undoing);
   __syncthreads();
 }
+
+}  // namespace seldom

@@ -4,6 +4,10 @@
 // its own rows, the team adds those up, and each block factors the total for itself. So the factor
 // is in its shared memory when it divides its rows by it. Memory limits a tall matrix up to about
 // 64 columns, the tensor cores a wider one, and the small factorisations a short one.
+//
+// Rare work is in the namespace `seldom`, since ptxas lays functions out by their mangled names and
+// so puts those last. Ahead of the others, they add up to 4 us to every launch on an H100.
+// No function that is not inlined calls another: that would make all of them spill more.
 #include "disturb.cuh"
 #include "gram.cuh"
 #include "judge.cuh"
@@ -30,13 +34,13 @@ struct Method {
 };
 
 // A team's memory begins with this. Then come a Triangle and a row of doubles for each block.
-template <typename W, int Blocks>
+template <typename T, int Blocks, typename W = Wide<T>>
 struct Scratch {
   Evidence<W, Blocks> evidence;
   Factor<W, Blocks> kept;
   Triangle<W, Blocks> totals[2];  // The factors' product goes back and forth.
-  W tau[8 * Blocks], top[64 * Blocks * Blocks];
-  alignas(16) unsigned growth;
+  W tau[8 * Blocks];
+  Top<T, 8 * Blocks> top;
 };
 
 template <typename T, int Bands, int Warps>
@@ -59,24 +63,29 @@ __device__ Stack<T> reversed(const Stack<T> &x, int cols) {
   return {&x(0, cols - 1), 1, -x.ld};
 }
 
+namespace seldom {
+
 // Replaces the last pass's reflectors and factor by Householder's own.
 template <typename Team, typename T, typename Scratch, typename Shared>
-__device__ __noinline__ void start_over(Team team, Stack<T> x, int cols, int pass, T *whole,
-                                        Stack<T> tau, Scratch &scratch, Shared &shared) {
+__device__ __noinline__ void start_over(Team team, const Panel<T> &p, int member, int pass,
+                                        Scratch &scratch, Shared &shared) {
   using Step = decltype(shared.dots);
   auto &r = shared.factor.lower;
-  reflect_plainly(team, x, cols, (T *)scratch.top, r, whole, scratch.tau, shared.dots,
-                  (Step *)(&scratch + 1), (Step &)scratch.evidence);
-  if (const int own = threadIdx.x; own < cols) {
+  T *whole = p.y.data ? p.v.member(member).data : nullptr;
+  reflect_plainly(team, p.packed.member(member), p.cols, scratch.top.of_a, r, whole, scratch.tau,
+                  shared.dots, (Step *)(&scratch + 1), (Step &)scratch.evidence);
+  if (const int own = threadIdx.x; own < p.cols) {
     shared.pivots[own] = number<Wide<T>>(-1);  // R has its signs.
-    if (!team.rank && tau.data) tau(0, own) = converted<T>(scratch.tau[own]);
+    if (!team.rank && p.tau.data) p.tau.member(member)(0, own) = converted<T>(scratch.tau[own]);
   }
   chain(team, r, pass ? scratch.totals + (pass - 1) % 2 : nullptr, scratch.totals[pass % 2]);
 }
 
+}  // namespace seldom
+
 template <typename T, int Bands, int Warps, int SharedBytes>
 __global__ void __launch_bounds__(32 * Warps, 8 / Warps)
-    cholesky_panel(const Panel<T> p, const Method method) {
+    cholesky_panel(const __grid_constant__ Panel<T> p, const __grid_constant__ Method method) {
   using W = Wide<T>;
   using Sums = Gram<T, Bands, Warps>;
   using Lower = Triangle<W, 2 * Bands>;
@@ -88,7 +97,7 @@ __global__ void __launch_bounds__(32 * Warps, 8 / Warps)
   const int index = blockIdx.x / p.ranks, cols = p.cols, own = threadIdx.x;
   const Team<Sums::kRows * (Sums::kGroups > 1 ? 1 : 2), Warps> team{
       p.ranks, int(blockIdx.x % p.ranks), p.rows, method.tally->counters + index};
-  auto &scratch = *(Scratch<W, 2 * Bands> *)(method.scratch + index * method.team_bytes);
+  auto &scratch = *(Scratch<T, 2 * Bands> *)(method.scratch + index * method.team_bytes);
   Lower *parts = (Lower *)(&scratch + 1);
   const Rule &rule = method.rule;
   const bool reflects = method.form == kReflectors;
@@ -116,7 +125,7 @@ __global__ void __launch_bounds__(32 * Warps, 8 / Warps)
         verdict = __syncthreads_or((pass && is_large) || pass == rule.most_passes)
                       ? kHopeless
                       : judge_and_factor(team, scratch.evidence, cols, rule, r, shared.judging);
-        if (verdict == kOutOfRange) rescale(team, a, x, cols, pass, rule, r.lower);
+        if (verdict == kOutOfRange) seldom::rescale(team, a, x, cols, pass, rule, r.lower);
         if (verdict == kHopeless) {
           for (int i = own; i < sizeof(r) / 8; i += kThreads) ((double *)&r)[i] = NAN;
           __syncthreads();
@@ -130,8 +139,7 @@ __global__ void __launch_bounds__(32 * Warps, 8 / Warps)
       const bool ends = verdict != kShifted, finds_v = ends && reflects && !finds_y;
       if (ends && !finds_y && method.form != kPositive) {
         if (!reflects) copy<kThreads>(scratch.kept, r, team.rank, team.size), __syncthreads();
-        if (reflects) keep_top(team, a, cols, (T *)scratch.top);
-        if (!team.rank && own == 0) scratch.growth = 0;
+        if (!team.rank && own == 0) scratch.top.growth = 0;
         signed_lu<Warps>(a, cols, r, shared.multipliers, shared.pivots);
         if (!team.rank && own < cols && is_sign_in_doubt(a, own, shared.pivots[own])) {
           method.tally->doubts = 1;
@@ -140,14 +148,13 @@ __global__ void __launch_bounds__(32 * Warps, 8 / Warps)
         team.sync();  // All have read the top rows.
         if (!reflects) load_signed<Warps>(r, scratch.kept, shared.pivots);
       }
-      Vectors<T> vectors = {};
+      Vectors<T, kCols> vectors = {nullptr, nullptr, &scratch.top};
       if (finds_v && p.y.data) vectors.whole = p.v.member(member).data;
       if (finds_v) vectors.squares = (CarefulSum *)shared.squares;
-      vectors.growth = &scratch.growth;
       solve(team, a, x, cols, r, !ends, vectors);
 
       if (!ends && (pass + 1) % rule.dither_every == 0) {
-        disturb(team, x, x, cols, pass, [&](int, double &, double &noise) { noise = rule.dither; });
+        seldom::dither(team, x, cols, pass, rule.dither);
       }
       if (finds_v) {
         // A little more than half of what the Gram matrix's diagonal may have lost.
@@ -157,9 +164,8 @@ __global__ void __launch_bounds__(32 * Warps, 8 / Warps)
           const W tau = scratch.tau[col] = tau_of(shared.pivots[col], square, slack);
           if (p.tau.data) p.tau.member(member)(0, col) = converted<T>(tau);
         });
-        if (verdict == kLast && __ldcg(&scratch.growth) > method.most_growth * kGrowthUnits) {
-          const Stack<T> tau = p.tau.data ? p.tau.member(member) : p.tau;
-          start_over(team, x, cols, pass, vectors.whole, tau, scratch, shared);
+        if (verdict == kLast && __ldcg(&scratch.top.growth) > method.most_growth * kGrowthUnits) {
+          seldom::start_over(team, p, member, pass, scratch, shared);
         }
       }
       if (ends && !vectors.whole) {

@@ -17,37 +17,19 @@ struct alignas(16) Dots {
 // Calls visit(row) for every `step`th of this block's rows.
 template <typename Team, typename Visit>
 __device__ void each_row(const Team &team, int first, int step, Visit visit) {
-#pragma unroll 4
+#pragma unroll 1
   for (int own = first; own < team.own_rows(); own += step) {
     if (const int row = team.row(own); row < team.rows) visit(row);
-  }
-}
-
-// Saves the square top of X, which its reflectors do not give back.
-template <typename Team, typename T>
-__device__ __noinline__ void keep_top(Team team, Stack<T> x, int cols, T *top) {
-  constexpr int kAtOnce = 8;
-  const int step = team.size * Team::kThreads, end = cols * cols;
-#pragma unroll 1
-  for (int start = team.rank * Team::kThreads + threadIdx.x; start < end; start += kAtOnce * step) {
-    T some[kAtOnce];
-#pragma unroll
-    for (int i = 0, at = start; i < kAtOnce; ++i, at += step) {
-      if (at < end) some[i] = x(at % cols, at / cols);
-    }
-#pragma unroll
-    for (int i = 0, at = start; i < kAtOnce; ++i, at += step) {
-      if (at < end) top[at] = some[i];
-    }
   }
 }
 
 // X holds what dividing by `r` left. It becomes LAPACK's form of what it was, `r` that form's R,
 // and `whole` the reflectors if it is given. `parts` and `total` are for Team::add_up.
 template <typename Team, typename T, typename W, int Blocks, int Cols>
-__device__ void reflect_plainly(const Team &team, const Stack<T> &x, int cols, const T *top,
-                                Triangle<W, Blocks> &r, T *whole, W *tau, Dots<W, Cols> &own,
-                                Dots<W, Cols> *parts, Dots<W, Cols> &total) {
+__device__ void reflect_plainly(const Team &team, const Stack<T> &x, int cols,
+                                const T (&top)[Cols][Cols], Triangle<W, Blocks> &r, T *whole,
+                                W *tau, Dots<W, Cols> &own, Dots<W, Cols> *parts,
+                                Dots<W, Cols> &total) {
   const int thread = threadIdx.x, warp = thread / 32, lane = thread % 32;
   const auto at = [&](int row, int col) { return converted<W>(x(row, col)); };
 #pragma unroll 1
@@ -56,7 +38,7 @@ __device__ void reflect_plainly(const Team &team, const Stack<T> &x, int cols, c
       W sum = {};
 #pragma unroll 1
       for (int k = 0; k <= col && row >= cols; ++k) sum = fused(at(row, k), r.at(col, k), sum);
-      x(row, col) = row < cols ? top[col * cols + row] : converted<T>(sum);
+      x(row, col) = row < cols ? top[col][row] : converted<T>(sum);
     });
   }
   if (thread < Cols) own.heads[thread] = own.products[thread] = {};

@@ -9,14 +9,20 @@
 #include "../sum.cuh"
 #include "blocks.cuh"
 
+// What the reflectors do not keep of the square top.
+template <typename T, int Cols>
+struct alignas(16) Top {
+  T of_a[Cols][Cols];  // by columns
+  unsigned growth;     // X's squares above the diagonal, in whole units so that any order will do
+};
+
 // With `squares`, X holds reflectors, whose diagonal is one with zeros above. It gets each warp's
-// share of their squared norms, and `whole` a copy of them if it is given. `growth` gets the sum of
-// the squares that the zeros replace, in whole units so that the order does not matter.
-template <typename T>
+// share of their squared norms, and `whole` a copy of them if it is given.
+template <typename T, int Cols>
 struct Vectors {
   T *whole;
   CarefulSum *squares;
-  unsigned *growth;
+  Top<T, Cols> *top;
 };
 
 constexpr int kGrowthUnits = 1024;  // in one
@@ -36,7 +42,8 @@ __device__ double column_squares(const Block<W> &block) {
 // `x` and `vectors.whole` have the same distance between columns.
 template <typename Team, typename T, int Blocks>
 __device__ __noinline__ void solve(Team team, Stack<T> a, Stack<T> x, int cols,
-                                   Factor<Wide<T>, Blocks> &r, bool refine, Vectors<T> vectors) {
+                                   Factor<Wide<T>, Blocks> &r, bool refine,
+                                   Vectors<T, 8 * Blocks> vectors) {
   using W = Wide<T>;
   using Part = Block<W>;
   // Steps that share their code. Unrolled, a wide strip would wait for its instructions.
@@ -71,6 +78,16 @@ __device__ __noinline__ void solve(Team team, Stack<T> a, Stack<T> x, int cols,
     const int soon = row_at(own - Team::kWarps * Part::kRows);
     for (int col = threadIdx.x % 32; Blocks <= 8 && col < cols && soon < team.rows; col += 32) {
       asm volatile("prefetch.global.L2 [%0];" ::"l"(&a(soon, col)));
+    }
+    if (vectors.squares && row < cols) {
+      T *top = &vectors.top->of_a[Part::col(0)][row + lane_row()];
+#pragma unroll
+      for (int j = 0; j < Blocks; ++j) {
+#pragma unroll
+        for (int held = 0; held < Part::kHeld; ++held) {
+          top[(8 * j + held % 2) * 8 * Blocks + held / 2 * 8] = ahead[j][held];
+        }
+      }
     }
     Part strip[Blocks];
 #pragma unroll
@@ -121,7 +138,7 @@ __device__ __noinline__ void solve(Team team, Stack<T> a, Stack<T> x, int cols,
             }
             const unsigned own_units = fmin(above, 256.) * kGrowthUnits;
             const unsigned units = __reduce_add_sync(~0u, own_units);
-            if (threadIdx.x % 32 == 0) atomicAdd(vectors.growth, units);
+            if (threadIdx.x % 32 == 0) atomicAdd(&vectors.top->growth, units);
           }
           if (T *copy = to; vectors.whole) {
             advance(copy, vectors.whole - x.data), each(copy, x.ld, row, j, store);

@@ -41,7 +41,12 @@ struct Team {
   template <typename Whole>
   __device__ void add_up(const Whole &own, Whole *parts, Whole &total) const {
     constexpr int kUnits = sizeof(Whole) / 16, kAtOnce = 16;
-    copy<kThreads>(size == 1 ? total : parts[rank], own);
+    Whole &share = size == 1 ? total : parts[rank];
+    if constexpr (kUnits > kThreads) {
+      copy<kThreads>(share, own);
+    } else if (threadIdx.x < kUnits) {
+      ((double2 *)&share)[threadIdx.x] = ((const double2 *)&own)[threadIdx.x];
+    }
     sync();
     if (size == 1) return;
     int lanes = 32;  // side by side in one part; the others take other parts
