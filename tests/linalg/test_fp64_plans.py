@@ -175,6 +175,22 @@ def test_every_kernel_compiles_and_takes_the_arguments_that_it_is_given(architec
     assert_take_their_arguments(found, architecture)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "members", "m", "width"),
+    [
+        ("float64", 1, 2048, 64),
+        ("float64", 1, 9000, 128),
+        ("float64", 4, 2048, 128),
+        ("float64", 4, 1000, 64),
+        ("float32", 1, 2048, 128),
+        ("complex64", 64, 2048, 64),
+    ],
+)
+def test_short_panels_are_narrow_unless_the_updates_gain_more(dtype, members, m, width):
+    steps = cholesky_schedule(H100, dtype, members, m, 256, None).steps()
+    assert next(x for x in steps if isinstance(x, Launch)).arguments[0].cols == width
+
+
 def test_the_panels_rare_work_lies_behind_all_other_code():
     source = (
         CholeskyPanel(H100, "float32", 1, 1000, 32).launch((ABSENT,) * 5, 0, 0, 0).kernel.source

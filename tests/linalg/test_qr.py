@@ -117,7 +117,7 @@ def test_single_precision_passes_the_check_on_every_input(xp, shape, dtype):
 @pytest.mark.parametrize(
     ("times", "shape"),
     [
-        *((1, x) for x in [(9000, 21), (530, 150), (601, 150), (270, 300)]),
+        *((1, x) for x in [(9000, 21), (530, 150), (601, 150), (270, 300), (1030, 270)]),
         (20, (170, 40)),
         (40, (70, 9)),
     ],

@@ -8,6 +8,7 @@ to the Q of a tall one.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 
 from gpuperf.backends.cuda.plan import Hardware, Launch
 from gpuperf.linalg.cholesky.launches import BAND, CholeskyPanel, Form, tally_bytes, widest
@@ -22,6 +23,8 @@ from gpuperf.linalg.steps import Clear, Copy, Step
 LEAST_ASPECT = 4
 # Up to these rows a panel's time goes to its small factorisations, and narrower ones cost less.
 _SHORT_ROWS, _SHORT_WIDTH = 8192, 64
+# But from these rows and so many members on, wide ones save more in the updates.
+_WIDE_ROWS, _WIDE_MEMBERS = 1024, {"float32": 1, "float64": 4, "complex64": inf, "complex128": 4}
 
 
 def is_one_panel(hardware: Hardware, dtype: str, m: int, n: int) -> bool:
@@ -96,7 +99,9 @@ class CholeskySchedule(HouseholderSchedule):
 
     @property
     def _is_short(self) -> bool:
-        return self.m <= _SHORT_ROWS
+        return self.m <= _SHORT_ROWS and (
+            self.m < _WIDE_ROWS or self.members < _WIDE_MEMBERS[self.dtype]
+        )
 
     @cached_property
     def _copies(self) -> bool:
