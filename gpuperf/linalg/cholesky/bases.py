@@ -100,7 +100,7 @@ class BasisSchedule(CholeskySchedule):
         return 0
 
     @property
-    def _is_short(self) -> bool:
+    def _has_narrow_panels(self) -> bool:
         return False
 
     @property

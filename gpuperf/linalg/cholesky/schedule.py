@@ -95,10 +95,10 @@ class CholeskySchedule(HouseholderSchedule):
             return most
         if is_forced_to_tf32(self.dtype):
             return WIDEST
-        return min(most, _SHORT_WIDTH) if self._is_short else most
+        return min(most, _SHORT_WIDTH) if self._has_narrow_panels else most
 
     @property
-    def _is_short(self) -> bool:
+    def _has_narrow_panels(self) -> bool:
         return self.m <= _SHORT_ROWS and (
             self.m < _WIDE_ROWS or self.members < _WIDE_MEMBERS[self.dtype]
         )
