@@ -44,7 +44,7 @@ struct Team {
     Whole &share = size == 1 ? total : parts[rank];
     if constexpr (kUnits > kThreads) {
       copy<kThreads>(share, own);
-    } else if (threadIdx.x < kUnits) {
+    } else if (threadIdx.x < kUnits) {  // So seldom::start_over calls nothing: see panel.cu.
       ((double2 *)&share)[threadIdx.x] = ((const double2 *)&own)[threadIdx.x];
     }
     sync();
